@@ -1,0 +1,109 @@
+/* Vector primitives on one cache-sized tile. No Python, no allocation, no state.
+ *
+ * A table of kernels serves one instruction set and one float type. Every `void *` below points
+ * to values of that type.
+ *
+ * A *tile* holds one row per lane. It is an array [n_panels][n_columns][panel_rows], aligned to
+ * CK_ALIGNMENT, whose last panel is filled up with copies of the last row. A tile of one column
+ * is thus a plain array with room for whole panels.
+ *
+ * `ahead` is a hint: the distance in bytes from a kernel's input to the memory that the caller
+ * will read next. The kernel prefetches it while it computes.
+ */
+#ifndef CKERNELS_H
+#define CKERNELS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define CK_ALIGNMENT 64
+
+/* Element [o][i][c] of a block is data[(o * length + i) * stride + c]. Sums run over i. */
+typedef struct {
+    ptrdiff_t outer, length, inner;
+} ck_shape;
+
+typedef struct {
+    void *data;
+    ptrdiff_t stride;
+} ck_block;
+
+/* Sums of exponentials, each held as exp(peak) * (ties + rest). The terms at the peak are counted
+ * apart, or they would round the small ones away. Each array has CK_ALIGNMENT spare bytes. */
+typedef struct {
+    void *peak, *ties, *rest;
+} ck_exp_sums;
+
+typedef enum {
+    CK_SOFTMAX,
+    CK_SOFTMAX_OF_TERMS, /* the input is the `terms` that sum_exp left */
+    CK_LOG_SOFTMAX
+} ck_normalization;
+
+typedef struct {
+    ptrdiff_t itemsize, panel_rows;
+
+    /* elementwise.h: y may be x */
+    void (*exp)(const void *x, ptrdiff_t n, void *y);
+    void (*log)(const void *x, ptrdiff_t n, void *y);
+
+    /* tile.h */
+    void (*load_rows)(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_columns, void *tile);
+    void (*load_column)(const void *values, ptrdiff_t n_rows, ptrdiff_t column, ptrdiff_t n_columns,
+                        void *tile);
+    void (*store_rows)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_columns, void *rows);
+    void (*standardize)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_columns, const void *offsets,
+                        const void *scales, void *out);
+
+    /* logsumexp.h */
+    void (*sum_exp)(ck_shape shape, ck_block x, ck_block weights, bool resume, ck_exp_sums sums,
+                    ck_block terms, ptrdiff_t ahead);
+    void (*log_of_sums)(ck_exp_sums sums, ptrdiff_t n, void *logs, void *signs);
+    void (*normalize)(ck_normalization kind, ck_shape shape, ck_block x, ck_exp_sums sums, void *work,
+                      ck_block out, ptrdiff_t ahead);
+
+    /* gaussian.h */
+    ptrdiff_t (*packed_size)(ptrdiff_t n_features, bool diagonal);
+    void (*pack_gaussian)(ptrdiff_t n_features, bool diagonal, const double *mean, const double *whitener,
+                          double constant, void *packed);
+    void (*score_gaussians)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, bool diagonal,
+                            const void *packed, ptrdiff_t n_components, void *work, void *scores,
+                            ptrdiff_t ahead);
+    void (*whiten)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *packed, void *work,
+                   void *white, ptrdiff_t ahead);
+
+    /* distance.h */
+    void (*score_distances)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centres,
+                            const void *constants, double factor, ptrdiff_t n_centres, void *scores);
+    void (*seeding_costs)(const void *scores, ptrdiff_t n_rows, ptrdiff_t n_centres, const void *weights,
+                          void *costs, bool keep, double *totals);
+
+    /* posterior.h */
+    bool (*all_finite)(const void *values, ptrdiff_t n);
+    double (*weighted_sum)(const void *values, const void *weights, ptrdiff_t n_rows);
+    void (*best_scores)(const void *scores, ptrdiff_t n_rows, ptrdiff_t n_components, void *best,
+                        int32_t *labels);
+    void (*posterior)(void *scores, ptrdiff_t n_rows, ptrdiff_t n_components, double log_floor,
+                      const void *weights, void *log_totals);
+
+    /* moments.h */
+    ptrdiff_t (*moments_work_size)(ptrdiff_t n_rows, ptrdiff_t n_features);
+    void (*add_moments)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, bool diagonal,
+                        const void *weights, const void *centres, ptrdiff_t n_components, void *work,
+                        double *moments);
+    void (*add_by_label)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const int32_t *labels,
+                         const void *weights, const void *centres, double *sums);
+} ck_kernels;
+
+typedef struct {
+    const char *name;
+    const ck_kernels *f32, *f64;
+} ck_isa;
+
+#define CK_MAX_ISAS 4
+
+/* Lists the instruction sets that this processor runs, fastest first. Returns their number. */
+int ck_usable_isas(ck_isa isas[CK_MAX_ISAS]);
+
+#endif

@@ -1,0 +1,4 @@
+#define VECTOR_BYTES 0
+#define REAL_BITS 32
+#define KERNEL_TABLE ck_scalar_f32
+#include "../table.h"

@@ -1,0 +1,35 @@
+/* Gathers the kernels for the instruction set and float type that a file in isa/ names. */
+#include "distance.h"
+#include "elementwise.h"
+#include "gaussian.h"
+#include "logsumexp.h"
+#include "moments.h"
+#include "posterior.h"
+#include "tile.h"
+
+const ck_kernels KERNEL_TABLE = {
+    .itemsize = sizeof(real),
+    .panel_rows = PANEL_ROWS,
+    .exp = exp_array,
+    .log = log_array,
+    .load_rows = load_rows,
+    .load_column = load_column,
+    .store_rows = store_rows,
+    .standardize = standardize,
+    .sum_exp = sum_exp,
+    .log_of_sums = log_of_sums,
+    .normalize = normalize,
+    .packed_size = packed_size,
+    .pack_gaussian = pack_gaussian,
+    .score_gaussians = score_gaussians,
+    .whiten = whiten,
+    .score_distances = score_distances,
+    .seeding_costs = seeding_costs,
+    .all_finite = all_finite,
+    .weighted_sum = weighted_sum,
+    .best_scores = best_scores,
+    .posterior = posterior,
+    .moments_work_size = moments_work_size,
+    .add_moments = add_moments,
+    .add_by_label = add_by_label,
+};

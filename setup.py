@@ -1,0 +1,70 @@
+"""Builds the Cython modules, and ckernels once per instruction set. CFLAGS may add to the flags."""
+
+import os
+import platform
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+# Strict C11 would turn the contraction into FMAs off.
+KERNEL_FLAGS = ["-std=c11", "-O2", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-Wall", "-Wextra"]
+ISA_FLAGS: dict[str, list[str]] = {"baseline": [], "scalar": []}
+if platform.machine().lower() in {"x86_64", "amd64"}:
+    ISA_FLAGS["avx2"] = ["-mavx2", "-mfma"]
+    ISA_FLAGS["avx512"] = ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma"]
+
+KERNEL_HEADERS = sorted(map(str, Path("ckernels").glob("*.h")))
+KERNEL_SOURCES = {"ckernels/dispatch.c": []} | {
+    f"ckernels/isa/{isa}_f{bits}.c": flags for isa, flags in ISA_FLAGS.items() for bits in (32, 64)
+}
+KERNEL_OWNER = "probkern._core._dispatch"  # every other module reaches the kernels through this one
+
+
+class BuildWithKernels(build_ext):
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        self.parallel = self.parallel or os.cpu_count()
+
+    def build_extension(self, ext: Extension) -> None:
+        if ext.name == KERNEL_OWNER:
+            with ThreadPoolExecutor(self.parallel) as pool:
+                ext.extra_objects = list(pool.map(self.compile_kernel, KERNEL_SOURCES))
+        super().build_extension(ext)
+
+    def compile_kernel(self, source: str) -> str:
+        flags = KERNEL_FLAGS + KERNEL_SOURCES[source]
+        return self.compiler.compile([source], output_dir=self.build_temp, extra_postargs=flags)[0]
+
+
+def extension(source: Path) -> Extension:
+    name = ".".join(source.relative_to("src").with_suffix("").parts)
+    return Extension(
+        name,
+        [str(source)],
+        include_dirs=["ckernels", numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        extra_compile_args=["-O3", "-g0", "-fno-math-errno", "-Wall"],
+        depends=KERNEL_HEADERS if name == KERNEL_OWNER else ["ckernels/ckernels.h"],
+    )
+
+
+setup(
+    ext_modules=cythonize(
+        [extension(source) for source in sorted(Path("src").rglob("*.pyx"))],
+        build_dir="build/cython",
+        include_path=["src"],
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "initializedcheck": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+    cmdclass={"build_ext": BuildWithKernels},
+)

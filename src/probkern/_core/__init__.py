@@ -1,0 +1,1 @@
+"""What every area shares: array intake, tiles, threads and the estimator base."""

@@ -1,0 +1,169 @@
+"""Reads any real NumPy array as float32 or float64, a piece at a time and without the GIL."""
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY, NAN, ldexp
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from probkern._core.ckernels cimport real
+
+cnp.import_array()
+
+ctypedef long double longdouble
+
+ctypedef fused number:
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+    float
+    double
+    longdouble
+
+
+cdef Strided strided(cnp.ndarray array, Py_ssize_t run_stride, Py_ssize_t stride) except *:
+    cdef int type_number = cnp.PyArray_TYPE(array)
+    if not (cnp.PyTypeNum_ISNUMBER(type_number) and not cnp.PyTypeNum_ISCOMPLEX(type_number)):
+        raise TypeError(f"Expected real numbers, not {array.dtype}.")
+    cdef bint is_float = type_number == cnp.NPY_FLOAT or type_number == cnp.NPY_DOUBLE
+    return Strided(cnp.PyArray_BYTES(array), run_stride, stride, type_number, cnp.PyArray_ITEMSIZE(array),
+                   cnp.PyArray_ISBYTESWAPPED(array), is_float and cnp.PyArray_ISBEHAVED_RO(array))
+
+
+cdef inline void cast_run(const char* data, Py_ssize_t stride, Py_ssize_t count, number value,
+                          real* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        memcpy(&value, data + i * stride, sizeof(number))
+        out[i] = <real>value
+
+
+cdef void cast(Strided source, Py_ssize_t n_runs, Py_ssize_t count, number kind, real* out) noexcept nogil:
+    """`kind` only carries the type."""
+    cdef Py_ssize_t r
+    for r in range(n_runs):
+        if source.stride == sizeof(number):  # a constant stride lets the compiler vectorise
+            cast_run(source.data + r * source.run_stride, sizeof(number), count, kind, out + r * count)
+        else:
+            cast_run(source.data + r * source.run_stride, source.stride, count, kind, out + r * count)
+
+
+cdef double half_to_double(const char* data) noexcept nogil:
+    cdef uint16_t half
+    memcpy(&half, data, 2)
+    cdef int exponent = half >> 10 & 31, mantissa = half & 1023
+    cdef double sign = -1 if half >> 15 else 1
+    if exponent == 31:
+        return NAN if mantissa else sign * INFINITY
+    return sign * (ldexp(1024 + mantissa, exponent - 25) if exponent else ldexp(mantissa, -24))
+
+
+cdef void convert_unusual(Strided source, Py_ssize_t n_runs, Py_ssize_t count, real* out) noexcept nogil:
+    """Half precision and foreign byte order, one value at a time."""
+    cdef char[16] native
+    cdef Strided one = source
+    cdef Py_ssize_t i, b, size = source.itemsize
+    cdef const char* value
+    one.data, one.swapped = &native[0], False
+    for i in range(n_runs * count):
+        value = source.data + i // count * source.run_stride + i % count * source.stride
+        for b in range(size):
+            native[b] = value[size - 1 - b if source.swapped else b]
+        if source.type_number == cnp.NPY_FLOAT16:
+            out[i] = <real>half_to_double(native)
+        else:
+            convert_to(one, 1, 1, out + i)
+
+
+cdef void convert_to(Strided source, Py_ssize_t n_runs, Py_ssize_t count, real* out) noexcept nogil:
+    cdef int kind = source.type_number, size = source.itemsize
+    if source.swapped or kind == cnp.NPY_FLOAT16:
+        convert_unusual(source, n_runs, count, out)
+    elif kind == cnp.NPY_DOUBLE:
+        cast(source, n_runs, count, <double>0, out)
+    elif kind == cnp.NPY_FLOAT:
+        cast(source, n_runs, count, <float>0, out)
+    elif kind == cnp.NPY_LONGDOUBLE:
+        cast(source, n_runs, count, <longdouble>0, out)
+    elif cnp.PyTypeNum_ISSIGNED(kind):
+        if size == 1:
+            cast[int8_t, real](source, n_runs, count, 0, out)
+        elif size == 2:
+            cast[int16_t, real](source, n_runs, count, 0, out)
+        elif size == 4:
+            cast[int32_t, real](source, n_runs, count, 0, out)
+        else:
+            cast[int64_t, real](source, n_runs, count, 0, out)
+    elif size == 1:
+        cast[uint8_t, real](source, n_runs, count, 0, out)
+    elif size == 2:
+        cast[uint16_t, real](source, n_runs, count, 0, out)
+    elif size == 4:
+        cast[uint32_t, real](source, n_runs, count, 0, out)
+    else:
+        cast[uint64_t, real](source, n_runs, count, 0, out)
+
+
+cdef void convert(Strided source, Py_ssize_t n_runs, Py_ssize_t count, void* out,
+                  Py_ssize_t itemsize) noexcept nogil:
+    """Write `n_runs` runs of `count` values end to end, as floats of `itemsize` bytes."""
+    if source.run_stride == count * source.stride:
+        n_runs, count = 1, n_runs * count
+    if itemsize == 4:
+        convert_to(source, n_runs, count, <float*>out)
+    else:
+        convert_to(source, n_runs, count, <double*>out)
+
+
+@cython.final
+cdef class FlatReader:
+    """An array of any layout, read as if it had been flattened in C order."""
+
+    def __cinit__(self, cnp.ndarray array not None):
+        cdef Py_ssize_t length, stride
+        cdef int axis, n = 0
+        self.array = array
+        # Axes are kept innermost first, and merged where one continues the other.
+        for axis in reversed(range(cnp.PyArray_NDIM(array))):
+            length, stride = cnp.PyArray_DIM(array, axis), cnp.PyArray_STRIDE(array, axis)
+            if n > 0 and stride == self.shape[n - 1] * self.strides[n - 1]:
+                self.shape[n - 1] *= length
+            elif length != 1:
+                self.shape[n], self.strides[n] = length, stride
+                n += 1
+        if n == 0:
+            self.shape[0], self.strides[0], n = 1, cnp.PyArray_ITEMSIZE(array), 1
+        self.ndim = n
+        self.last_axes = strided(array, self.strides[1], self.strides[0])
+
+    cdef bint is_direct(self, Py_ssize_t itemsize) noexcept nogil:
+        return self.ndim == 1 and is_ready(self.last_axes, itemsize)
+
+    cdef void copy(self, Py_ssize_t start, Py_ssize_t count, void* out, Py_ssize_t itemsize) noexcept nogil:
+        cdef Py_ssize_t width = self.shape[0], position, length, n_runs
+        cdef Strided part = self.last_axes
+        cdef int axis
+        while count > 0:
+            part.data, position = self.last_axes.data, start
+            for axis in range(self.ndim):
+                part.data += position % self.shape[axis] * self.strides[axis]
+                position //= self.shape[axis]
+            length, n_runs = min(count, width - start % width), 1
+            if length == width and self.ndim > 1:
+                n_runs = min(count // width, self.shape[1] - start // width % self.shape[1])
+            convert(part, n_runs, length, out, itemsize)
+            start += n_runs * length
+            count -= n_runs * length
+            out = <char*>out + n_runs * length * itemsize
+
+    cdef const void* read(self, Py_ssize_t start, Py_ssize_t count, void* buffer,
+                          Py_ssize_t itemsize) noexcept nogil:
+        """The values where they lie, or else in `buffer`."""
+        if self.is_direct(itemsize):
+            return self.last_axes.data + start * itemsize
+        self.copy(start, count, buffer, itemsize)
+        return buffer

@@ -1,0 +1,5 @@
+from probkern._core.ckernels cimport ck_kernels
+
+
+cdef const ck_kernels* kernels_for(Py_ssize_t itemsize) noexcept nogil
+cdef object dtype_of(const ck_kernels* kernels)

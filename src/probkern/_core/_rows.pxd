@@ -1,0 +1,26 @@
+from probkern._core._convert cimport Strided
+from probkern._core.ckernels cimport ck_kernels
+
+
+cdef class Rows:
+    cdef readonly object data  # a matrix, or a list of columns
+    cdef readonly object names, weights
+    cdef readonly Py_ssize_t n_rows, n_features, itemsize, heaviest_row
+    cdef readonly double weight_scale, total_weight
+    cdef readonly bint has_zero_weights
+    cdef Strided matrix, weight_column
+    cdef Strided* columns  # NULL where the matrix is read row by row
+
+    cdef Py_ssize_t load(self, const ck_kernels* kernels, Py_ssize_t start, Py_ssize_t n_rows, void* tile,
+                         void* buffer) noexcept nogil
+    cdef void load_weights(self, const ck_kernels* kernels, Py_ssize_t start, Py_ssize_t n_rows,
+                           void* weights) noexcept nogil
+    cdef void replace_weightless(self, const ck_kernels* kernels, Py_ssize_t n_rows, const void* weights,
+                                 void* tile, void* buffer) noexcept nogil
+    cdef Strided column(self, Py_ssize_t j, Py_ssize_t start) noexcept nogil
+
+
+cdef inline Py_ssize_t tile_offset(const ck_kernels* kernels, Py_ssize_t row, Py_ssize_t column,
+                                   Py_ssize_t n_columns) noexcept nogil:
+    cdef Py_ssize_t lane = row % kernels.panel_rows
+    return (row - lane) * n_columns + column * kernels.panel_rows + lane

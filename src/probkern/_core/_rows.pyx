@@ -1,0 +1,166 @@
+"""A caller's table of numbers, left where it lies and loaded tile by tile."""
+cimport cython
+cimport numpy as cnp
+from libc.math cimport frexp, ldexp
+from libc.stdlib cimport free, llabs, malloc
+from libc.string cimport memcpy, memset
+
+from probkern._core._convert cimport Strided, convert, is_ready, strided
+from probkern._core.ckernels cimport ck_block, ck_kernels, real, round_up
+
+import numpy as np
+
+cnp.import_array()
+
+
+cdef Strided as_column(cnp.ndarray values, Py_ssize_t n_rows) except *:
+    if cnp.PyArray_NDIM(values) != 1 or cnp.PyArray_DIM(values, 0) != n_rows:
+        raise ValueError(f"Expected a column of {n_rows} values.")
+    return strided(values, 0, cnp.PyArray_STRIDE(values, 0))
+
+
+cdef inline Py_ssize_t natural_itemsize(Strided values) noexcept:
+    return 4 if values.type_number == cnp.NPY_FLOAT else 8
+
+
+cdef void fill_weights(real* weights, Strided source, Py_ssize_t start, Py_ssize_t n,
+                       double scale) noexcept nogil:
+    """Scales in float64, as the caller's weights may not fit float32."""
+    cdef double[64] wide
+    cdef Py_ssize_t i, count
+    if source.data == NULL:
+        for i in range(n):
+            weights[i] = 1
+        return
+    source.data += start * source.stride
+    while n > 0:
+        count = min(n, 64)
+        convert(source, 1, count, wide, 8)
+        for i in range(count):
+            weights[i] = <real>(wide[i] * scale)
+        weights += count
+        source.data += count * source.stride
+        n -= count
+
+
+@cython.final
+cdef class Rows:
+    """Rows of real numbers, with optional column names and weights.
+
+    `data` is a matrix or a list of columns; a vector is one row. `itemsize` is 4 if all of it is
+    float32, and otherwise 8. Weights must already be checked. Tiles see them times `weight_scale`,
+    a power of two that brings the largest near 1, and `total_weight` is on that scale.
+    """
+
+    def __cinit__(self, data, names=None, weights=None):
+        self.data, self.names, self.weights = data, names, weights
+        if isinstance(data, list):
+            set_columns(self, data)
+        else:
+            set_matrix(self, data)
+        self.weight_scale, self.total_weight = 1, self.n_rows
+        if weights is not None and self.n_rows > 0:
+            set_weights(self, weights)
+
+    def __dealloc__(self):
+        free(self.columns)
+
+    def with_weights(self, weights):
+        return Rows(self.data, self.names, weights)
+
+    def take(self, index):
+        """A float64 copy of the rows that a slice or an index array selects."""
+        if isinstance(self.data, list):
+            return np.stack([column[index] for column in self.data], axis=1, dtype=np.float64)
+        return np.array(np.atleast_2d(self.data)[index], dtype=np.float64, order="C")
+
+    cdef Strided column(self, Py_ssize_t j, Py_ssize_t start) noexcept nogil:
+        cdef Strided values = self.matrix
+        if self.columns != NULL:
+            values = self.columns[j]
+        else:
+            values.data, values.stride = values.data + j * values.stride, values.run_stride
+        values.data += start * values.stride
+        return values
+
+    cdef Py_ssize_t load(self, const ck_kernels* kernels, Py_ssize_t start, Py_ssize_t n_rows, void* tile,
+                         void* buffer) noexcept nogil:
+        """Fill `tile`, using a buffer of its size. Returns the kernels' `ahead` for the next tile."""
+        cdef Py_ssize_t j, d = self.n_features, size = kernels.itemsize
+        cdef Strided part = self.matrix
+        if self.columns != NULL or (n_rows > 1 and llabs(part.run_stride) < llabs(part.stride)):
+            for j in range(d):
+                part = self.column(j, start)
+                if not is_ready(part, size):
+                    convert(part, 1, n_rows, buffer, size)
+                    part.data = <char*>buffer
+                kernels.load_column(part.data, n_rows, j, d, tile)
+            return 0
+        part.data += start * part.run_stride
+        if is_ready(part, size):
+            kernels.load_rows(ck_block(<void*>part.data, part.run_stride // size), n_rows, d, tile)
+        else:
+            convert(part, n_rows, d, buffer, size)
+            kernels.load_rows(ck_block(buffer, d), n_rows, d, tile)
+        if start + n_rows == self.n_rows or part.run_stride != d * size:
+            return 0
+        return <Py_ssize_t>part.data + n_rows * part.run_stride - <Py_ssize_t>tile
+
+    cdef void load_weights(self, const ck_kernels* kernels, Py_ssize_t start, Py_ssize_t n_rows,
+                           void* weights) noexcept nogil:
+        """Fill a tile of one column. Its padding weighs nothing."""
+        cdef Py_ssize_t size = kernels.itemsize
+        if size == 4:
+            fill_weights(<float*>weights, self.weight_column, start, n_rows, self.weight_scale)
+        else:
+            fill_weights(<double*>weights, self.weight_column, start, n_rows, self.weight_scale)
+        memset(<char*>weights + n_rows * size, 0, (round_up(n_rows, kernels.panel_rows) - n_rows) * size)
+
+    cdef void replace_weightless(self, const ck_kernels* kernels, Py_ssize_t n_rows, const void* weights,
+                                 void* tile, void* buffer) noexcept nogil:
+        """Overwrite rows of no weight with one that has some, lest 0 * inf spoil a sum."""
+        cdef Py_ssize_t r, j, first, size = kernels.itemsize
+        for j in range(self.n_features):
+            convert(self.column(j, self.heaviest_row), 1, 1, <char*>buffer + j * size, size)
+        for r in range(round_up(n_rows, kernels.panel_rows)):
+            if ((<float*>weights)[r] if size == 4 else (<double*>weights)[r]) == 0:
+                first = tile_offset(kernels, r, 0, self.n_features)
+                for j in range(self.n_features):
+                    memcpy(<char*>tile + (first + j * kernels.panel_rows) * size, <char*>buffer + j * size, size)
+
+
+cdef int set_matrix(Rows rows, cnp.ndarray matrix) except -1:
+    cdef int ndim = cnp.PyArray_NDIM(matrix)
+    if ndim != 1 and ndim != 2:
+        raise ValueError(f"Expected a row or a matrix, not {ndim} dimensions.")
+    rows.n_rows = cnp.PyArray_DIM(matrix, 0) if ndim == 2 else 1
+    rows.n_features = cnp.PyArray_DIM(matrix, ndim - 1)
+    rows.matrix = strided(matrix, cnp.PyArray_STRIDE(matrix, 0) if ndim == 2 else 0,
+                          cnp.PyArray_STRIDE(matrix, ndim - 1))
+    if rows.n_features == 1:  # NumPy leaves the stride of such an axis arbitrary
+        rows.matrix.stride = rows.matrix.itemsize
+    rows.itemsize = natural_itemsize(rows.matrix)
+    return 0
+
+
+cdef int set_columns(Rows rows, list columns) except -1:
+    cdef Py_ssize_t j
+    rows.n_rows, rows.n_features, rows.itemsize = len(columns[0]), len(columns), 4
+    rows.columns = <Strided*>malloc(rows.n_features * sizeof(Strided))
+    if rows.columns == NULL:
+        raise MemoryError()
+    for j in range(rows.n_features):
+        rows.columns[j] = as_column(columns[j], rows.n_rows)
+        rows.itemsize = max(rows.itemsize, natural_itemsize(rows.columns[j]))
+    return 0
+
+
+cdef int set_weights(Rows rows, weights) except -1:
+    cdef int exponent = 0
+    rows.weight_column = as_column(weights, rows.n_rows)
+    rows.heaviest_row = weights.argmax()
+    frexp(weights[rows.heaviest_row], &exponent)
+    rows.weight_scale = ldexp(1, min(1 - exponent, 1000))
+    rows.total_weight = weights.sum(dtype=np.float64) * rows.weight_scale
+    rows.has_zero_weights = weights.min() == 0
+    return 0

@@ -1,0 +1,29 @@
+from libc.stdint cimport int32_t
+
+from probkern._core._jobs cimport Job
+from probkern._core._rows cimport Rows
+from probkern._core.ckernels cimport ck_kernels
+
+
+cdef struct Tile:
+    Py_ssize_t start, n_rows, ahead
+    void* x  # a column per feature
+    void* scores  # a column per component
+    void* weights  # one column, loaded only for a weighted job
+    void* values  # one column, for each row's result
+    int32_t* labels
+    char* faults  # per row, for the rare path of scoring
+    void* work
+
+
+cdef class TileJob(Job):
+    cdef const ck_kernels* kernels
+    cdef Rows rows
+    cdef bint weighted
+    cdef Py_ssize_t tile_rows, chunk_rows
+    cdef Py_ssize_t[7] offsets
+
+    cdef int plan(self, Rows rows, const ck_kernels* kernels, Py_ssize_t n_components, double row_nanoseconds,
+                  bint weighted, bint scatters) except -1
+    cdef void load(self, Tile* tile) noexcept nogil
+    cdef void process(self, Tile* tile, double* sums) noexcept nogil

@@ -1,0 +1,63 @@
+"""The loop over tiles that every pass over rows shares."""
+from libc.stdint cimport int32_t
+
+from probkern._core._jobs cimport Job
+from probkern._core._rows cimport Rows
+from probkern._core.ckernels cimport ck_kernels, round_up
+
+# In bytes. A tile and its scores should stay in the first-level cache. A scatter ends each tile
+# by summing the lanes of every product, so it needs long columns, and settles for the second.
+cdef Py_ssize_t SMALL_TILE = 12 << 10, LARGE_TILE = 256 << 10
+cdef Py_ssize_t LONGEST_COLUMN = 4 << 10, SCATTER_COLUMN = 2 << 10
+
+
+cdef class TileJob(Job):
+    """A job that calls `process` on each tile of some rows."""
+
+    cdef int plan(self, Rows rows, const ck_kernels* kernels, Py_ssize_t n_components, double row_nanoseconds,
+                  bint weighted, bint scatters) except -1:
+        """Size the tiles and chunks. Call it after `new_totals`, and before `run`."""
+        cdef Py_ssize_t d = rows.n_features, size = kernels.itemsize, panel = kernels.panel_rows
+        cdef Py_ssize_t column = min(LONGEST_COLUMN, SMALL_TILE // (d + n_components))
+        if scatters:
+            column = max(column, min(SCATTER_COLUMN, LARGE_TILE // (d + n_components // 2)))
+        self.rows, self.kernels, self.weighted = rows, kernels, weighted
+        self.tile_rows = round_up(max(1, min(column // size // panel * panel, rows.n_rows)), panel)
+        self.chunk_rows = self.split(rows.n_rows, (row_nanoseconds + 0.15 * d) * size / 8, self.tile_rows)
+
+        column = self.tile_rows * size
+        self.offsets = [
+            self.reserve(d * column),
+            self.reserve(n_components * column),
+            self.reserve(column),
+            self.reserve(column),
+            self.reserve(self.tile_rows * sizeof(int32_t)),
+            self.reserve(self.tile_rows),
+            self.reserve(kernels.moments_work_size(self.tile_rows, d) * size),  # the most that any step needs
+        ]
+        return 0
+
+    cdef void work(self, Py_ssize_t chunk, char* scratch, double* sums) noexcept nogil:
+        cdef Py_ssize_t stop = min((chunk + 1) * self.chunk_rows, self.rows.n_rows)
+        cdef const Py_ssize_t* at = self.offsets
+        cdef Tile tile = Tile(chunk * self.chunk_rows, 0, 0, scratch + at[0], scratch + at[1], scratch + at[2],
+                              scratch + at[3], <int32_t*>(scratch + at[4]), scratch + at[5], scratch + at[6])
+        while tile.start < stop:
+            tile.n_rows = min(self.tile_rows, stop - tile.start)
+            self.load(&tile)
+            self.process(&tile, sums)
+            tile.start += tile.n_rows
+
+    cdef void load(self, Tile* tile) noexcept nogil:
+        tile.ahead = self.rows.load(self.kernels, tile.start, tile.n_rows, tile.x, tile.work)
+        if not self.weighted:
+            return
+        # Unit weights stay in place from one whole tile to the next.
+        if (self.rows.weight_column.data != NULL or tile.start % self.chunk_rows == 0
+                or tile.n_rows < self.tile_rows):
+            self.rows.load_weights(self.kernels, tile.start, tile.n_rows, tile.weights)
+        if self.rows.has_zero_weights:
+            self.rows.replace_weightless(self.kernels, tile.n_rows, tile.weights, tile.x, tile.work)
+
+    cdef void process(self, Tile* tile, double* sums) noexcept nogil:
+        pass

@@ -1,0 +1,36 @@
+"""The values that an estimator's arguments may take, declared as data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Domain(NamedTuple):
+    description: str
+    contains: Callable[[Any], bool]
+
+    def __or__(self, other: Domain) -> Domain:
+        return Domain(f"{self.description} or {other.description}", lambda x: self.contains(x) or other.contains(x))
+
+    def check(self, name: str, value: object) -> None:
+        if not self.contains(value):
+            raise ValueError(f"{name} must be {self.description}, not {value!r}.")
+
+
+def integer_from(least: int) -> Domain:
+    return Domain(f"an integer of at least {least}", lambda x: isinstance(x, Integral) and int(x) >= least)
+
+
+def one_of(*options: str) -> Domain:
+    return Domain(" or ".join(map(repr, options)), lambda x: isinstance(x, str) and x in options)
+
+
+AUTO = one_of("auto")
+BOOLEAN = Domain("True or False", lambda x: isinstance(x, bool | np.bool_))
+NON_NEGATIVE = Domain("a finite number of at least 0", lambda x: isinstance(x, Real) and 0 <= float(x) < math.inf)
+NAN_POLICY = one_of("raise", "propagate")

@@ -1,0 +1,91 @@
+# Mirrors ckernels/ckernels.h, which documents it.
+from libc.stdint cimport int32_t
+
+cdef extern from "ckernels.h" nogil:
+    enum:
+        CK_ALIGNMENT
+        CK_MAX_ISAS
+
+    ctypedef struct ck_shape:
+        Py_ssize_t outer, length, inner
+
+    ctypedef struct ck_block:
+        void* data
+        Py_ssize_t stride
+
+    ctypedef struct ck_exp_sums:
+        void* peak
+        void* ties
+        void* rest
+
+    ctypedef enum ck_normalization:
+        CK_SOFTMAX
+        CK_SOFTMAX_OF_TERMS
+        CK_LOG_SOFTMAX
+
+    ctypedef struct ck_kernels:
+        Py_ssize_t itemsize, panel_rows
+
+        void exp(const void* x, Py_ssize_t n, void* y) nogil
+        void log(const void* x, Py_ssize_t n, void* y) nogil
+
+        void load_rows(ck_block rows, Py_ssize_t n_rows, Py_ssize_t n_columns, void* tile) nogil
+        void load_column(const void* values, Py_ssize_t n_rows, Py_ssize_t column, Py_ssize_t n_columns,
+                         void* tile) nogil
+        void store_rows(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_columns, void* rows) nogil
+        void standardize(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_columns, const void* offsets,
+                         const void* scales, void* out) nogil
+
+        void sum_exp(ck_shape shape, ck_block x, ck_block weights, bint resume, ck_exp_sums sums,
+                     ck_block terms, Py_ssize_t ahead) nogil
+        void log_of_sums(ck_exp_sums sums, Py_ssize_t n, void* logs, void* signs) nogil
+        void normalize(ck_normalization kind, ck_shape shape, ck_block x, ck_exp_sums sums, void* work,
+                       ck_block out, Py_ssize_t ahead) nogil
+
+        Py_ssize_t packed_size(Py_ssize_t n_features, bint diagonal) nogil
+        void pack_gaussian(Py_ssize_t n_features, bint diagonal, const double* mean, const double* whitener,
+                           double constant, void* packed) nogil
+        void score_gaussians(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, bint diagonal,
+                             const void* packed, Py_ssize_t n_components, void* work, void* scores,
+                             Py_ssize_t ahead) nogil
+        void whiten(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* packed,
+                    void* work, void* white, Py_ssize_t ahead) nogil
+
+        void score_distances(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* centres,
+                             const void* constants, double factor, Py_ssize_t n_centres, void* scores) nogil
+        void seeding_costs(const void* scores, Py_ssize_t n_rows, Py_ssize_t n_centres, const void* weights,
+                           void* costs, bint keep, double* totals) nogil
+
+        bint all_finite(const void* values, Py_ssize_t n) nogil
+        double weighted_sum(const void* values, const void* weights, Py_ssize_t n_rows) nogil
+        void best_scores(const void* scores, Py_ssize_t n_rows, Py_ssize_t n_components, void* best,
+                         int32_t* labels) nogil
+        void posterior(void* scores, Py_ssize_t n_rows, Py_ssize_t n_components, double log_floor,
+                       const void* weights, void* log_totals) nogil
+
+        Py_ssize_t moments_work_size(Py_ssize_t n_rows, Py_ssize_t n_features) nogil
+        void add_moments(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, bint diagonal,
+                         const void* weights, const void* centres, Py_ssize_t n_components, void* work,
+                         double* moments) nogil
+        void add_by_label(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const int32_t* labels,
+                          const void* weights, const void* centres, double* sums) nogil
+
+    ctypedef struct ck_isa:
+        const char* name
+        const ck_kernels* f32
+        const ck_kernels* f64
+
+    int ck_usable_isas(ck_isa* isas)
+
+
+ctypedef fused real:
+    float
+    double
+
+
+cdef inline Py_ssize_t ceil_div(Py_ssize_t n, Py_ssize_t step) noexcept nogil:
+    return (n + step - 1) // step
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t step) noexcept nogil:
+    return ceil_div(n, step) * step

@@ -1,0 +1,47 @@
+"""Exceptions that scikit-learn's own handlers recognise, without importing it."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from functools import cache
+from typing import Any, TypeVar
+
+E = TypeVar("E", bound=Exception)
+
+_PACKAGE_ROOT = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class NotFittedError(ValueError, AttributeError):
+    """A model was used before it had parameters."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit stopped early, or ended on a degenerate model."""
+
+
+def compatible(ours: type[E]) -> type[E]:
+    """`ours`, or a subclass that is also scikit-learn's namesake. No one can catch that before it is loaded."""
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), ours.__name__, None)
+    return ours if theirs is None else _joined(ours, theirs)
+
+
+@cache
+def _joined(ours: type[E], theirs: type[Exception]) -> Any:
+    def reduce(error: Exception) -> tuple[Any, ...]:
+        return _rebuild, (ours, error.args)
+
+    return type(ours.__name__, (ours, theirs), {"__module__": ours.__module__, "__reduce__": reduce})
+
+
+def _rebuild(ours: type[E], args: tuple[Any, ...]) -> E:
+    return compatible(ours)(*args)
+
+
+def warn(message: str, category: type[Warning] = ConvergenceWarning) -> None:
+    """Warn at the line that called into probkern."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE_ROOT):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, compatible(category), stacklevel=level)

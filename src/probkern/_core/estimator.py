@@ -1,0 +1,167 @@
+"""scikit-learn's estimator protocol, without scikit-learn."""
+
+from __future__ import annotations
+
+import inspect
+from functools import cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core._rows import Rows
+from probkern._core._scoring import Scorer
+from probkern._core.arguments import NAN_POLICY, Domain
+from probkern._core.errors import NotFittedError, compatible, warn
+from probkern._core.intake import as_rows, finite_rows, frozen_floats, require_finite, with_sample_weight
+from probkern._core.types import Array, Table
+
+
+@cache
+def _defaults(cls: type) -> dict[str, Any]:
+    return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
+
+
+class Estimator:
+    """A model that scores rows.
+
+    The attributes in `_model_attributes` define it. They are held as read-only copies, and assigning
+    one drops the scorers built from them, so what a caller sees is always what scores.
+    """
+
+    _domains: ClassVar[dict[str, Domain]]
+    _model_attributes: ClassVar[tuple[str, ...]]
+    _estimator_kind: ClassVar[str]
+
+    nan_policy: str
+    n_features_in_: int
+    feature_names_in_: Array
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {name: getattr(self, name) for name in _defaults(type(self))}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change the constructor's arguments, for the next fit."""
+        known = _defaults(type(self))
+        for name in params.keys() - known.keys():
+            raise ValueError(f"Invalid parameter {name!r} for {self!r}. Valid parameters are: {sorted(known)}.")
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = _defaults(type(self))
+        changed = [f"{k}={v!r}" for k, v in self.get_params().items() if repr(v) != repr(defaults[k])]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._model_attributes:
+            value = frozen_floats(value, name)
+            vars(self)["_scorers"] = {}
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_scorers"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            Estimator.__setattr__(self, name, value)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return all(name in vars(self) for name in self._model_attributes)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        inputs = InputTags(allow_nan=self.nan_policy == "propagate")
+        return Tags(self._estimator_kind, TargetTags(required=False), input_tags=inputs)
+
+    def _build_scorer(self, itemsize: int) -> Scorer:
+        """Check the model's attributes, and pack them for input of the given float size."""
+        raise NotImplementedError
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise compatible(NotFittedError)(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _scorer(self, itemsize: int) -> Scorer:
+        scorers: dict[int, Scorer] = vars(self).get("_scorers", {})
+        if itemsize not in scorers:
+            self._require_fitted()
+            scorers[itemsize] = self._build_scorer(itemsize)
+        return scorers[itemsize]
+
+    def _refuses_nonfinite(self) -> bool:
+        if self.nan_policy == "raise":
+            return True
+        NAN_POLICY.check("nan_policy", self.nan_policy)
+        return False
+
+    def _weigh(self, rows: Rows, sample_weight: ArrayLike | None) -> Rows:
+        rows = with_sample_weight(rows, sample_weight)
+        if rows.has_zero_weights and self._refuses_nonfinite():
+            require_finite(rows)  # the loops never look at such rows
+        return rows
+
+    def _training_rows(self, X: Table, sample_weight: ArrayLike | None, count: str, least: int = 1) -> Rows:
+        """Check the arguments, and that there are rows enough for the one named `count`.
+
+        Under nan_policy="propagate", rows that are not finite get no weight.
+        """
+        for name, domain in self._domains.items():
+            domain.check(name, getattr(self, name))
+        rows = self._weigh(as_rows(X), sample_weight)
+        if not self._refuses_nonfinite() and not (finite := finite_rows(rows)).all():
+            rows = rows.with_weights(finite if rows.weights is None else finite * rows.weights)
+        usable = rows.n_rows if rows.weights is None else np.count_nonzero(rows.weights)
+        if usable < (needed := max(least, getattr(self, count))):
+            which = "" if usable == rows.n_rows else " that are finite and have weight"
+            raise ValueError(f"X has n_samples={usable}{which}, but {count}={getattr(self, count)} needs at least {needed}.")
+        return rows
+
+    def _scoring_rows(self, X: Table) -> tuple[Scorer, Rows]:
+        rows = as_rows(X)
+        scorer = self._scorer(rows.itemsize)
+        if "feature_names_in_" in vars(self):
+            self._check_names(rows.names)
+        if rows.n_features != scorer.n_features:
+            raise ValueError(
+                f"X has {rows.n_features} features, but {type(self).__name__} is expecting "
+                f"{scorer.n_features} features as input."
+            )
+        return scorer, rows
+
+    def _check_names(self, names: tuple[str, ...] | None) -> None:
+        fitted = tuple(self.feature_names_in_)
+        if names is None:
+            owner = type(self).__name__
+            warn(f"X does not have valid feature names, but {owner} was fitted with feature names.", UserWarning)
+        elif names != fitted:
+            raise ValueError(_name_mismatch(names, fitted))
+
+    def _adopt(self, rows: Rows, **fitted: Any) -> None:
+        """Take on a finished fit in one step, so that a failure before it leaves the old model whole."""
+        state = {k: v for k, v in self.__getstate__().items() if k != "feature_names_in_"}
+        state |= {k: frozen_floats(v, k) if k in self._model_attributes else v for k, v in fitted.items()}
+        if rows.names is not None:
+            state["feature_names_in_"] = np.array(rows.names, dtype=object)
+        self.__dict__ = state | {"n_features_in_": rows.n_features, "_scorers": {}}
+
+
+def in_precision_of(rows: Rows, result: Array) -> Array:
+    """float32 input gives float32 results, even where the work had to be done in float64."""
+    if result.itemsize == rows.itemsize:
+        return result
+    with np.errstate(over="ignore", under="ignore"):
+        return result.astype(np.float32)
+
+
+def _name_mismatch(names: tuple[str, ...], fitted: tuple[str, ...]) -> str:
+    """Worded as scikit-learn's checks expect."""
+    lines = ["The feature names should match those that were passed during fit."]
+    for heading, these, those in (("unseen at fit time", names, fitted), ("seen at fit time, yet now missing", fitted, names)):
+        if extra := sorted(set(these) - set(those)):
+            lines += [f"Feature names {heading}:", *(f"- {name}" for name in extra[:5] + ["..."] * (len(extra) > 5))]
+    if len(lines) == 1:
+        lines.append("Feature names must be in the same order as they were in fit.")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,183 @@
+"""Turns what callers pass into arrays that the loops can read, or says what is wrong with it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from probkern._core._rows import Rows
+from probkern._core.types import Array, Floats, Table
+
+CELLS_PER_SCAN = 1 << 18
+NAN_REMEDY = "Drop or impute such rows, or set nan_policy='propagate' to pass over them."
+
+
+def real_array(value: ArrayLike, name: str) -> Array:
+    """An array of any real dtype and layout. It is copied only if it was not one already."""
+    if type(value) is np.ndarray and value.dtype.kind in "fiub":
+        return value
+    if is_frame(value):
+        return np.stack(frame_columns(value, name)[0]).T
+    if hasattr(value, "toarray"):
+        raise TypeError(f"{name} is sparse, but dense data is required. Convert it with .toarray().")
+    if _has_masked_values(value):
+        raise ValueError(f"{name} has masked values. Fill them with .filled(), or drop them.")
+    array = np.asarray(value)
+    if array.dtype.kind in "fiub":
+        return array
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, but {name} is {array.dtype}.")
+    if array.dtype.kind != "O":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name} must hold real numbers: {error}") from None
+
+
+def _has_masked_values(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return bool(value) and isinstance(value[0], np.ndarray) and any(map(_has_masked_values, value))
+    return hasattr(value, "recordmask") and bool(np.ma.is_masked(value))
+
+
+def frozen_floats(value: ArrayLike, name: str) -> Floats:
+    """A private, read-only float64 copy, so that nothing derived from it can go stale."""
+    array = np.array(real_array(value, name), dtype=np.float64, order="C")
+    array.flags.writeable = False
+    return array
+
+
+def checked_floats(value: ArrayLike, name: str, shape: tuple[int | None, ...]) -> Floats:
+    """A finite float64 copy of the given shape, in which None stands for any length but 0."""
+    array = np.array(real_array(value, name), dtype=np.float64, order="C")
+    if array.ndim != len(shape) or not all(n == (wanted or n or 1) for n, wanted in zip(array.shape, shape, strict=True)):
+        raise ValueError(f"{name} must have shape {str(shape).replace('None', 'any')}, not {array.shape}.")
+    if not np.isfinite(array).all():
+        at = np.argwhere(~np.isfinite(array))[0]
+        raise ValueError(f"{name}{at.tolist()} is {array[tuple(at)]}, but must be finite.")
+    return array
+
+
+def is_frame(value: object) -> bool:
+    return hasattr(type(value), "columns")
+
+
+def frame_columns(native: Any, name: str) -> tuple[list[Array], tuple[str, ...] | None]:
+    """A data frame's columns, with nulls as NaN, and their names if all are strings."""
+    import narwhals as nw
+
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(native, arrow.RecordBatch):
+        native = arrow.Table.from_batches([native])
+    frame = nw.from_native(native, eager_only=True)
+    if not frame.columns:
+        raise ValueError(f"{name} has no columns.")
+    columns = []
+    for series in frame.iter_columns():
+        dtype = series.dtype
+        if dtype == nw.Decimal or (dtype == nw.Boolean and series.null_count()):
+            series = series.cast(nw.Float64)
+        elif not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object, nw.Unknown)):
+            raise ValueError(f"Column {series.name!r} of {name} is {dtype}, not numeric. Drop or encode it.")
+        columns.append(real_array(series.to_numpy(), f"Column {series.name!r} of {name}"))
+    names = tuple(frame.columns)
+    return columns, names if all(isinstance(column, str) for column in names) else None
+
+
+def as_rows(X: Table, name: str = "X") -> Rows:
+    """A table (n_samples, n_features)."""
+    if type(X) is not np.ndarray and is_frame(X):
+        return Rows(*frame_columns(X, name))
+    matrix = real_array(X, name)
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"{name} must have shape (n_samples, n_features), not {matrix.shape}. Reshape your data with "
+            f"{name}.reshape(-1, 1) if it has one feature, or {name}.reshape(1, -1) if it is one sample."
+        )
+    if matrix.shape[1] == 0:
+        raise ValueError(f"{name} has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required.")
+    return Rows(matrix)
+
+
+def with_sample_weight(rows: Rows, sample_weight: ArrayLike | None) -> Rows:
+    if sample_weight is None:
+        return rows
+    weights = real_array(sample_weight, "sample_weight")
+    if weights.ndim == 0:
+        weights = np.broadcast_to(weights, rows.n_rows)
+    if weights.shape != (rows.n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows.n_rows} rows.")
+    if weights.size and not (weights.min() >= 0 and 0 < weights.max() < np.inf):
+        invalid = np.flatnonzero(~((weights >= 0) & (weights < np.inf)))
+        if invalid.size == 0:
+            raise ValueError("sample_weight is zero for every row. At least one weight must be positive.")
+        row = invalid[0]
+        raise ValueError(f"sample_weight[{row}] is {weights[row]}, but weights must be finite and not negative.")
+    return rows.with_weights(weights)
+
+
+def column_label(rows: Rows, column: int) -> str:
+    return f"column {rows.names[column]!r}" if rows.names else f"column {column}"
+
+
+def _scan(rows: Rows) -> Iterator[tuple[slice, Floats]]:
+    step = max(1, CELLS_PER_SCAN // rows.n_features)
+    for start in range(0, rows.n_rows, step):
+        part = slice(start, start + step)
+        yield part, rows.take(part)
+
+
+def finite_rows(rows: Rows) -> NDArray[np.bool_]:
+    finite = np.empty(rows.n_rows, dtype=bool)
+    for part, block in _scan(rows):
+        finite[part] = np.isfinite(block).all(axis=1)
+    return finite
+
+
+def require_finite(rows: Rows, name: str = "X", remedy: str = NAN_REMEDY, *, weighted_only: bool = False) -> None:
+    """Name the first NaN or infinity. The loops notice them for free, so this runs only once they have."""
+    for part, block in _scan(rows):
+        faulty = ~np.isfinite(block)
+        if weighted_only and rows.weights is not None:
+            faulty[rows.weights[part] == 0] = False
+        if faulty.any():
+            row, column = np.argwhere(faulty)[0]
+            what = "NaN" if np.isnan(block[row, column]) else "infinity"
+            raise ValueError(f"{name} contains {what} in row {part.start + row}, {column_label(rows, column)}. {remedy}")
+
+
+def float_itemsize(dtype: DTypeLike | None) -> int:
+    """The size of the floats that a `dtype=` argument asks for."""
+    if dtype is None:
+        return 8
+    if (wanted := np.dtype(dtype)) not in (np.float32, np.float64):
+        raise ValueError(f"dtype must be float32 or float64, not {wanted}.")
+    return wanted.itemsize
+
+
+def direct_output(out: Array | None, shape: tuple[int, ...], itemsize: int, *inputs: Array) -> Array | None:
+    """Check `out`, and return it if a loop can write straight into it."""
+    if out is None:
+        return None
+    if not isinstance(out, np.ndarray) or out.dtype.kind != "f":
+        raise TypeError(f"out must be a NumPy array of floats, not {getattr(out, 'dtype', type(out).__name__)}.")
+    if out.shape != shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}.")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only.")
+    fits = out.flags.carray and out.dtype.isnative and out.itemsize == itemsize
+    return out if fits and not any(np.may_share_memory(out, array) for array in inputs) else None
+
+
+def deliver(result: Array, out: Array | None) -> Any:
+    """`result` as the caller wants it: in `out`, or as a scalar if it has no axes."""
+    if out is None:
+        return result if result.ndim else result[()]
+    if not np.may_share_memory(result, out):
+        with np.errstate(over="ignore", under="ignore"):
+            np.copyto(out, result)
+    return out

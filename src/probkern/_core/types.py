@@ -1,0 +1,11 @@
+"""Names for annotations."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Table: TypeAlias = Any  # anything that NumPy reads as a matrix, or a data frame
+Seed: TypeAlias = Any  # what np.random.default_rng takes, or a RandomState

@@ -1,0 +1,171 @@
+"""K-means with scikit-learn's interface."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from probkern._core._scoring import Scorer
+from probkern._core.arguments import AUTO, BOOLEAN, NON_NEGATIVE, Domain, integer_from, one_of
+from probkern._core.errors import warn
+from probkern._core.estimator import Estimator, in_precision_of
+from probkern._core.intake import checked_floats
+from probkern._core.randomness import generator
+from probkern._core.summary import Columns, itemsize_for
+from probkern._core.types import Array, Floats, Seed, Table
+from probkern.cluster._centres import Centres
+from probkern.cluster._passes import assign
+from probkern.cluster._search import Space, kmeans_plus_plus, lloyd, random_rows
+
+SEEDINGS = {"k-means++": kmeans_plus_plus, "random": random_rows}
+
+
+class KMeans(Estimator):
+    """K-means clustering, with the arguments, methods and attributes of scikit-learn's.
+
+    `copy_x` and `algorithm` are accepted and change nothing: X is never modified, and both
+    algorithms give the same clusters. With `nan_policy="propagate"`, a row that is not finite is
+    left out of the fit and gets the label -1. `rng` takes what `np.random.default_rng` takes.
+
+    Attributes: `cluster_centers_` (n_clusters, n_features), `labels_`, `inertia_`, `n_iter_`,
+    `n_features_in_` and, after a fit on named columns, `feature_names_in_`.
+    """
+
+    _estimator_kind = "clusterer"
+    _model_attributes = ("cluster_centers_",)
+    _domains: ClassVar = {
+        "n_clusters": integer_from(1),
+        "init": one_of(*SEEDINGS) | Domain("an array or a callable", lambda x: callable(x) or np.ndim(x) > 0),
+        "n_init": AUTO | integer_from(1),
+        "max_iter": integer_from(1),
+        "tol": NON_NEGATIVE,
+        "verbose": integer_from(0) | BOOLEAN,
+        "copy_x": BOOLEAN,
+        "algorithm": one_of("lloyd", "elkan"),
+    }
+
+    cluster_centers_: Floats
+    labels_: NDArray[np.int32]
+    inertia_: float
+    n_iter_: int
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: str | ArrayLike | Callable[..., ArrayLike] = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Seed = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        nan_policy: str = "raise",
+        rng: Seed = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.nan_policy = nan_policy
+        self.rng = rng
+
+    def fit(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Find the centres, and keep the best of `n_init` runs."""
+        rows = self._training_rows(X, sample_weight, "n_clusters")
+        columns = Columns.of(rows)
+        space, rng = Space(rows, columns.itemsize), generator(self.rng, self.random_state)
+        tol = self.tol * columns.variances.mean()
+
+        best: dict[str, Any] = {}
+        for _ in range(self._count_starts()):
+            centres, n_iter = lloyd(space, self._seed(space, rng), self.max_iter, tol, self._report)
+            labels = np.zeros(rows.n_rows, dtype=np.int32)
+            inertia, _, n_empty, _ = assign(_nearest(centres, rows.itemsize), centres, rows, labels)
+            inertia /= rows.weight_scale
+            # A later run must win by more than rounding, which would only shuffle the labels.
+            if not best or inertia < best["inertia_"] * (1 - 1e-7):
+                best = {"cluster_centers_": centres, "labels_": labels, "inertia_": inertia, "n_iter_": n_iter}
+                n_distinct = self.n_clusters - n_empty
+        if rows.has_zero_weights:
+            scorer = _nearest(best["cluster_centers_"], rows.itemsize)
+            best["labels_"] = scorer.labels(rows, False, narrow=True)
+        if n_distinct < self.n_clusters:
+            warn(
+                f"Number of distinct clusters ({n_distinct}) found smaller than n_clusters ({self.n_clusters}). "
+                "X may have too few distinct rows."
+            )
+        self._adopt(rows, **best)
+        return self
+
+    def _count_starts(self) -> int:
+        if not isinstance(self.init, str) and not callable(self.init):
+            return 1
+        if self.n_init == "auto":
+            return 1 if self.init == "k-means++" else 10
+        return int(self.n_init)
+
+    def _seed(self, space: Space, rng: np.random.Generator) -> Floats:
+        if isinstance(self.init, str):
+            return SEEDINGS[self.init](space, self.n_clusters, rng)
+        centres = self.init
+        if callable(centres):
+            legacy = np.random.RandomState(rng.bit_generator)
+            centres = centres(space.rows.take(slice(None)), self.n_clusters, random_state=legacy)
+        return checked_floats(centres, "init", (self.n_clusters, space.rows.n_features))
+
+    def _report(self, n_iter: int, inertia: float) -> None:
+        if self.verbose:
+            print(f"Iteration {n_iter - 1}, inertia {inertia}.")
+
+    def _build_scorer(self, itemsize: int) -> Scorer:
+        return _nearest(checked_floats(self.cluster_centers_, "cluster_centers_", (None, None)), itemsize)
+
+    def predict(self, X: Table) -> NDArray[np.int32]:
+        """The index of each row's nearest centre."""
+        scorer, rows = self._scoring_rows(X)
+        return scorer.labels(rows, self._refuses_nonfinite(), narrow=True)
+
+    def transform(self, X: Table) -> Array:
+        """The distance from each row to each centre, (n_samples, n_clusters)."""
+        scorer, rows = self._scoring_rows(X)
+        distances = scorer.scores(rows, None, self._refuses_nonfinite(), infinite_as_nan=True)
+        return in_precision_of(rows, np.sqrt(np.abs(distances, out=distances), out=distances))
+
+    def score(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> float:
+        """Minus the weighted sum of squared distances to the nearest centres."""
+        scorer, rows = self._scoring_rows(X)
+        rows = self._weigh(rows, sample_weight)
+        return scorer.total(rows, self._refuses_nonfinite(), of_best=True) / rows.weight_scale
+
+    def fit_predict(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int32]:
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Array:
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """Names for the columns of `transform`."""
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{k}" for k in range(self._scorer(8).n_components)], dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import TransformerTags
+
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags = TransformerTags(preserves_dtype=["float64", "float32"])
+        return tags
+
+
+def _nearest(centres: Floats, itemsize: int) -> Scorer:
+    spread = np.ptp(centres, axis=0).max(keepdims=True) if len(centres) > 1 else np.array([np.inf])
+    return Centres(centres, None, itemsize_for(itemsize, spread))

@@ -1,0 +1,78 @@
+"""The four covariance types, as data.
+
+Inside, covariances are always a stack: matrices (k, d, d), or variances (k, d) if diagonal, with
+k = 1 where they are tied. Only the public attributes drop the axes that a type shares.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core.intake import checked_floats
+from probkern._core.threads import serial_blas
+from probkern._core.types import Floats
+from probkern.stats._cholesky import factor
+from probkern.stats._factors import check_entries
+
+
+class CovarianceType(NamedTuple):
+    diagonal: bool
+    tied: bool = False  # across components
+    isotropic: bool = False  # across features
+
+    def shape(self, k: int, d: int) -> tuple[int, ...]:
+        return (k,) * (not self.tied) + (d,) * (2 - self.diagonal - self.isotropic)
+
+    def n_parameters(self, k: int, d: int) -> int:
+        return (1 if self.tied else k) * (1 if self.isotropic else d if self.diagonal else d * (d + 1) // 2)
+
+    def pool(self, stack: Floats, counts: Floats) -> Floats:
+        """From each component's own covariance to the best one of this type."""
+        if self.tied:
+            return np.einsum("k,kij->ij", counts / counts.sum(), stack)[None]
+        if self.isotropic:
+            stack[:] = stack.sum(axis=1, keepdims=True) / stack.shape[1]
+        return stack
+
+    def public(self, stack: Floats) -> Floats:
+        return stack[0] if self.tied else stack[:, 0] if self.isotropic else stack
+
+    def stack(self, value: ArrayLike, name: str, k: int, d: int) -> Floats:
+        """A caller's covariances or precisions, checked."""
+        array = checked_floats(value, name, self.shape(k, d))
+        stack = array[None] if self.tied else array[:, None].repeat(d, axis=1) if self.isotropic else array
+        for i in np.flatnonzero(np.isnan(self.factor(stack)[1]))[:1]:
+            member = name if self.tied else f"{name}[{i}]"
+            if not self.diagonal:
+                check_entries(stack[i], member)
+            raise ValueError(f"{member} must be {'positive' if self.diagonal else 'positive definite'}.")
+        return stack
+
+    def factor(self, stack: Floats) -> tuple[Floats, Floats]:
+        """Whiteners and log determinants. Both are NaN for a member that is not positive definite."""
+        if not self.diagonal:
+            return factor(stack)[:2]
+        if not stack.min() > 0:
+            stack = np.where(stack > 0, stack, np.nan)
+        return 1 / np.sqrt(stack), np.log(stack).sum(axis=1)
+
+    def invert(self, stack: Floats) -> Floats:
+        """Covariances to precisions, or back."""
+        return 1 / stack if self.diagonal else self.square(self.factor(stack)[0].mT)
+
+    def square(self, roots: Floats) -> Floats:
+        if self.diagonal:
+            return roots**2
+        with serial_blas(roots.shape[-1]):
+            return roots @ roots.mT
+
+
+COVARIANCE_TYPES = {
+    "full": CovarianceType(diagonal=False),
+    "tied": CovarianceType(diagonal=False, tied=True),
+    "diag": CovarianceType(diagonal=True),
+    "spherical": CovarianceType(diagonal=True, isotropic=True),
+}

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+import sklearn.cluster
+from helpers import assert_same_bits, blobs, tolerance
+from numpy.testing import assert_allclose, assert_array_equal
+
+from probkern._core._rows import Rows
+from probkern.cluster import KMeans
+from probkern.cluster._search import Space, importance_sample, kmeans_plus_plus
+from probkern.exceptions import ConvergenceWarning
+
+
+@pytest.mark.parametrize(("d", "k"), [(1, 2), (2, 7), (5, 3), (17, 9)])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_lloyd_agrees_with_scikit_learn(isa, rng, d, k, weighted):
+    X, _ = blobs(rng, 2003, d, k, spread=1.5)
+    weights = rng.uniform(0, 5, len(X)) if weighted else None
+    ours, theirs = (cls(k, init=X[:k]).fit(X, sample_weight=weights) for cls in (KMeans, sklearn.cluster.KMeans))
+    assert_allclose(ours.cluster_centers_, theirs.cluster_centers_, atol=1e-12)
+    assert_array_equal(ours.labels_, theirs.labels_, strict=True)
+    assert ours.n_iter_ == theirs.n_iter_
+    assert ours.inertia_ == pytest.approx(theirs.inertia_, rel=1e-12)
+    assert ours.score(X, sample_weight=weights) == pytest.approx(-theirs.inertia_, rel=1e-12)
+
+
+def test_seeding_is_as_good_as_scikit_learns(isa, dtype, rng):
+    X = blobs(rng, 1500, 2, 12, spread=15)[0].astype(dtype)
+
+    def cost(centres):
+        return ((X[:, None] - centres) ** 2).sum(axis=2).min(axis=1).mean()
+
+    ours = np.mean([cost(kmeans_plus_plus(Space(Rows(X), X.itemsize), 12, rng)) for _ in range(40)])
+    theirs = np.mean([cost(sklearn.cluster.kmeans_plusplus(X, 12, random_state=seed)[0]) for seed in range(40)])
+    assert ours < 1.1 * theirs
+
+
+def test_an_importance_sample_is_unbiased_and_keeps_outliers(rng):
+    X = np.vstack([rng.normal(size=(200_000, 2)), [[300, 300]]])
+    weights = rng.integers(0, 4, len(X))
+    weights[-1] = 1
+    mean = np.average(X, axis=0, weights=weights)
+    sample = importance_sample(Space(Rows(X, None, weights), 8), mean, 8000, rng)
+    assert [300, 300] in sample.data
+    expected = np.average(X**2, axis=0, weights=weights)
+    assert_allclose(np.average(sample.data**2, axis=0, weights=sample.weights), expected, rtol=0.06)
+
+
+def test_float32_far_from_zero(isa, rng):
+    truth = rng.integers(2, size=2000)
+    X = (100000 + truth[:, None] + 0.05 * rng.normal(size=(2000, 2))).astype(np.float32)
+    model = KMeans(2, rng=0).fit(X)
+    assert_array_equal(model.labels_ == model.labels_[0], truth == truth[0])
+    assert_array_equal(model.predict(X), model.labels_)
+    assert_allclose(model.cluster_centers_[model.labels_[0]], X[truth == truth[0]].mean(axis=0, dtype=float), rtol=1e-12)
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1e30])
+def test_float32_at_scales_whose_squares_it_cannot_hold(rng, unit):
+    X = blobs(rng, 500, 2, 3, spread=10)[0]
+    scaled = (unit * X).astype(np.float32)
+    model = KMeans(3, rng=0).fit(scaled)
+    assert_array_equal(model.labels_, KMeans(3, rng=0).fit(X).labels_)
+    assert model.transform(scaled).dtype == np.float32
+
+
+@pytest.mark.parametrize(("unit", "message"), [(1e-170, "underflow"), (1e170, "overflows")])
+def test_float64_at_such_scales_is_refused(rng, unit, message):
+    with pytest.raises(ValueError, match=message):
+        KMeans(2).fit(unit * rng.normal(size=(50, 2)))
+
+
+@pytest.mark.parametrize("init", ["k-means++", "random"])
+def test_too_few_distinct_rows(dtype, init):
+    with pytest.warns(ConvergenceWarning, match=r"distinct clusters \(2\)"):
+        model = KMeans(4, init=init, rng=0).fit(np.array([[0], [0], [1], [1], [1]], dtype))
+    assert model.inertia_ == 0
+    assert model.n_iter_ < 5
+
+
+def test_an_empty_cluster_is_refilled(rng):
+    X, means = blobs(rng, 600, 2, 3, spread=30)
+    model = KMeans(3, init=[means[0], [1e4, 1e4], [2e4, 2e4]]).fit(X)
+    assert model.inertia_ == pytest.approx(sklearn.cluster.KMeans(3, init=means).fit(X).inertia_)
+
+
+def test_integer_weights_are_repeated_rows(dtype, rng):
+    X, counts = blobs(rng, 300, 3, 4)[0].astype(dtype), rng.integers(0, 4, 300)
+    X[np.flatnonzero(counts == 0)[0]] = 1e30
+    start = X[counts > 0][:4]
+    weighted, repeated = KMeans(4, init=start).fit(X, sample_weight=counts), KMeans(4, init=start).fit(X.repeat(counts, 0))
+    assert_allclose(weighted.cluster_centers_, repeated.cluster_centers_, atol=tolerance(dtype, 1e-13, 1e-6))
+    assert weighted.inertia_ == pytest.approx(repeated.inertia_, rel=tolerance(dtype, 1e-13, 1e-6))
+    assert_array_equal(weighted.labels_, weighted.predict(X))
+
+
+def test_more_starts_and_a_callable(rng):
+    X = rng.uniform(size=(400, 2))
+    assert KMeans(9, n_init=20, rng=1).fit(X).inertia_ < KMeans(9, n_init=1, rng=1).fit(X).inertia_
+    called = KMeans(3, init=lambda rows, k, random_state: rows[:k]).fit(X)
+    assert called.inertia_ == KMeans(3, init=X[:3]).fit(X).inertia_
+
+
+def test_threads_do_not_change_a_bit(dtype, rng, on_thread_counts):
+    X = blobs(rng, 150_001, 3, 6)[0].astype(dtype)
+
+    def fit():
+        model = KMeans(6, rng=0).fit(X)
+        return model.cluster_centers_, model.labels_, model.inertia_
+
+    assert_same_bits(on_thread_counts(fit))
