@@ -29,6 +29,11 @@ typedef struct {
     ptrdiff_t stride;
 } ck_block;
 
+/* The same hint for the next input and, unless it is 0, the next output. */
+typedef struct {
+    ptrdiff_t input, output;
+} ck_ahead;
+
 /* Sums of exponentials, each held as exp(peak) * (ties + rest). The terms at the peak are counted
  * apart, or they would round the small ones away. Each array has CK_ALIGNMENT spare bytes. */
 typedef struct {
@@ -58,7 +63,7 @@ typedef struct {
 
     /* logsumexp.h */
     void (*sum_exp)(ck_shape shape, ck_block x, ck_block weights, bool resume, ck_exp_sums sums,
-                    ck_block terms, ptrdiff_t ahead);
+                    ck_block terms, ck_ahead ahead);
     void (*log_of_sums)(ck_exp_sums sums, ptrdiff_t n, void *logs, void *signs);
     void (*normalize)(ck_normalization kind, ck_shape shape, ck_block x, ck_exp_sums sums, void *work,
                       ck_block out, ptrdiff_t ahead);

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     ck_block x, weights, terms;
     bool weighted, keep_terms;
-    ptrdiff_t ahead;
+    ck_ahead ahead;
 } operands;
 
 INLINE real *at(ck_block block, ptrdiff_t row, ptrdiff_t column)
@@ -47,6 +47,14 @@ INLINE void add_terms(running_sum *sum, operands in, ptrdiff_t row, ptrdiff_t co
         store_first(at(in.terms, row, column), n, term);
 }
 
+/* A store to memory that is not in cache waits for it, just as a load does. */
+INLINE void prefetch_operands(operands in, ptrdiff_t row, ptrdiff_t column, int n_vectors)
+{
+    prefetch_vectors(at(in.x, row, column), n_vectors, in.ahead.input);
+    if (in.ahead.output)
+        prefetch_vectors(at(in.x, row, column), n_vectors, in.ahead.output);
+}
+
 INLINE void sum_along_rows(ck_shape shape, operands in, ck_exp_sums sums)
 {
     real *peaks = sums.peak, *ties = sums.ties, *rests = sums.rest;
@@ -68,13 +76,13 @@ INLINE void sum_along_rows(ck_shape shape, operands in, ck_exp_sums sums)
         vec earlier = splat(0); /* summing in two levels keeps float32 from drifting */
         ptrdiff_t i = 0;
         for (; i + 2 * LANES <= n; i += 2 * LANES) {
-            prefetch_vectors(at(in.x, o * n, i), 2, in.ahead);
+            prefetch_operands(in, o * n, i, 2);
             EACH(v, 2) add_terms(&sum, in, o * n, i + v * LANES, LANES);
             if (RARELY((size_t)i % (64 * LANES) == 62 * LANES))
                 earlier += sum.rest, sum.rest = splat(0);
         }
         for (; i < n; i += LANES) {
-            prefetch(at(in.x, o * n, i), in.ahead);
+            prefetch_operands(in, o * n, i, 1);
             add_terms(&sum, in, o * n, i, n - i);
         }
         ties[o] = sum_lanes(sum.ties);
@@ -93,7 +101,7 @@ INLINE void sum_strip(operands in, ptrdiff_t first_row, ptrdiff_t n_rows, ptrdif
     for (ptrdiff_t r = first_row; r < first_row + n_rows; r++)
         EACH(v, n_vectors) sum[v].peak = vmax(load_exponents(in, r, column + v * LANES, n), sum[v].peak);
     for (ptrdiff_t r = first_row; r < first_row + n_rows; r++) {
-        prefetch_vectors(at(in.x, r, column), n_vectors, in.ahead);
+        prefetch_operands(in, r, column, n_vectors);
         EACH(v, n_vectors) add_terms(&sum[v], in, r, column + v * LANES, n);
     }
     EACH(v, n_vectors) {
@@ -128,7 +136,7 @@ INLINE void sum_block(ck_shape shape, operands in, bool resume, ck_exp_sums sums
 /* Sets `sums`, of shape (outer, inner). With `resume`, adds columns to the sums already there.
  * An unweighted sum can leave each exp(x - peak) in `terms`. */
 static void sum_exp(ck_shape shape, ck_block x, ck_block weights, bool resume, ck_exp_sums sums, ck_block terms,
-                    ptrdiff_t ahead)
+                    ck_ahead ahead)
 {
     if (weights.data)
         sum_block(shape, (operands){x, weights, terms, true, false, ahead}, resume, sums);
@@ -176,7 +184,7 @@ INLINE void normalize_run(ck_normalization kind, const real *x, ptrdiff_t n, boo
     ptrdiff_t i = 0;
     for (; i + LANES <= n; i += LANES) {
         if (kind != CK_SOFTMAX_OF_TERMS)
-            prefetch(x + i, ahead);
+            prefetch(x + i, ahead), prefetch(out + i, ahead);
         store(out + i, normalized(kind, load(x + i), shared ? peak : load(peaks + i), shared ? norm : load(norms + i)));
     }
     if (i < n)

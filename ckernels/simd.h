@@ -57,7 +57,7 @@ typedef uint32_t word;
 #if defined(__GNUC__)
 #define INLINE static inline __attribute__((always_inline))
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
-#define prefetch(p, ahead) __builtin_prefetch((const void *)((uintptr_t)(p) + (uintptr_t)(ahead)), 0, 2)
+#define prefetch(p, ahead) __builtin_prefetch((const void *)((uintptr_t)(p) + (uintptr_t)(ahead)), 0, 3)
 #else
 #define INLINE static inline
 #define RARELY(condition) (condition)

@@ -20,41 +20,30 @@ INLINE vec polynomial(const real *c, int n, vec x)
 
 /* ---- exp ---- */
 
-/* e^x = fraction * 2^floor(n), with the fraction near [1, 2). */
-typedef struct {
-    vec fraction, n;
-    bits exponent; /* floor(n), in its lowest bits */
-} split_exp;
+#define EXP_UNDERFLOW BY_TYPE(-105.0f, -747.0)
+#define EXP_OVERFLOW BY_TYPE(89.0f, 710.0)
+#define EXP_LEAST_NORMAL BY_TYPE(-87.3f, -708.3)
 
-INLINE split_exp exp_split(vec x)
+/* x * 2^exponent, where both x and the result are normal */
+INLINE vec add_exponent(vec x, bits exponent) { return from_bits(to_bits(x) + (exponent << MANTISSA_BITS)); }
+
+/* e^x, from a table of powers of two and a short series. The result passes through `detour` times
+ * itself, a power of two that keeps it normal, so that a subnormal or infinite one is rounded once. */
+INLINE vec exp_by_way_of(vec x, vec detour)
 {
     /* Adding this rounds to a multiple of 2^-TABLE_BITS, and leaves that multiple in the low bits. */
     const real rounder = (real)1.5 * (real)((word)1 << (MANTISSA_BITS - TABLE_BITS));
     vec shifted = x * LOG2_E + rounder, n = shifted - rounder;
     vec r = x - n * LN2_HIGH - n * LN2_LOW;
-    vec power = lookup(EXP2_TABLE, to_bits(shifted));
     vec expm1 = r * r * POLYNOMIAL(EXP_SERIES, r) + r;
-    return (split_exp){power * expm1 + power, n, to_bits(shifted) >> TABLE_BITS};
-}
-
-/* x * 2^exponent, where both x and the result are normal */
-INLINE vec add_exponent(vec x, bits exponent) { return from_bits(to_bits(x) + (exponent << MANTISSA_BITS)); }
-
-#define EXP_UNDERFLOW BY_TYPE(-105.0f, -747.0)
-#define EXP_OVERFLOW BY_TYPE(89.0f, 710.0)
-#define EXP_LEAST_NORMAL BY_TYPE(-87.3f, -708.3)
-
-/* The fraction scaled in two steps, through the normal range, so that it is rounded once. */
-INLINE vec exp_join(split_exp e, mask negative)
-{
+    vec power = lookup(EXP2_TABLE, to_bits(shifted));
 #ifdef NATIVE_LDEXP
-    (void)negative;
-    return NATIVE_LDEXP(e.fraction, e.n);
+    (void)detour;
+    return NATIVE_LDEXP(power * expm1 + power, n);
 #else
-    vec detour = pick(negative, splat((real)0x1p-64), splat((real)0x1p64));
-    /* In bits, 2^(k - j) is 2^k - 2^j + 2^0. */
-    vec power = from_bits(((e.exponent + 2 * EXPONENT_BIAS) << MANTISSA_BITS) - to_bits(detour));
-    return e.fraction * power * detour;
+    power = add_exponent(power, to_bits(shifted) >> TABLE_BITS);
+    power = from_bits(to_bits(power) + (to_bits(detour) - to_bits(splat(1))));
+    return (power * expm1 + power) * from_bits(2 * to_bits(splat(1)) - to_bits(detour));
 #endif
 }
 
@@ -62,26 +51,15 @@ INLINE vec exp_join(split_exp e, mask negative)
 INLINE vec vexp(vec x)
 {
     x = vmin(splat(EXP_OVERFLOW), vmax(splat(EXP_UNDERFLOW), x));
-    return exp_join(exp_split(x), less(x, splat(0)));
+    return exp_by_way_of(x, pick(less(x, splat(0)), splat((real)0x1p64), splat((real)0x1p-64)));
 }
 
 /* The same for x <= 0 or NaN. */
-INLINE vec vexp_nonpositive(vec x)
-{
-    return exp_join(exp_split(vmax(splat(EXP_UNDERFLOW), x)), equal(splat(0), splat(0)));
-}
+INLINE vec vexp_nonpositive(vec x) { return exp_by_way_of(vmax(splat(EXP_UNDERFLOW), x), splat((real)0x1p64)); }
 
 /* e^x for floor < x <= 0, and zero for anything below and for NaN; floor >= EXP_LEAST_NORMAL.
- * No subnormal arises, which on some processors would cost a hundred cycles. */
-INLINE vec vexp_above(vec x, vec floor)
-{
-    split_exp e = exp_split(x);
-#ifdef NATIVE_LDEXP
-    return only(less(floor, x), NATIVE_LDEXP(e.fraction, e.n));
-#else
-    return only(less(floor, x), add_exponent(e.fraction, e.exponent));
-#endif
-}
+ * No subnormal is returned: on some processors, each later use would cost a hundred cycles. */
+INLINE vec vexp_above(vec x, vec floor) { return only(less(floor, x), exp_by_way_of(x, splat(1))); }
 
 /* ---- log ---- */
 

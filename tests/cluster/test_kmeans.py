@@ -51,7 +51,9 @@ def test_float32_far_from_zero(isa, rng):
     model = KMeans(2, rng=0).fit(X)
     assert_array_equal(model.labels_ == model.labels_[0], truth == truth[0])
     assert_array_equal(model.predict(X), model.labels_)
-    assert_allclose(model.cluster_centers_[model.labels_[0]], X[truth == truth[0]].mean(axis=0, dtype=float), rtol=1e-12)
+    assert_allclose(
+        model.cluster_centers_[model.labels_[0]], X[truth == truth[0]].mean(axis=0, dtype=float), rtol=1e-12
+    )
 
 
 @pytest.mark.parametrize("unit", [1e-30, 1e30])
@@ -87,7 +89,10 @@ def test_integer_weights_are_repeated_rows(dtype, rng):
     X, counts = blobs(rng, 300, 3, 4)[0].astype(dtype), rng.integers(0, 4, 300)
     X[np.flatnonzero(counts == 0)[0]] = 1e30
     start = X[counts > 0][:4]
-    weighted, repeated = KMeans(4, init=start).fit(X, sample_weight=counts), KMeans(4, init=start).fit(X.repeat(counts, 0))
+    weighted, repeated = (
+        KMeans(4, init=start).fit(X, sample_weight=counts),
+        KMeans(4, init=start).fit(X.repeat(counts, 0)),
+    )
     assert_allclose(weighted.cluster_centers_, repeated.cluster_centers_, atol=tolerance(dtype, 1e-13, 1e-6))
     assert weighted.inertia_ == pytest.approx(repeated.inertia_, rel=tolerance(dtype, 1e-13, 1e-6))
     assert_array_equal(weighted.labels_, weighted.predict(X))

@@ -27,7 +27,9 @@ each_estimator = pytest.mark.parametrize("Estimator", [KMeans, GaussianMixture])
 )
 def test_scikit_learn_checks_pass(model):
     reason = "a weighted row and its copies draw different random starts, as in scikit-learn's KMeans"
-    may_fail = {} if getattr(model, "n_components", 0) == 1 else {"check_sample_weight_equivalence_on_dense_data": reason}
+    may_fail = (
+        {} if getattr(model, "n_components", 0) == 1 else {"check_sample_weight_equivalence_on_dense_data": reason}
+    )
     results = estimator_checks.check_estimator(model, expected_failed_checks=may_fail)
     assert sum(result["status"] == "passed" for result in results) > 35
     estimator_checks.check_dataframe_column_names_consistency(type(model).__name__, model)

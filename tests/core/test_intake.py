@@ -58,13 +58,24 @@ def test_memory_maps_broadcasts_and_empty_batches(tmp_path, rng):
     assert model.transform(X[:0]).shape == (0, 3)
 
 
-COLUMNS = {"a": [1.5, 2.0, -3.0], "b": [4, 5, 6], "c": [True, False, True], "d": [Decimal("0.25"), Decimal(1), Decimal(2)]}
+COLUMNS = {
+    "a": [1.5, 2.0, -3.0],
+    "b": [4, 5, 6],
+    "c": [True, False, True],
+    "d": [Decimal("0.25"), Decimal(1), Decimal(2)],
+}
 
 
 @pytest.mark.parametrize(
     "make",
-    [pd.DataFrame, lambda c: pd.DataFrame(c).convert_dtypes(), lambda c: pa.table(c).to_pandas(types_mapper=pd.ArrowDtype),
-     pl.DataFrame, pa.table, pa.RecordBatch.from_pydict],
+    [
+        pd.DataFrame,
+        lambda c: pd.DataFrame(c).convert_dtypes(),
+        lambda c: pa.table(c).to_pandas(types_mapper=pd.ArrowDtype),
+        pl.DataFrame,
+        pa.table,
+        pa.RecordBatch.from_pydict,
+    ],
 )
 def test_frames_give_the_clean_result(rng, make):
     model = model_of(rng.normal(size=(2, 4))).set_params(nan_policy="propagate")
@@ -116,7 +127,12 @@ def test_bad_input_is_named(X, message):
 
 @pytest.mark.parametrize(
     ("weights", "message"),
-    [([1, -1, 1], r"\[1\] is -1"), ([1, 1, np.nan], r"\[2\] is nan"), ([0, 0, 0], "zero for every"), ([1, 1], "3 rows")],
+    [
+        ([1, -1, 1], r"\[1\] is -1"),
+        ([1, 1, np.nan], r"\[2\] is nan"),
+        ([0, 0, 0], "zero for every"),
+        ([1, 1], "3 rows"),
+    ],
 )
 def test_bad_weights_are_named(weights, message):
     with pytest.raises(ValueError, match=message):

@@ -14,16 +14,24 @@ each_kind = pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"
 
 @pytest.mark.parametrize(
     ("name", "k", "kind", "published"),
-    [("faithful.csv", 2, "full", -1130.264), ("faithful.csv", 3, "tied", -1126.326), ("acidity.csv", 2, "tied", -185.9493)],
+    [
+        ("faithful.csv", 2, "full", -1130.264),
+        ("faithful.csv", 3, "tied", -1126.326),
+        ("acidity.csv", 2, "tied", -185.9493),
+    ],
 )
 def test_published_likelihoods(table, name, k, kind, published):
     X = table(name)
-    totals = np.array([GaussianMixture(k, covariance_type=kind, rng=seed).fit(X).score(X) * len(X) for seed in range(30)])
+    totals = np.array(
+        [GaussianMixture(k, covariance_type=kind, rng=seed).fit(X).score(X) * len(X) for seed in range(30)]
+    )
     assert (totals > published * 1.001).mean() >= 0.9
 
 
 @each_kind
-@pytest.mark.parametrize(("unit", "offset", "dtype"), [(1e-5, 0, float), (1, 1e8, float), (1, 1000, "f4"), (1e-25, 0, "f4")])
+@pytest.mark.parametrize(
+    ("unit", "offset", "dtype"), [(1e-5, 0, float), (1, 1e8, float), (1, 1000, "f4"), (1e-25, 0, "f4")]
+)
 def test_units_and_offsets_do_not_matter(table, kind, unit, offset, dtype):
     X = table("faithful.csv")
     plain = GaussianMixture(2, covariance_type=kind, rng=0).fit(X)
@@ -76,7 +84,7 @@ def test_a_collapsed_component_is_named(dtype, rng, kind):
         model = GaussianMixture(2, covariance_type=kind, rng=0).fit(X)
     assert f"component {model.predict(X)[-1]} " in str(record[0].message)
     assert np.isfinite(model.score_samples(X)).all()
-    with pytest.raises(ValueError, match="not positive definite.*reg_covar"):
+    with pytest.raises(ValueError, match=r"not positive definite.*reg_covar"):
         GaussianMixture(2, covariance_type=kind, reg_covar=0, rng=0).fit(X)
 
 

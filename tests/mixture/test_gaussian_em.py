@@ -21,13 +21,19 @@ def start(means, kind, variance=1.0, **changes):
     k, d = means.shape
     unit = {"full": np.stack([np.eye(d)] * k), "tied": np.eye(d), "diag": np.ones((k, d)), "spherical": np.ones(k)}
     settings = {"n_components": k, "covariance_type": kind, "tol": 0, "max_iter": 20, "reg_covar": 1e-6}
-    return settings | {"weights_init": np.ones(k) / k, "means_init": means, "precisions_init": unit[kind] / variance} | changes
+    return (
+        settings
+        | {"weights_init": np.ones(k) / k, "means_init": means, "precisions_init": unit[kind] / variance}
+        | changes
+    )
 
 
 def assert_same_model(ours, theirs, tol, names=PARAMETERS):
     for name in names:
         expected = getattr(theirs, name)
-        assert_allclose(getattr(ours, name), expected, rtol=tol, atol=tol * np.abs(expected).max(), err_msg=name, strict=True)
+        assert_allclose(
+            getattr(ours, name), expected, rtol=tol, atol=tol * np.abs(expected).max(), err_msg=name, strict=True
+        )
 
 
 @each_kind
@@ -35,7 +41,10 @@ def assert_same_model(ours, theirs, tol, names=PARAMETERS):
 def test_twenty_steps_agree(isa, dtype, rng, kind, d, k, spread):
     X, means = blobs(rng, 2501, d, k, spread)
     X, settings = X.astype(dtype), start(means + 0.3, kind)
-    ours, theirs = GaussianMixture(**settings).fit(X), sklearn.mixture.GaussianMixture(**settings).fit(X.astype(float))
+    ours, theirs = (
+        GaussianMixture(**settings).fit(X),
+        sklearn.mixture.GaussianMixture(**settings).fit(X.astype(float)),
+    )
     tol = tolerance(dtype, 1e-9, 1e-4)
     assert_same_model(ours, theirs, tol)
     assert_allclose(ours.lower_bounds_, theirs.lower_bounds_, rtol=tol)

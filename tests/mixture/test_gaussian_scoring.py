@@ -17,8 +17,10 @@ each_kind = pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"
 def test_scores_agree_with_scipy_at_every_tail_length(isa, dtype, rng, d, k):
     weights, means = rng.dirichlet(np.ones(k)), rng.normal(size=(k, d))
     covariances = [random_covariance(rng, d) for _ in range(k)]
-    model, X = GaussianMixture.from_parameters(weights, means, covariances), rng.normal(size=(70, d)).astype(dtype)
-    joint = np.log(weights) + np.transpose([scipy.stats.multivariate_normal.logpdf(X, *p) for p in zip(means, covariances, strict=True)])
+    model, X = (GaussianMixture.from_parameters(weights, means, covariances), rng.normal(size=(70, d)).astype(dtype))
+    joint = np.log(weights) + np.transpose(
+        [scipy.stats.multivariate_normal.logpdf(X, *p) for p in zip(means, covariances, strict=True)]
+    )
     tol = tolerance(dtype, 1e-13, 2e-5)
     for n in range(71):
         assert_allclose(model.score_samples(X[:n]), scipy.special.logsumexp(joint, axis=1)[:n], rtol=tol)
@@ -95,7 +97,9 @@ def test_assigned_attributes_take_effect(rng, kind, spread_as):
 )
 def test_bad_parameters_are_named(change, message):
     with pytest.raises(ValueError, match=message):
-        GaussianMixture.from_parameters(**{"weights": [0.5, 0.5], "means": np.eye(2), "covariances": [np.eye(2)] * 2} | change)
+        GaussianMixture.from_parameters(
+            **{"weights": [0.5, 0.5], "means": np.eye(2), "covariances": [np.eye(2)] * 2} | change
+        )
 
 
 @each_kind

@@ -15,8 +15,8 @@ from probkern.special import log_softmax, logsumexp, softmax
 NAMES = ["logsumexp", "softmax", "log_softmax"]
 # One shape for each walk, and for each of its edges.
 WALKS = [
-    *(((n,), 0) for n in (1, 2, 7, 33, 8192, 8193, 70_001, 300_007)),
-    *(((m, n), 1) for m, n in ((5, 3), (999, 1), (999, 3), (70, 17), (70, 48), (70, 49), (9, 1000), (3, 40_001))),
+    *(((n,), 0) for n in (1, 2, 7, 33, 8193, 131_072, 262_145)),
+    *(((m, n), 1) for m, n in ((5, 3), (999, 1), (999, 3), (70, 17), (70, 48), (70, 49), (9, 1000), (2, 270_001))),
     *(((m, n), 0) for m, n in ((3, 5), (3, 2049), (16, 513), (17, 1025), (1025, 67), (40_003, 3), (2100, 600))),
     *((shape, 1) for shape in ((100, 5, 3), (3, 700, 6), (2, 1100, 40))),
 ]

@@ -141,7 +141,9 @@ def test_singular_densities_live_on_their_support(rng, d, rank):
 
 def test_the_support_does_not_depend_on_units():
     for unit in (1e-20, 1, 1e20):
-        density = mvn.pdf(unit * np.array([[1, -1], [1, 1], [inf, inf]]), cov=np.full((2, 2), unit**2), allow_singular=True)
+        density = mvn.pdf(
+            unit * np.array([[1, -1], [1, 1], [inf, inf]]), cov=np.full((2, 2), unit**2), allow_singular=True
+        )
         assert_allclose(density * unit, [0, scipy.stats.norm.pdf(1) / np.sqrt(2), 0])
     for cov in ([2, 0], np.diag([2, 0])):
         expected = [scipy.stats.norm.logpdf(1, 0, np.sqrt(2)), -inf]
@@ -162,7 +164,7 @@ def test_stacks_broadcast(shapes, d):
 
 def test_a_stack_member_is_singular_or_invalid_on_its_own(rng):
     covs, x = np.array([np.eye(2), np.ones((2, 2)), [[1, 9], [0, 1]], np.diag([1, 0])]), np.ones((10, 1, 2))
-    regular, on_line = theirs.logpdf([1, 1], cov=covs[0]), theirs.logpdf([1, 1], cov=covs[1], allow_singular=True)
+    regular, on_line = (theirs.logpdf([1, 1], cov=covs[0]), theirs.logpdf([1, 1], cov=covs[1], allow_singular=True))
     for points in (x, x[:1]):
         assert_allclose(mvn.logpdf(points, cov=covs)[0], [regular, nan, nan, nan])
         assert_allclose(mvn.logpdf(points, cov=covs, allow_singular=True)[0], [regular, on_line, nan, -inf])

@@ -13,6 +13,9 @@ cdef extern from "ckernels.h" nogil:
         void* data
         Py_ssize_t stride
 
+    ctypedef struct ck_ahead:
+        Py_ssize_t input, output
+
     ctypedef struct ck_exp_sums:
         void* peak
         void* ties
@@ -37,7 +40,7 @@ cdef extern from "ckernels.h" nogil:
                          const void* scales, void* out) nogil
 
         void sum_exp(ck_shape shape, ck_block x, ck_block weights, bint resume, ck_exp_sums sums,
-                     ck_block terms, Py_ssize_t ahead) nogil
+                     ck_block terms, ck_ahead ahead) nogil
         void log_of_sums(ck_exp_sums sums, Py_ssize_t n, void* logs, void* signs) nogil
         void normalize(ck_normalization kind, ck_shape shape, ck_block x, ck_exp_sums sums, void* work,
                        ck_block out, Py_ssize_t ahead) nogil

@@ -24,11 +24,12 @@ class ConvergenceWarning(UserWarning):
 def compatible(ours: type[E]) -> type[E]:
     """`ours`, or a subclass that is also scikit-learn's namesake. No one can catch that before it is loaded."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), ours.__name__, None)
-    return ours if theirs is None else _joined(ours, theirs)
+    base: type = ours
+    return ours if theirs is None else _joined(base, theirs)
 
 
 @cache
-def _joined(ours: type[E], theirs: type[Exception]) -> Any:
+def _joined(ours: type, theirs: type) -> Any:
     def reduce(error: Exception) -> tuple[Any, ...]:
         return _rebuild, (ours, error.args)
 

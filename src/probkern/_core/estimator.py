@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,11 +16,6 @@ from probkern._core.intake import as_rows, finite_rows, frozen_floats, require_f
 from probkern._core.types import Array, Table
 
 
-@cache
-def _defaults(cls: type) -> dict[str, Any]:
-    return {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
-
-
 class Estimator:
     """A model that scores rows.
 
@@ -29,6 +23,7 @@ class Estimator:
     one drops the scorers built from them, so what a caller sees is always what scores.
     """
 
+    _defaults: ClassVar[dict[str, Any]]
     _domains: ClassVar[dict[str, Domain]]
     _model_attributes: ClassVar[tuple[str, ...]]
     _estimator_kind: ClassVar[str]
@@ -37,20 +32,23 @@ class Estimator:
     n_features_in_: int
     feature_names_in_: Array
 
+    def __init_subclass__(cls) -> None:
+        cls._defaults = {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments."""
-        return {name: getattr(self, name) for name in _defaults(type(self))}
+        return {name: getattr(self, name) for name in self._defaults}
 
     def set_params(self, **params: Any) -> Self:
         """Change the constructor's arguments, for the next fit."""
-        known = _defaults(type(self))
+        known = self._defaults
         for name in params.keys() - known.keys():
             raise ValueError(f"Invalid parameter {name!r} for {self!r}. Valid parameters are: {sorted(known)}.")
         vars(self).update(params)
         return self
 
     def __repr__(self) -> str:
-        defaults = _defaults(type(self))
+        defaults = self._defaults
         changed = [f"{k}={v!r}" for k, v in self.get_params().items() if repr(v) != repr(defaults[k])]
         return f"{type(self).__name__}({', '.join(changed)})"
 
@@ -116,7 +114,9 @@ class Estimator:
         usable = rows.n_rows if rows.weights is None else np.count_nonzero(rows.weights)
         if usable < (needed := max(least, getattr(self, count))):
             which = "" if usable == rows.n_rows else " that are finite and have weight"
-            raise ValueError(f"X has n_samples={usable}{which}, but {count}={getattr(self, count)} needs at least {needed}.")
+            raise ValueError(
+                f"X has n_samples={usable}{which}, but {count}={getattr(self, count)} needs at least {needed}."
+            )
         return rows
 
     def _scoring_rows(self, X: Table) -> tuple[Scorer, Rows]:
@@ -159,7 +159,10 @@ def in_precision_of(rows: Rows, result: Array) -> Array:
 def _name_mismatch(names: tuple[str, ...], fitted: tuple[str, ...]) -> str:
     """Worded as scikit-learn's checks expect."""
     lines = ["The feature names should match those that were passed during fit."]
-    for heading, these, those in (("unseen at fit time", names, fitted), ("seen at fit time, yet now missing", fitted, names)):
+    for heading, these, those in (
+        ("unseen at fit time", names, fitted),
+        ("seen at fit time, yet now missing", fitted, names),
+    ):
         if extra := sorted(set(these) - set(those)):
             lines += [f"Feature names {heading}:", *(f"- {name}" for name in extra[:5] + ["..."] * (len(extra) > 5))]
     if len(lines) == 1:

@@ -55,7 +55,9 @@ def frozen_floats(value: ArrayLike, name: str) -> Floats:
 def checked_floats(value: ArrayLike, name: str, shape: tuple[int | None, ...]) -> Floats:
     """A finite float64 copy of the given shape, in which None stands for any length but 0."""
     array = np.array(real_array(value, name), dtype=np.float64, order="C")
-    if array.ndim != len(shape) or not all(n == (wanted or n or 1) for n, wanted in zip(array.shape, shape, strict=True)):
+    if array.ndim != len(shape) or not all(
+        n == (wanted or n or 1) for n, wanted in zip(array.shape, shape, strict=True)
+    ):
         raise ValueError(f"{name} must have shape {str(shape).replace('None', 'any')}, not {array.shape}.")
     if not np.isfinite(array).all():
         at = np.argwhere(~np.isfinite(array))[0]
@@ -147,7 +149,9 @@ def require_finite(rows: Rows, name: str = "X", remedy: str = NAN_REMEDY, *, wei
         if faulty.any():
             row, column = np.argwhere(faulty)[0]
             what = "NaN" if np.isnan(block[row, column]) else "infinity"
-            raise ValueError(f"{name} contains {what} in row {part.start + row}, {column_label(rows, column)}. {remedy}")
+            raise ValueError(
+                f"{name} contains {what} in row {part.start + row}, {column_label(rows, column)}. {remedy}"
+            )
 
 
 def float_itemsize(dtype: DTypeLike | None) -> int:

@@ -13,7 +13,7 @@ def generator(rng: Seed = None, random_state: Seed = None) -> np.random.Generato
         raise ValueError("Pass either rng or random_state, not both.")
     seed = random_state if rng is None else rng
     if seed is None or seed is np.random:
-        return np.random.Generator(np.random.get_bit_generator())  # type: ignore[no-untyped-call, unused-ignore]
+        return np.random.Generator(np.random.get_bit_generator())  # type: ignore[attr-defined, unused-ignore]
     if isinstance(seed, np.random.RandomState):
         return np.random.Generator(seed._bit_generator)
     try:

@@ -117,7 +117,7 @@ class KMeans(Estimator):
     def _seed(self, space: Space, rng: np.random.Generator) -> Floats:
         if isinstance(self.init, str):
             return SEEDINGS[self.init](space, self.n_clusters, rng)
-        centres = self.init
+        centres: Any = self.init
         if callable(centres):
             legacy = np.random.RandomState(rng.bit_generator)
             centres = centres(space.rows.take(slice(None)), self.n_clusters, random_state=legacy)

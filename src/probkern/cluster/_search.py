@@ -108,6 +108,6 @@ def _refill(space: Space, centres: Floats, labels: Array) -> bool:
     for k in np.flatnonzero(~used):
         if total == 0:
             break
-        centres[k] = space.rows.take(costs[: len(labels)].argmax(keepdims=True))[0]
+        centres[k] = space.rows.take(costs[: len(labels)].argmax(0, keepdims=True))[0]
         total = space.lower_costs(costs, centres[k : k + 1])
     return refilled

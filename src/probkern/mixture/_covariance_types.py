@@ -32,7 +32,7 @@ class CovarianceType(NamedTuple):
     def pool(self, stack: Floats, counts: Floats) -> Floats:
         """From each component's own covariance to the best one of this type."""
         if self.tied:
-            return np.einsum("k,kij->ij", counts / counts.sum(), stack)[None]
+            return np.asarray(np.einsum("k,kij->ij", counts / counts.sum(), stack))[None]
         if self.isotropic:
             stack[:] = stack.sum(axis=1, keepdims=True) / stack.shape[1]
         return stack

@@ -121,7 +121,7 @@ class Fit:
         rows = self.space.rows
         constant = [column_label(rows, int(j)) for j in np.flatnonzero(self.columns.variances == 0)]
         if constant and self.family.ridge.relative:
-            yield f"X is constant in {_listed(constant)}, so the variance there is only reg_covar. Consider dropping it."
+            yield f"X is constant in {_listed(constant)}, where the variance is only reg_covar. Consider dropping it."
         collapses = self._collapses(model)
         if collapses and self.family.kind.tied:
             yield (

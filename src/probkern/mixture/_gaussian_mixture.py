@@ -307,6 +307,7 @@ def _mixing_weights(value: ArrayLike, name: str, n_components: int) -> Floats:
     weights = checked_floats(value, name, (n_components,))
     if weights.min() < 0 or abs(weights.sum() - 1) > 1e-6:
         raise ValueError(
-            f"{name} must be non-negative and sum to 1, but the least is {weights.min():g} and the sum {weights.sum():.8g}."
+            f"{name} must be non-negative and sum to 1, but its least entry is {weights.min():g} "
+            f"and its sum {weights.sum():.8g}."
         )
     return weights

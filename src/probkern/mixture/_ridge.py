@@ -64,7 +64,7 @@ class Ridge(NamedTuple):
 
 def narrowest_spreads(rows: Rows) -> Floats:
     """For each column, roughly the standard deviation of a normal as dense as its densest stretch."""
-    usable = None if not rows.has_zero_weights else np.flatnonzero(rows.weights)
+    usable = np.flatnonzero(rows.weights) if rows.weights is not None and rows.has_zero_weights else None
     step = -(-(rows.n_rows if usable is None else len(usable)) // SAMPLE_SIZE)
     sample = rows.take(slice(None, None, step) if usable is None else usable[::step])
     spreads = np.full(rows.n_features, np.inf)

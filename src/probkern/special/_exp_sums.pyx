@@ -15,12 +15,13 @@ from probkern._core._convert cimport FlatReader
 from probkern._core._dispatch cimport kernels_for
 from probkern._core._jobs cimport Job
 from probkern._core.ckernels cimport (CK_ALIGNMENT, CK_LOG_SOFTMAX, CK_SOFTMAX, CK_SOFTMAX_OF_TERMS, ceil_div,
-                                      ck_block, ck_exp_sums, ck_kernels, ck_shape, real, round_up)
+                                      ck_ahead, ck_block, ck_exp_sums, ck_kernels, ck_shape, real, round_up)
 
 cnp.import_array()
 
 cdef Py_ssize_t BLOCK_BYTES = 8 << 10  # with its output and the next block, it fits the first-level cache
-cdef Py_ssize_t SHORT_ROW = 48, LONG_ROW = 8192
+cdef Py_ssize_t SHORT_ROW = 48
+cdef Py_ssize_t LONG_ROW_BYTES = 1 << 20  # a longer row leaves the second-level cache, and is worth threads
 cdef Py_ssize_t STRIP_BYTES = 4 << 10, BAND_ROWS = 16
 cdef Py_ssize_t PIECE_ROWS = 1024  # bounds the terms that are summed in float32
 cdef ck_block NO_BLOCK = ck_block(NULL, 0)
@@ -93,7 +94,7 @@ cdef int start(cnp.ndarray x, cnp.ndarray weights, tuple block, Py_ssize_t items
         return 0
     cdef bint is_small = shape.length * shape.inner * itemsize <= BLOCK_BYTES
     cdef ExpSums job
-    if is_small or (shape.inner == 1 and shape.length <= LONG_ROW):
+    if is_small or (shape.inner == 1 and shape.length * itemsize <= LONG_ROW_BYTES):
         job = WholeSums.__new__(WholeSums)
     else:
         job = ColumnSums.__new__(ColumnSums)
@@ -135,8 +136,13 @@ cdef class ExpSums(Job):
         cdef Py_ssize_t offset = first * self.kernels.itemsize
         self.kernels.log_of_sums(sums, n, self.out + offset, self.signs + offset if self.signs else NULL)
 
+    cdef ck_ahead look_ahead(self, const void* operand, ck_block x, ck_block out, Py_ssize_t step) noexcept nogil:
+        """From what the kernel reads to `step` bytes past the input and the output."""
+        step -= <Py_ssize_t>operand
+        return ck_ahead(<Py_ssize_t>x.data + step, 0 if self.goal == LOG_SUMS else <Py_ssize_t>out.data + step)
+
     cdef void finish_in_cache(self, ck_shape shape, ck_block x, ck_block weights, Scratch* scratch, ck_block out,
-                              Py_ssize_t ahead) noexcept nogil:
+                              ck_ahead ahead) noexcept nogil:
         """Sum a block that holds whole sums, and normalise it into `out` if that is the goal."""
         self.kernels.sum_exp(shape, x, weights, False, scratch.sums, out if self.goal == SOFTMAX else NO_BLOCK,
                              ahead)
@@ -174,13 +180,13 @@ cdef class WholeSums(ExpSums):
     cdef void do_block(self, Py_ssize_t first, Py_ssize_t n, Scratch* scratch) noexcept nogil:
         cdef Py_ssize_t length = self.shape.length, inner = self.shape.inner, size = self.kernels.itemsize
         cdef Py_ssize_t offset = first * length * inner, count = n * length * inner
-        cdef Py_ssize_t panel = self.kernels.panel_rows, ahead = count * size
+        cdef Py_ssize_t panel = self.kernels.panel_rows
         cdef ck_block x = ck_block(<void*>self.x.read(offset, count, scratch.buffer, size), inner)
         cdef ck_block weights = NO_BLOCK, out = ck_block(self.out + offset * size, inner)
         if self.weights is not None:
             weights = ck_block(<void*>self.weights.read(offset, count, scratch.weight_buffer, size), inner)
+        cdef ck_ahead ahead = self.look_ahead(scratch.tile if self.transposes else x.data, x, out, count * size)
         if self.transposes:
-            ahead += <Py_ssize_t>x.data - <Py_ssize_t>scratch.tile
             x = self.as_tile(x, n, scratch.tile)
             weights = self.as_tile(weights, n, scratch.weight_tile)
             self.finish_in_cache(ck_shape(ceil_div(n, panel), length, panel), x, weights, scratch, x, ahead)
@@ -294,12 +300,12 @@ cdef class ColumnSums(ExpSums):
             out = ck_block(self.out + first * size, stride)
             ahead = (band.length * stride if rows_left > band.length else band.inner) * size
             if step == ADD:
-                self.kernels.sum_exp(band, x, weights, True, scratch.sums, NO_BLOCK, ahead)
+                self.kernels.sum_exp(band, x, weights, True, scratch.sums, NO_BLOCK, ck_ahead(ahead, 0))
             elif step == WRITE:
                 self.kernels.normalize(CK_SOFTMAX if self.goal == SOFTMAX else CK_LOG_SOFTMAX, band, x,
                                        scratch.sums, scratch.norms, out, ahead)
             else:
-                self.finish_in_cache(band, x, weights, scratch, out, ahead)
+                self.finish_in_cache(band, x, weights, scratch, out, self.look_ahead(x.data, x, out, ahead))
                 if self.goal == LOG_SUMS:
                     self.write_logs(scratch.sums, part.first_sum, part.n_columns)
             first += band.length * stride

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import Any, NamedTuple, SupportsIndex, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -14,7 +14,7 @@ from probkern._core.intake import deliver, direct_output, real_array
 from probkern._core.types import Array
 from probkern.special._exp_sums import log_sums, normalize
 
-Axes: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | None
+Axes: TypeAlias = int | tuple[int, ...] | None
 
 
 class Layout(NamedTuple):
@@ -30,7 +30,7 @@ class Layout(NamedTuple):
 @lru_cache(256)
 def _layout(shape: tuple[int, ...], strides: tuple[int, ...], axis: Axes) -> Layout:
     axes = range(len(shape))
-    summed = axes if axis is None else normalize_axis_tuple(axis, len(shape), "axis")  # type: ignore[arg-type]
+    summed = axes if axis is None else normalize_axis_tuple(axis, len(shape), "axis")
     by_stride = sorted((i for i in axes if shape[i] != 1), key=lambda i: -abs(strides[i]) or -math.inf)
     last_summed = max((at for at, i in enumerate(by_stride) if i in summed), default=len(shape))
     groups = (
@@ -68,7 +68,9 @@ def logsumexp(
     single = x.dtype.char == "f"
     if b is not None:
         weights = real_array(b, "b")
-        single = np.result_type(*(v if type(v) in (int, float) else w for v, w in ((a, x), (b, weights)))) == "f4"  # type: ignore[arg-type]
+        # Python numbers take on the precision of the array beside them.
+        precisions = {held.dtype.char for given, held in ((a, x), (b, weights)) if type(given) not in (int, float)}
+        single = precisions == {"f"}
         x, weights = np.broadcast_arrays(x, weights)
     if x.ndim == 0:
         x, weights = x[None], None if weights is None else weights[None]

@@ -170,7 +170,12 @@ class FromRoots(Covariance):
     """cov = root root', where whitener root is the identity on the support, and `null` spans the rest."""
 
     def __init__(
-        self, whitener: Floats, root: Floats, log_pdet: Any, null: Floats | None = None, covariance: Floats | None = None
+        self,
+        whitener: Floats,
+        root: Floats,
+        log_pdet: Any,
+        null: Floats | None = None,
+        covariance: Floats | None = None,
     ) -> None:
         self._whitener, self._root = whitener, root
         if covariance is not None:

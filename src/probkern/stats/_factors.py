@@ -47,7 +47,9 @@ def factor_variances(variances: Floats, name: str, allow_singular: bool) -> Fact
     valid = (variances >= 0) & (variances < np.inf)
     if variances.ndim == 1 and not valid.all():
         i = int(valid.argmin())
-        raise ValueError(f"{name} has variance {variances[i]:g} in coordinate {i}, but must be finite and not negative.")
+        raise ValueError(
+            f"{name} has variance {variances[i]:g} in coordinate {i}, but must be finite and not negative."
+        )
     pinned = variances == 0
     positive = np.where(valid, variances + pinned, np.nan)
     rank = variances.shape[-1] - pinned.sum(axis=-1, dtype=np.float64)
@@ -112,7 +114,7 @@ def _factor_by_eigenvalues(matrix: Floats, name: str) -> Factors:
     # cov = A A' with A = sd V sqrt(values), so its nonzero eigenvalues are those of A' A.
     # Householder QR keeps the small rows of A accurate if the large ones come first.
     with serial_blas(len(sd)):
-        stretch = np.linalg.qr((sd[:, None] * vectors[:, kept])[np.argsort(-sd)], mode="r").diagonal()
+        stretch = np.diagonal(np.linalg.qr((sd[:, None] * vectors[:, kept])[np.argsort(-sd)], mode="r"))
     return Factors(
         lower_triangle(inverse[kept] / np.sqrt(values[kept, None])),
         np.log(values[kept]).sum() + 2 * np.log(np.abs(stretch)).sum(),
@@ -125,9 +127,7 @@ def _factor_by_eigenvalues(matrix: Floats, name: str) -> Factors:
 def check_entries(matrix: Floats, name: str) -> None:
     """Name the first entry that no covariance or precision matrix could have."""
     for i, j in np.argwhere(~np.isfinite(matrix) | np.diag(np.diagonal(matrix) < 0))[:1]:
-        raise ValueError(
-            f"{name}[{i}, {j}] is {matrix[i, j]:g}, but {name} must be finite and positive semidefinite."
-        )
+        raise ValueError(f"{name}[{i}, {j}] is {matrix[i, j]:g}, but {name} must be finite and positive semidefinite.")
     sd = np.sqrt(np.diagonal(matrix))
     reach = sd * sd[:, None]
     for i, j in np.argwhere(np.abs(matrix - matrix.T) > SYMMETRY_TOLERANCE * reach)[:1]:

@@ -199,7 +199,13 @@ class MultivariateNormalFamily:
         return self(mean, cov, allow_singular).pdf(x, **options)
 
     def rvs(
-        self, mean: ArrayLike | None = None, cov: Any = 1, size: Size = 1, random_state: Seed = None, *, rng: Seed = None
+        self,
+        mean: ArrayLike | None = None,
+        cov: Any = 1,
+        size: Size = 1,
+        random_state: Seed = None,
+        *,
+        rng: Seed = None,
     ) -> Any:
         return self(mean, cov, allow_singular=True).rvs(size, random_state, rng=rng)
 

@@ -22,7 +22,7 @@ class Quadratic:
 
     def __init__(self, mean: Floats, whitener: Floats, constant: Floats, diagonal: bool) -> None:
         self.mean, self.whitener, self.constant, self.diagonal = mean, whitener, constant, diagonal
-        self.dim = mean.shape[-1]
+        self.dim: int = mean.shape[-1]
         self.core = whitener.shape[constant.ndim :]
         self.stack = np.broadcast_shapes(mean.shape[:-1], constant.shape) if mean.ndim + constant.ndim > 1 else ()
         undefined = np.isnan(mean).any(axis=-1) | np.isnan(constant)
