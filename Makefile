@@ -1,6 +1,6 @@
 # Each target sets up the virtual environment that it needs, under .venvs/.
 PYTHON ?= python3
-COMPILED := pyproject.toml setup.py $(wildcard ckernels/*.[ch] ckernels/isa/*.c src/probkern/*/*.pyx src/probkern/*/*.pxd)
+COMPILED := pyproject.toml setup.py $(wildcard ckernels/*.[ch] ckernels/*/*.[ch] src/probkern/*/*.pyx src/probkern/*/*.pxd)
 SOURCES := $(COMPILED) $(shell find src -name '*.py')
 
 .PHONY: demo test lint bench coefficients clean
@@ -22,7 +22,7 @@ bench: .venvs/bench/installed
 	.venvs/bench/bin/python benchmarks/report.py $(ARGS)
 
 coefficients: .venvs/test/installed
-	.venvs/test/bin/python ckernels/make_coefficients.py
+	.venvs/test/bin/python ckernels/coefficients/make.py
 
 clean:
 	rm -rf .venvs build src/*.egg-info

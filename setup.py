@@ -12,14 +12,15 @@ from setuptools.command.build_ext import build_ext
 
 # Strict C11 would turn the contraction into FMAs off.
 KERNEL_FLAGS = ["-std=c11", "-O2", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-Wall", "-Wextra"]
+KERNEL_FLAGS += ["-Wno-unused-parameter"]  # families share signatures, whatever their number of shapes
 ISA_FLAGS: dict[str, list[str]] = {"baseline": [], "scalar": []}
 if platform.machine().lower() in {"x86_64", "amd64"}:
     ISA_FLAGS["avx2"] = ["-mavx2", "-mfma"]
     ISA_FLAGS["avx512"] = ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma"]
 
-KERNEL_HEADERS = sorted(map(str, Path("ckernels").glob("*.h")))
+KERNEL_HEADERS = sorted(map(str, Path("ckernels").rglob("*.h")))
 KERNEL_SOURCES = {"ckernels/dispatch.c": []} | {
-    f"ckernels/isa/{isa}_f{bits}.c": flags for isa, flags in ISA_FLAGS.items() for bits in (32, 64)
+    f"ckernels/isa/{isa}_{part}.c": flags for isa, flags in ISA_FLAGS.items() for part in ("formulas", "f32", "f64")
 }
 KERNEL_OWNER = "probkern._core._dispatch"  # every other module reaches the kernels through this one
 

@@ -101,9 +101,25 @@ typedef struct {
                          const void *weights, const void *centres, double *sums);
 } ck_kernels;
 
+/* A formula maps x, loc, scale and up to two shape parameters to a result, in float64. It is named
+ * after a distribution's method, such as "gamma.logsf". Invalid parameters give NaN. */
+enum { CK_X, CK_LOC, CK_SCALE, CK_A, CK_B, CK_N_OPERANDS };
+
+typedef struct {
+    const double *data;
+    bool varies; /* or else one value serves all */
+} ck_operand;
+
+typedef struct {
+    const char *(*name)(int formula); /* NULL past the last */
+    double (*nanoseconds)(int formula); /* a rough cost per value */
+    void (*evaluate)(int formula, const ck_operand in[CK_N_OPERANDS], ptrdiff_t n, double *out);
+} ck_formulas;
+
 typedef struct {
     const char *name;
     const ck_kernels *f32, *f64;
+    const ck_formulas *formulas;
 } ck_isa;
 
 #define CK_MAX_ISAS 4

@@ -1,9 +1,10 @@
 #include "ckernels.h"
 
-#define OFFER(isa)                                                \
-    do {                                                          \
-        extern const ck_kernels ck_##isa##_f32, ck_##isa##_f64;   \
-        isas[n++] = (ck_isa){#isa, &ck_##isa##_f32, &ck_##isa##_f64}; \
+#define OFFER(isa)                                                                          \
+    do {                                                                                    \
+        extern const ck_kernels ck_##isa##_f32, ck_##isa##_f64;                             \
+        extern const ck_formulas ck_##isa##_formulas;                                       \
+        isas[n++] = (ck_isa){#isa, &ck_##isa##_f32, &ck_##isa##_f64, &ck_##isa##_formulas}; \
     } while (0)
 
 int ck_usable_isas(ck_isa isas[CK_MAX_ISAS])

@@ -49,7 +49,7 @@ typedef uint32_t word;
 #if defined(__clang__)
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #elif defined(__GNUC__)
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 32")
 #else
 #define UNROLLED
 #endif
@@ -136,6 +136,19 @@ INLINE mask less(vec a, vec b) { return COMPARE(a, <, b, _CMP_LT_OQ); }
 INLINE mask at_most(vec a, vec b) { return COMPARE(a, <=, b, _CMP_LE_OQ); }
 INLINE mask equal(vec a, vec b) { return COMPARE(a, ==, b, _CMP_EQ_OQ); }
 
+/* Zero, subnormal, negative, infinite or NaN. */
+INLINE mask is_not_normal_positive(vec x)
+{
+#if AVX512
+    return PASTE(X86(fpclass), _, mask)(x, 0xff);
+#else
+    return ~(at_most(splat(REAL_MIN), x) & less(x, splat(INFINITY)));
+#endif
+}
+
+#define ALL_LANES ((mask)~NO_LANES)
+#define NO_LANES ((mask){0})
+
 /* m ? a : b */
 INLINE vec pick(mask m, vec a, vec b)
 {
@@ -204,6 +217,48 @@ INLINE vec vmin(vec a, vec b) { return pick(less(a, b), a, b); }
 #endif
 
 INLINE vec vabs(vec x) { return from_bits(to_bits(x) & ~SIGN_BIT); }
+
+/* Applies a function of <math.h> lane by lane, where there is no instruction for it. */
+#if ONE_LANE
+#define BY_LANE(result, expression) do { enum { lane }; *(real *)&result = expression; } while (0)
+#define LANE(x) (&x)[lane]
+#else
+#define BY_LANE(result, expression) EACH(lane, LANES) result[lane] = expression
+#define LANE(x) x[lane]
+#endif
+
+INLINE vec vsqrt(vec x)
+{
+#if defined(X86)
+    return X86(sqrt)(x);
+#else
+    BY_LANE(x, BY_TYPE(sqrtf, sqrt)(LANE(x)));
+    return x;
+#endif
+}
+
+INLINE vec vfloor(vec x)
+{
+#if AVX512 || AVX2
+    return X86(floor)(x);
+#else
+    /* Adding and removing this rounds to a whole number, and anything larger is one already. */
+    const real whole = (real)((word)1 << MANTISSA_BITS);
+    vec rounder = pick(less(x, splat(0)), splat(-whole), splat(whole)), nearest = x + rounder - rounder;
+    return pick(less(vabs(x), splat(whole)), nearest - only(less(x, nearest), splat(1)), x);
+#endif
+}
+
+/* a * b + c, rounded once on every instruction set. */
+INLINE vec fused(vec a, vec b, vec c)
+{
+#if AVX512 || AVX2
+    return X86(fmadd)(a, b, c);
+#else
+    BY_LANE(a, BY_TYPE(fmaf, fma)(LANE(a), LANE(b), LANE(c)));
+    return a;
+#endif
+}
 
 /* ---- Memory, at any alignment ---- */
 

@@ -1,11 +1,12 @@
 /* exp and log on vectors. tests/core/test_vector_math.py holds each to its stated error. */
 #pragma once
 
-#include "coefficients.h"
+#include "coefficients/exp_log.h"
 #include "simd.h"
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 #define POLYNOMIAL(coefficients, x) polynomial(coefficients, LENGTH(coefficients), x)
+#define RATIONAL(name, x) (POLYNOMIAL(name##_TOP, x) / POLYNOMIAL(name##_BOTTOM, x))
 
 /* c[0] + c[1] x + ..., as two Horner chains in x^2, which halves the latency. */
 INLINE vec polynomial(const real *c, int n, vec x)
@@ -63,27 +64,41 @@ INLINE vec vexp_above(vec x, vec floor) { return only(less(floor, x), exp_by_way
 
 /* ---- log ---- */
 
+/* x = 2^n (1 + f), with 1 + f in [sqrt(1/2), sqrt(2)) */
+typedef struct {
+    vec n, f;
+} binary_split;
+
+/* For normal x > 0. */
+INLINE binary_split split_binary(vec x)
+{
+    const real two_to_mantissa = (real)((word)1 << MANTISSA_BITS);
+    bits biased = (to_bits(x) + (to_bits(splat(1)) - to_bits(splat(SQRT_HALF)))) >> MANTISSA_BITS;
+    vec n = from_bits(biased | to_bits(splat(two_to_mantissa))) - (two_to_mantissa + EXPONENT_BIAS);
+    return (binary_split){n, add_exponent(x, EXPONENT_BIAS - biased) - 1};
+}
+
+/* f - log(1 + f), in that range. As log(1 + f) = 2 atanh(s), the division rounds only this remainder. */
+INLINE vec log1p_remainder(vec f)
+{
+    vec s = f / (2 + f), square = s * s;
+    return s * (f - square * POLYNOMIAL(LOG_SERIES, square));
+}
+
 /* log(x 2^shift) + addend, for normal x > 0 and an addend of the order of one rounding error. */
 INLINE vec log_normal(vec x, vec shift, vec addend)
 {
-    /* x = 2^n (1 + f), with 1 + f in [sqrt(1/2), sqrt(2)). */
-    const real two_to_mantissa = (real)((word)1 << MANTISSA_BITS);
-    bits biased = (to_bits(x) + (to_bits(splat(1)) - to_bits(splat(SQRT_HALF)))) >> MANTISSA_BITS;
-    vec n = from_bits(biased | to_bits(splat(two_to_mantissa))) - (two_to_mantissa + EXPONENT_BIAS - shift);
-    vec f = add_exponent(x, EXPONENT_BIAS - biased) - 1;
-
-    /* log(1 + f) = 2 atanh(s) = f - s (f - s^2 P(s^2)), so the division rounds only a correction. */
-    vec s = f / (2 + f), square = s * s;
-    vec correction = s * (square * POLYNOMIAL(LOG_SERIES, square) - f) + (n * LN2_LOW + addend);
-    return n * LN2_HIGH + (f + correction);
+    binary_split parts = split_binary(x);
+    vec n = parts.n + shift;
+    return n * LN2_HIGH + (parts.f + (n * LN2_LOW + addend - log1p_remainder(parts.f)));
 }
 
 /* log(x) + addend for any x. Where the log is not finite, the addend is ignored. */
 INLINE vec log_plus(vec x, vec addend)
 {
+    if (!RARELY(any(is_not_normal_positive(x))))
+        return log_normal(x, splat(-0.0), addend);
     mask normal = at_most(splat(REAL_MIN), x), finite = less(x, splat(INFINITY));
-    if (!RARELY(!all(normal & finite)))
-        return log_normal(x, splat(0), addend);
     vec y = log_normal(pick(normal, x, x * (real)0x1p64), only(~normal, splat(-64)), addend);
     y = pick(less(splat(0), x), pick(finite, y, x), splat(NAN));
     return pick(equal(x, splat(0)), splat(-INFINITY), y);

@@ -49,6 +49,30 @@ def test_a_grid_search_over_a_pipeline_finds_the_number_of_components(rng):
     assert len(set(search.fit(X).predict(X))) == 3
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names", "ignore:X has feature names")
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_set_output_transform_pandas",
+        "check_global_output_transform_pandas",
+        "check_set_output_transform_polars",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+    ],
+)
+def test_transform_can_return_named_frames(check):
+    getattr(estimator_checks, check)("KMeans", KMeans(3))
+
+
+@each_estimator
+def test_metadata_routing_delivers_weights(rng, Estimator):
+    X, weights = rng.normal(size=(100, 2)), rng.uniform(size=100)
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed = sklearn.clone(make_pipeline(Estimator(2, rng=0).set_fit_request(sample_weight=True)))
+        score = routed.fit(X, sample_weight=weights).score(X)
+    assert score == Estimator(2, rng=0).fit(X, sample_weight=weights).score(X)
+
+
 def test_estimators_run_without_scikit_learn():
     code = """
         import sys; sys.modules["sklearn"] = None

@@ -71,7 +71,8 @@ def test_every_tail_length_stays_inside_its_array(isa, dtype):
         assert (padded[n:] == 0.5).all()
 
 
-def test_coefficients_are_those_that_the_script_writes():
-    folder = Path(__file__).parents[2] / "ckernels"
-    written = subprocess.check_output([sys.executable, folder / "make_coefficients.py"], text=True)
-    assert written == (folder / "coefficients.h").read_text()
+def test_coefficients_are_those_that_the_script_writes(tmp_path):
+    folder = Path(__file__).parents[2] / "ckernels/coefficients"
+    subprocess.check_call([sys.executable, folder / "make.py", tmp_path])
+    written, kept = ({path.name: path.read_text() for path in place.glob("*.h")} for place in (tmp_path, folder))
+    assert written == kept

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+import sklearn.mixture
 from helpers import blobs
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score
 
 from probkern.exceptions import ConvergenceWarning
@@ -127,3 +129,40 @@ def test_the_reported_bound_and_labels_are_the_returned_models(rng, init, n_init
 def test_verbose_reports_progress(rng, capsys):
     GaussianMixture(2, n_init=1, verbose=2, verbose_interval=1, rng=0).fit(blobs(rng, 200, 2, 2)[0])
     assert "Iteration 2\t ll change" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("settings", [{}, {"n_init": 1}, {"reg_covar": 1e-6}])
+def test_a_coin_flip_column_does_not_take_over(rng, settings):
+    truth = rng.integers(3, size=1000)
+    X = np.column_stack([rng.normal(size=(1000, 2)) + 6 * truth[:, None], rng.integers(2, size=1000)])
+    assert adjusted_rand_score(truth, GaussianMixture(3, rng=0, **settings).fit_predict(X)) > 0.99
+
+
+def test_clusters_in_one_column_are_found_among_noise(rng):
+    truth, X = rng.integers(3, size=1000), rng.normal(size=(1000, 21))
+    X[:, 0] += 10 * truth
+    for seed in range(5):
+        assert adjusted_rand_score(truth, GaussianMixture(3, rng=seed).fit_predict(X)) == 1
+
+
+@pytest.mark.parametrize("sentinel", [1e9, 1e15, 9.97e36])
+def test_a_sentinel_row_leaves_the_other_components_alone(dtype, sentinel):
+    iris = load_iris().data
+    with pytest.warns(ConvergenceWarning, match="collapsed"):
+        model = GaussianMixture(4, rng=0).fit(np.vstack([iris, [sentinel] * 4]).astype(dtype))
+    clean = sklearn.mixture.GaussianMixture(3, tol=1e-6, random_state=0).fit(iris)
+    assert model.score(iris) == pytest.approx(clean.score(iris) + np.log(150 / 151), abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["full", "diag", "spherical"])
+def test_a_rare_tight_cluster_keeps_its_variance(rng, kind):
+    tight = 1e5 + 0.05 * rng.normal(size=200)
+    model = GaussianMixture(2, covariance_type=kind, rng=0).fit(
+        np.append(1e3 * rng.normal(size=100_000), tight)[:, None]
+    )
+    assert model.covariances_.min() == pytest.approx(tight.var(), rel=1e-5)
+
+
+def test_rough_means_are_enough():
+    iris = load_iris().data
+    assert GaussianMixture(3, means_init=iris[[0, 60, 120]] + 1).fit(iris).score(iris) > -1.3

@@ -1,9 +1,8 @@
-"""scikit-learn's estimator protocol, without scikit-learn."""
+"""What every fitted model shares: its attributes, its scorers and the checks on its input."""
 
 from __future__ import annotations
 
-import inspect
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,17 +12,17 @@ from probkern._core._scoring import Scorer
 from probkern._core.arguments import NAN_POLICY, Domain
 from probkern._core.errors import NotFittedError, compatible, warn
 from probkern._core.intake import as_rows, finite_rows, frozen_floats, require_finite, with_sample_weight
+from probkern._core.sklearn_protocol import Configurable
 from probkern._core.types import Array, Table
 
 
-class Estimator:
+class Estimator(Configurable):
     """A model that scores rows.
 
     The attributes in `_model_attributes` define it. They are held as read-only copies, and assigning
     one drops the scorers built from them, so what a caller sees is always what scores.
     """
 
-    _defaults: ClassVar[dict[str, Any]]
     _domains: ClassVar[dict[str, Domain]]
     _model_attributes: ClassVar[tuple[str, ...]]
     _estimator_kind: ClassVar[str]
@@ -31,26 +30,6 @@ class Estimator:
     nan_policy: str
     n_features_in_: int
     feature_names_in_: Array
-
-    def __init_subclass__(cls) -> None:
-        cls._defaults = {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {name: getattr(self, name) for name in self._defaults}
-
-    def set_params(self, **params: Any) -> Self:
-        """Change the constructor's arguments, for the next fit."""
-        known = self._defaults
-        for name in params.keys() - known.keys():
-            raise ValueError(f"Invalid parameter {name!r} for {self!r}. Valid parameters are: {sorted(known)}.")
-        vars(self).update(params)
-        return self
-
-    def __repr__(self) -> str:
-        defaults = self._defaults
-        changed = [f"{k}={v!r}" for k, v in self.get_params().items() if repr(v) != repr(defaults[k])]
-        return f"{type(self).__name__}({', '.join(changed)})"
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._model_attributes:

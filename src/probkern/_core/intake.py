@@ -21,7 +21,9 @@ def real_array(value: ArrayLike, name: str) -> Array:
     if type(value) is np.ndarray and value.dtype.kind in "fiub":
         return value
     if is_frame(value):
-        return np.stack(frame_columns(value, name)[0]).T
+        columns = frame_columns(value, name)[0]
+        is_one_block = columns[0].base is not None and all(column.base is columns[0].base for column in columns)
+        return np.asarray(value, dtype=np.result_type(*columns)) if is_one_block else np.stack(columns).T
     if hasattr(value, "toarray"):
         raise TypeError(f"{name} is sparse, but dense data is required. Convert it with .toarray().")
     if _has_masked_values(value):
@@ -55,9 +57,7 @@ def frozen_floats(value: ArrayLike, name: str) -> Floats:
 def checked_floats(value: ArrayLike, name: str, shape: tuple[int | None, ...]) -> Floats:
     """A finite float64 copy of the given shape, in which None stands for any length but 0."""
     array = np.array(real_array(value, name), dtype=np.float64, order="C")
-    if array.ndim != len(shape) or not all(
-        n == (wanted or n or 1) for n, wanted in zip(array.shape, shape, strict=True)
-    ):
+    if array.size == 0 or array.ndim != len(shape) or any(shape[i] not in (None, n) for i, n in enumerate(array.shape)):
         raise ValueError(f"{name} must have shape {str(shape).replace('None', 'any')}, not {array.shape}.")
     if not np.isfinite(array).all():
         at = np.argwhere(~np.isfinite(array))[0]

@@ -14,8 +14,9 @@ from probkern._core.errors import warn
 from probkern._core.estimator import Estimator, in_precision_of
 from probkern._core.intake import checked_floats
 from probkern._core.randomness import generator
+from probkern._core.sklearn_protocol import NamedOutput
 from probkern._core.summary import Columns, itemsize_for
-from probkern._core.types import Array, Floats, Seed, Table
+from probkern._core.types import Floats, Seed, Table
 from probkern.cluster._centres import Centres
 from probkern.cluster._passes import assign
 from probkern.cluster._search import Space, kmeans_plus_plus, lloyd, random_rows
@@ -23,7 +24,7 @@ from probkern.cluster._search import Space, kmeans_plus_plus, lloyd, random_rows
 SEEDINGS = {"k-means++": kmeans_plus_plus, "random": random_rows}
 
 
-class KMeans(Estimator):
+class KMeans(Estimator, NamedOutput):
     """K-means clustering, with the arguments, methods and attributes of scikit-learn's.
 
     `copy_x` and `algorithm` are accepted and change nothing: X is never modified, and both
@@ -120,7 +121,8 @@ class KMeans(Estimator):
         centres: Any = self.init
         if callable(centres):
             legacy = np.random.RandomState(rng.bit_generator)
-            centres = centres(space.rows.take(slice(None)), self.n_clusters, random_state=legacy)
+            usable = slice(None) if space.rows.weights is None else np.flatnonzero(space.rows.weights)
+            centres = centres(space.rows.take(usable), self.n_clusters, random_state=legacy)
         return checked_floats(centres, "init", (self.n_clusters, space.rows.n_features))
 
     def _report(self, n_iter: int, inertia: float) -> None:
@@ -135,11 +137,13 @@ class KMeans(Estimator):
         scorer, rows = self._scoring_rows(X)
         return scorer.labels(rows, self._refuses_nonfinite(), narrow=True)
 
-    def transform(self, X: Table) -> Array:
+    def transform(self, X: Table) -> Any:
         """The distance from each row to each centre, (n_samples, n_clusters)."""
         scorer, rows = self._scoring_rows(X)
         distances = scorer.scores(rows, None, self._refuses_nonfinite(), infinite_as_nan=True)
-        return in_precision_of(rows, np.sqrt(np.abs(distances, out=distances), out=distances))
+        if scorer.itemsize == 4 and np.fmin.reduce(distances, axis=None, initial=0) == -np.inf:  # a square overflowed
+            distances = self._scorer(8).scores(rows, infinite_as_nan=True)
+        return self._as_configured(in_precision_of(rows, np.sqrt(np.abs(distances, out=distances), out=distances)), X)
 
     def score(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centres."""
@@ -150,13 +154,11 @@ class KMeans(Estimator):
     def fit_predict(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int32]:
         return self.fit(X, sample_weight=sample_weight).labels_
 
-    def fit_transform(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Array:
+    def fit_transform(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Any:
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
-    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
-        """Names for the columns of `transform`."""
-        prefix = type(self).__name__.lower()
-        return np.array([f"{prefix}{k}" for k in range(self._scorer(8).n_components)], dtype=object)
+    def _n_features_out(self) -> int:
+        return self._scorer(8).n_components
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import TransformerTags

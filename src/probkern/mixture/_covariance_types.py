@@ -24,7 +24,7 @@ class CovarianceType(NamedTuple):
     isotropic: bool = False  # across features
 
     def shape(self, k: int, d: int) -> tuple[int, ...]:
-        return (k,) * (not self.tied) + (d,) * (2 - self.diagonal - self.isotropic)
+        return (d, d) if self.tied else (k,) if self.isotropic else (k, d) if self.diagonal else (k, d, d)
 
     def n_parameters(self, k: int, d: int) -> int:
         return (1 if self.tied else k) * (1 if self.isotropic else d if self.diagonal else d * (d + 1) // 2)
@@ -44,7 +44,8 @@ class CovarianceType(NamedTuple):
         """A caller's covariances or precisions, checked."""
         array = checked_floats(value, name, self.shape(k, d))
         stack = array[None] if self.tied else array[:, None].repeat(d, axis=1) if self.isotropic else array
-        for i in np.flatnonzero(np.isnan(self.factor(stack)[1]))[:1]:
+        if (failed := np.isnan(self.factor(stack)[1])).any():
+            i = failed.argmax()
             member = name if self.tied else f"{name}[{i}]"
             if not self.diagonal:
                 check_entries(stack[i], member)

@@ -31,6 +31,7 @@ class Run(Generic[Model]):
     model: Model
     bounds: list[float] = field(default_factory=list)
     last_bound: float = -float("inf")
+    last_gain: float = float("inf")
     converged: bool = False
 
     def climb(
@@ -40,17 +41,22 @@ class Run(Generic[Model]):
         report: Callable[[int, float], None] | None = None,
     ) -> None:
         """Go on until `stop`, whose `max_iter` counts earlier iterations too."""
-        self.converged = abs(self._last_gain()) < stop.tol
+        self.converged = abs(self.last_gain) < stop.tol
         while not self.converged and len(self.bounds) < stop.max_iter:
             bound, self.model = step(self.model)
-            gain, self.last_bound = bound - self.last_bound, bound
+            gain = self.last_gain = bound - self.last_bound
+            self.last_bound = bound
             self.bounds.append(bound)
             self.converged = (gain if stop.on_fall else abs(gain)) < stop.tol
             if report:
                 report(len(self.bounds), gain)
 
-    def _last_gain(self) -> float:
-        return self.bounds[-1] - self.bounds[-2] if len(self.bounds) > 1 else float("inf")
+    def resume(self, step: Callable[[Model], tuple[float, Model]], stop: Stop) -> None:
+        """Climb on after the objective has changed. The first step only takes the change in."""
+        bound, self.model = step(self.model)
+        self.bounds.append(bound)
+        self.last_bound, self.last_gain = -float("inf"), float("inf")
+        self.climb(step, stop)
 
 
 Components = TypeVar("Components")

@@ -16,13 +16,12 @@ from probkern._core.errors import warn
 from probkern._core.estimator import Estimator, in_precision_of
 from probkern._core.intake import checked_floats, frozen_floats, real_array
 from probkern._core.randomness import generator
-from probkern._core.summary import Columns
 from probkern._core.types import Array, Floats, Seed, Table
 from probkern.mixture._covariance_types import COVARIANCE_TYPES, CovarianceType
 from probkern.mixture._em import Mixture, Run, Stop
 from probkern.mixture._gaussian_family import Gaussians
-from probkern.mixture._gaussian_fit import INITS, Fit, Given, Model
-from probkern.mixture._ridge import Ridge
+from probkern.mixture._gaussian_fit import Fit, Model
+from probkern.mixture._gaussian_starts import INITS, Given, best_short_start, start
 from probkern.stats._gaussians import fits_float32
 from probkern.stats._multivariate_normal import MultivariateNormal
 
@@ -35,7 +34,7 @@ class GaussianMixture(Estimator):
     A number means what it means there. These defaults differ, and none depends on the data's units:
 
     - `tol="auto"` stops when the mean log likelihood gains less than 1e-5, within `max_iter=1000`.
-    - `reg_covar="auto"` adds to each column a variance far below that of its tightest cluster.
+    - `reg_covar="auto"` adds to each column a variance far below that of any component that has one.
     - `n_init="auto"` tries several short starts, on a sample of large data, and finishes the best.
 
     With `nan_policy="propagate"`, a row that is not finite is left out of the fit, scores NaN and
@@ -169,15 +168,13 @@ class GaussianMixture(Estimator):
     def fit(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit by EM. A row of weight w counts as w copies of it."""
         rows = self._training_rows(X, sample_weight, "n_components", least=2)
-        kind, columns = COVARIANCE_TYPES[self.covariance_type], Columns.of(rows)
-        if isinstance(self.reg_covar, str):
-            ridge = Ridge.automatic(rows, columns, kind.isotropic)
-        else:
-            ridge = Ridge(float(self.reg_covar))
-        fit = Fit(rows, columns, kind, ridge, self.n_components)
+        kind = COVARIANCE_TYPES[self.covariance_type]
+        fit = Fit(rows, kind, self.reg_covar, self.n_components)
         stop = Stop(AUTO_TOL, self.max_iter, True) if isinstance(self.tol, str) else Stop(self.tol, self.max_iter)
 
         run = fit.best_of(self._runs(fit, rows, stop))
+        while len(run.bounds) < self.max_iter and fit.lower_ridge(run.model):
+            run.resume(fit.step, stop)
         lower_bound = fit.log_likelihood(run.model)
         for defect in fit.defects(run.model):
             warn(defect)
@@ -212,11 +209,13 @@ class GaussianMixture(Estimator):
             return
         given, rng = self._given(rows.n_features), generator(self.rng, self.random_state)
         if given.means is not None or self.n_components == 1:  # nothing is left to chance
-            yield Run(fit.start("random_from_data", given, rng))
+            yield Run(start(fit, self.init_params, given, rng))
         elif isinstance(self.n_init, str):
-            yield fit.best_short_start(self.init_params, given, stop, rng)
+            yield best_short_start(fit, self.init_params, given, stop, rng)
         else:
-            yield from (Run(fit.start(self.init_params, given, rng)) for _ in range(self.n_init))
+            yield from (
+                Run(start(fit, self.init_params, given, rng, by_deviation=i % 2 == 1)) for i in range(self.n_init)
+            )
 
     def _warm_run(self, rows: Rows) -> Run[Model]:
         model = self._model()

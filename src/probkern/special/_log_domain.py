@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -30,7 +31,7 @@ class Layout(NamedTuple):
 @lru_cache(256)
 def _layout(shape: tuple[int, ...], strides: tuple[int, ...], axis: Axes) -> Layout:
     axes = range(len(shape))
-    summed = axes if axis is None else normalize_axis_tuple(axis, len(shape), "axis")
+    summed = axes if axis is None or not shape else normalize_axis_tuple(axis, len(shape), "axis")
     by_stride = sorted((i for i in axes if shape[i] != 1), key=lambda i: -abs(strides[i]) or -math.inf)
     last_summed = max((at for at, i in enumerate(by_stride) if i in summed), default=len(shape))
     groups = (
@@ -48,6 +49,10 @@ def _layout(shape: tuple[int, ...], strides: tuple[int, ...], axis: Axes) -> Lay
         tuple(1 if i in summed else shape[i] for i in order),
         tuple(shape[i] for i in axes if i not in summed),
     )
+
+
+def _hashable(axis: Any) -> Axes:
+    return axis if axis is None or type(axis) is int else tuple(map(operator.index, np.atleast_1d(axis)))
 
 
 def logsumexp(
@@ -75,7 +80,7 @@ def logsumexp(
     if x.ndim == 0:
         x, weights = x[None], None if weights is None else weights[None]
     itemsize = 4 if single else 8
-    order, inverse, block, ordered_shape, shape = _layout(x.shape, x.strides, axis)
+    order, inverse, block, ordered_shape, shape = _layout(x.shape, x.strides, _hashable(axis))
     if keepdims:
         shape = tuple(ordered_shape[i] for i in inverse)
     inputs = (x,) if weights is None else (x, weights)
@@ -103,7 +108,7 @@ def log_softmax(x: ArrayLike, axis: Axes = None, *, out: Array | None = None) ->
 def _normalized(values: ArrayLike, axis: Axes, out: Array | None, log: bool) -> Any:
     x = real_array(values, "x")
     itemsize = 4 if x.dtype.char == "f" else 8
-    order, inverse, block, _, _ = _layout(x.shape, x.strides, axis)
+    order, inverse, block, _, _ = _layout(x.shape, x.strides, _hashable(axis))
     # Each value is read for the last time before its result is written, so in place is safe.
     target = direct_output(out, x.shape, itemsize, *(() if out is x else (x,)))
     if order is None:

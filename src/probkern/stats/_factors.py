@@ -126,16 +126,19 @@ def _factor_by_eigenvalues(matrix: Floats, name: str) -> Factors:
 
 def check_entries(matrix: Floats, name: str) -> None:
     """Name the first entry that no covariance or precision matrix could have."""
-    for i, j in np.argwhere(~np.isfinite(matrix) | np.diag(np.diagonal(matrix) < 0))[:1]:
+    if (faulty := ~np.isfinite(matrix) | np.diag(np.diagonal(matrix) < 0)).any():
+        i, j = np.argwhere(faulty)[0]
         raise ValueError(f"{name}[{i}, {j}] is {matrix[i, j]:g}, but {name} must be finite and positive semidefinite.")
     sd = np.sqrt(np.diagonal(matrix))
     reach = sd * sd[:, None]
-    for i, j in np.argwhere(np.abs(matrix - matrix.T) > SYMMETRY_TOLERANCE * reach)[:1]:
+    if (faulty := np.abs(matrix - matrix.T) > SYMMETRY_TOLERANCE * reach).any():
+        i, j = np.argwhere(faulty)[0]
         raise ValueError(
             f"{name} is not symmetric: {name}[{i}, {j}] is {matrix[i, j]:g} but {name}[{j}, {i}] is "
             f"{matrix[j, i]:g}. To pass a Cholesky factor, use Covariance.from_cholesky."
         )
-    for i, j in np.argwhere(np.abs(matrix) > 2 * reach)[:1]:
+    if (faulty := np.abs(matrix) > 2 * reach).any():
+        i, j = np.argwhere(faulty)[0]
         raise ValueError(
             f"{name} is not positive semidefinite: {name}[{i}, {j}] is {matrix[i, j]:g}, which its diagonal "
             f"entries {matrix[i, i]:g} and {matrix[j, j]:g} cannot support."

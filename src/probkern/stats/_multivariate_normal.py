@@ -16,6 +16,7 @@ from probkern._core.intake import (
     direct_output,
     float_itemsize,
     frozen_floats,
+    is_frame,
     real_array,
     require_finite,
 )
@@ -86,10 +87,12 @@ class MultivariateNormal:
 
     def logpdf(self, x: ArrayLike, *, out: Array | None = None, dtype: DTypeLike | None = None) -> Any:
         """The log density of the points along the last axis of `x`."""
-        if out is None and dtype is None and type(x) is np.ndarray and self._is_plain:
-            result = self._log_density.scorer(8).of_plain_points(x)
-            if result is not None:
+        if out is None and dtype is None and self._is_plain:
+            scorer = self._log_density.scorer(8)
+            if type(x) is np.ndarray and (result := scorer.of_plain_points(x)) is not None:
                 return result
+            if is_frame(x):  # its columns are read where they lie
+                return deliver(scorer.scores(as_rows(x, "x")).squeeze(), None)
         return self._evaluate(x, out, dtype, log=True)
 
     def pdf(self, x: ArrayLike, *, out: Array | None = None, dtype: DTypeLike | None = None) -> Any:
@@ -135,14 +138,15 @@ class MultivariateNormal:
     def _is_off_support(self, points: Array, log_density: Array) -> Array:
         factors, zero = self._cov._factors, np.zeros_like(self._log_density.constant)
         off = np.zeros(log_density.shape, dtype=bool)
+        # The tolerances grow with the rounding of x and the mean, and with the distance along the support.
+        rounding = 4 * np.finfo(np.float32 if points.dtype.char == "f" else np.float64).eps * np.abs(self._mean)
         if factors.pinned is not None:
-            pinned = np.eye(self.dim) * factors.pinned[..., None] if zero.ndim else factors.pinned
-            off |= Quadratic(self._mean, 1e150 * pinned, zero, not zero.ndim)(points, 8) < 0
+            strictness = factors.pinned / (rounding.reshape(-1, self.dim).max(axis=0) + 1e-150)
+            whitener = np.eye(self.dim) * strictness[..., None] if zero.ndim else strictness
+            off |= Quadratic(self._mean, whitener, zero, not zero.ndim)(points, 8) < -0.5 * self.dim
         if factors.null is not None:
-            # The tolerance grows with the distance along the support, and with the rounding of x.
-            epsilon = np.finfo(np.float32 if points.dtype.char == "f" else np.float64).eps
-            rounding = np.einsum("...ij,...j->...i", np.abs(factors.null), 2 * epsilon * np.abs(self._mean))
-            allowed = 0.5 + 0.5 * (rounding**2).sum(axis=-1) + (self._log_density.constant - log_density)
+            margins = np.einsum("...ij,...j->...i", np.abs(factors.null), rounding)
+            allowed = 0.5 + 0.5 * (margins**2).sum(axis=-1) + (self._log_density.constant - log_density)
             off |= Quadratic(self._mean, factors.null, zero, False)(points, 8) < -allowed
         return off
 
@@ -150,7 +154,7 @@ class MultivariateNormal:
         """Draws of shape size + stack + (dim,). As in SciPy, axes of length 1 are dropped if there is no stack."""
         source = generator(rng, self.random_state if random_state is None and rng is None else random_state)
         stack = self._log_density.stack
-        counts = () if size is None or (stack and size == 1) else tuple(np.atleast_1d(size))
+        counts = () if size is None or (stack and np.ndim(size) == 0 and size == 1) else tuple(np.atleast_1d(size))
         draws = np.empty((math.prod(counts), *stack, self.dim))
         self._fill_with_draws(draws, source)
         draws = draws.reshape(*counts, *stack, self.dim)
@@ -223,6 +227,7 @@ class MultivariateNormalFamily:
         mean, cov = mean_and_covariance(rows, diagonal=fix_cov is not None)
         if not np.isfinite(cov).all():
             require_finite(rows, "x", "Drop or impute such rows.")
+            raise ValueError("The covariance of x overflows float64. Rescale it.")
         if fix_cov is not None:
             cov = np.array(np.atleast_2d(real_array(fix_cov, "fix_cov")), dtype=np.float64)
             if cov.shape != (dim, dim):

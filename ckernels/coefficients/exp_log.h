@@ -1,7 +1,7 @@
-/* Written by make_coefficients.py. Do not edit. */
+/* Written by exp_log.py: run `make coefficients`. */
 #pragma once
 
-#include "simd.h"
+#include "../simd.h"
 
 #if REAL_BITS == 32
 #define LOG2_E (0x1.715476p+0f)

@@ -1,0 +1,93 @@
+/* Gathers the formulas for the instruction set that a file in isa/ names. */
+#include "beta.h"
+#include "binom.h"
+#include "gamma.h"
+#include "laplace.h"
+#include "loops.h"
+#include "norm.h"
+#include "poisson.h"
+#include "t.h"
+#include "terms.h"
+#include "uniform.h"
+
+/* The name, the type of its constants, and rough nanoseconds for a density, a tail and a quantile. */
+#define FAMILIES(X)                                       \
+    X(bernoulli, bernoulli_constants, 0.2, 0.4, 0.3)      \
+    X(bernoulli_logits, bernoulli_constants, 0.2, 1, 0.6) \
+    X(beta, beta_constants, 1, 15, 50)                    \
+    X(binom, binom_constants, 2, 15, 50)                  \
+    X(binom_logits, binom_constants, 2, 15, 50)           \
+    X(cauchy, char, 0.5, 1, 0.5)                          \
+    X(chi2, poisson_term, 0.6, 8, 30)                     \
+    X(expon, char, 0.2, 0.7, 0.5)                         \
+    X(gamma, poisson_term, 0.6, 8, 30)                    \
+    X(invgamma, poisson_term, 0.6, 8, 30)                 \
+    X(laplace, char, 0.2, 0.5, 0.5)                       \
+    X(lognorm, lognorm_constants, 0.5, 1.5, 2)            \
+    X(norm, char, 0.2, 1, 1.5)                            \
+    X(poisson, extended, 1.2, 8, 30)                      \
+    X(t, t_constants, 0.5, 10, 30)                        \
+    X(uniform, char, 0.2, 0.4, 0.2)
+
+#define TERMS(X) \
+    X(z) X(abs) X(square) X(inverse) X(log) X(log_square) X(deviance) X(inverse_deviance) X(log_complement) \
+    X(log1p) X(log_gamma_peak) X(cell) X(cell_logits)
+
+#define DEFINE_FAMILY(name, constants_type, ...)                                                                  \
+    static void name##_densities(const batch *in, bool upper, bool log)                                           \
+    {                                                                                                             \
+        constants_type constants;                                                                                 \
+        log ? densities(&name##_family, in, &constants, true) : densities(&name##_family, in, &constants, false); \
+    }                                                                                                             \
+    static void name##_tails(const batch *in, bool upper, bool log) { tails(&name##_family, *in, upper, log); }   \
+    static void name##_quantiles(const batch *in, bool upper, bool log) { quantiles(&name##_family, *in, upper); }
+
+#define DEFINE_TERM(name) \
+    static void name##_terms(const batch *in, bool upper, bool log) { terms(term_##name, *in); }
+
+FAMILIES(DEFINE_FAMILY)
+TERMS(DEFINE_TERM)
+
+#define LIST_FAMILY(name, constants_type, density_cost, tail_cost, quantile_cost) \
+    {#name ".pdf", name##_densities, false, false, density_cost + 0.3},           \
+    {#name ".logpdf", name##_densities, false, true, density_cost},               \
+    {#name ".cdf", name##_tails, false, false, tail_cost},                        \
+    {#name ".logcdf", name##_tails, false, true, tail_cost + 0.5},                \
+    {#name ".sf", name##_tails, true, false, tail_cost},                          \
+    {#name ".logsf", name##_tails, true, true, tail_cost + 0.5},                  \
+    {#name ".ppf", name##_quantiles, false, false, quantile_cost},                \
+    {#name ".isf", name##_quantiles, true, false, quantile_cost},
+
+#define LIST_TERM(name) {#name, name##_terms, false, false, 0.4},
+
+static const struct {
+    const char *name;
+    void (*loop)(const batch *in, bool upper, bool log);
+    bool upper, log;
+    double nanoseconds;
+} FORMULAS[] = {FAMILIES(LIST_FAMILY) TERMS(LIST_TERM)};
+
+static const char *formula_name(int formula) { return formula < LENGTH(FORMULAS) ? FORMULAS[formula].name : NULL; }
+static double formula_nanoseconds(int formula) { return FORMULAS[formula].nanoseconds; }
+
+/* The loops see whole vectors only: the last values go through one more, filled up with copies. */
+static void evaluate(int formula, const ck_operand in[CK_N_OPERANDS], ptrdiff_t n, double *out)
+{
+    real last[CK_N_OPERANDS][LANES], last_out[LANES];
+    batch whole = {.n = n / LANES * LANES, .out = out}, rest = {.n = LANES, .out = last_out};
+    for (int i = 0; i < CK_N_OPERANDS; i++) {
+        const real *data = in[i].data;
+        store(last[i], in[i].varies ? load_first(data + whole.n, n - whole.n, data[n - 1]) : splat(*data));
+        rest.data[i] = last[i];
+        whole.data[i] = in[i].varies ? data : last[i];
+        whole.index_mask[i] = rest.index_mask[i] = in[i].varies ? -1 : 0;
+    }
+    if (whole.n > 0)
+        FORMULAS[formula].loop(&whole, FORMULAS[formula].upper, FORMULAS[formula].log);
+    if (whole.n < n) {
+        FORMULAS[formula].loop(&rest, FORMULAS[formula].upper, FORMULAS[formula].log);
+        store_first(out + whole.n, n - whole.n, load(last_out));
+    }
+}
+
+const ck_formulas FORMULA_TABLE = {formula_name, formula_nanoseconds, evaluate};
