@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 OURS = "probkern"
+FLOOR = "x * 2"  # not a peer: the time to read and write an array
 DTYPES = ("float64", "float32")
 ONLY_OURS = bool(os.environ.get("PROBKERN_BENCH_ONLY_OURS"))
 SECONDS = 0.15
@@ -25,6 +26,7 @@ class Case:
     inputs: Callable[[], tuple]
     contenders: dict[str, Callable]
     repeats: int = 1  # units of work in a call, such as EM iterations
+    check: bool = True  # off where results may differ, as random draws do
 
 
 def each_contender(cases):
@@ -42,17 +44,25 @@ def measure(benchmark, case, contender):
         inputs = case.inputs()
         _current.update(case=case, inputs=inputs, expected=case.contenders[OURS](*inputs)())
     call = case.contenders[contender](*_current["inputs"])
-    assert_agree(np.asarray(call()), np.asarray(_current["expected"]), case.dtype)
+    started = time.perf_counter()
+    result = call()
+    is_slow = time.perf_counter() - started > 2
+    if case.check and contender != FLOOR:
+        assert_agree(np.asarray(result), np.asarray(_current["expected"]), case.dtype)
+    del result
 
     time.sleep(0.12)  # until the last library's threads have stopped spinning
     started = time.perf_counter()
-    call()
-    once = time.perf_counter() - started
+    if not is_slow:
+        call()
+    once = np.inf if is_slow else time.perf_counter() - started
     iterations = 100 if once < 1e-4 else 1
     benchmark.extra_info.update(
         work=case.work, size=case.size, dtype=case.dtype, contender=contender, repeats=case.repeats
     )
-    benchmark.pedantic(call, rounds=int(np.clip(SECONDS / once / iterations, 3, 200)), iterations=iterations)
+    benchmark.pedantic(
+        call, rounds=int(np.clip(SECONDS / once / iterations, 1 if once > 0.3 else 3, 200)), iterations=iterations
+    )
 
 
 def assert_agree(result, expected, dtype):

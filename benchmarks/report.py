@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import geometric_mean
 
-from harness import OURS
+from harness import FLOOR, OURS
 
 from probkern._core._dispatch import usable_isas
 
@@ -39,7 +39,7 @@ def load(name):
 
 def ratios(times):
     """Over the fastest peer, its name, over NumPy, and over the library that we mirror."""
-    peers = {name: seconds / times[OURS] for name, seconds in times.items() if name != OURS}
+    peers = {name: seconds / times[OURS] for name, seconds in times.items() if name not in (OURS, FLOOR)}
     fastest = min(peers, key=peers.get, default=None)
     return peers.get(fastest), fastest, peers.get("NumPy"), peers.get("SciPy", peers.get("scikit-learn"))
 
@@ -61,8 +61,9 @@ def report():
     for key, times in one.items():
         gain = times[OURS] / every[key][OURS] if key in every else None
         narrow = times[OURS] / avx2[key][OURS] if key in avx2 else None
+        floor = times[OURS] / times[FLOOR] if FLOOR in times else None
         alone, threaded = ratios(times), ratios(every[key]) if key in every else (None,) * 4
-        cases.append([*key, 1e3 * times[OURS], *alone, *threaded[:2], gain, narrow])
+        cases.append([*key, 1e3 * times[OURS], *alone, *threaded[:2], gain, narrow, floor])
         by_work[key[0]].append((alone[0], *alone[2:], threaded[0], *threaded[2:], gain, narrow))
 
     versus = ["fastest peer", "NumPy", "SciPy or scikit-learn"]
@@ -76,7 +77,7 @@ def report():
     print_table(["work", *versus, "worst case", "gain from threads", "AVX2 speed"], summary)
     print("Each case, on one thread unless it says all:\n")
     header = ["work", "size", "dtype", "ms", versus[0], "which", *versus[1:], "fastest peer, all", "which, all"]
-    print_table([*header, "gain from threads", "AVX2 speed"], cases)
+    print_table([*header, "gain from threads", "AVX2 speed", f"time over {FLOOR}"], cases)
 
 
 def main():

@@ -114,6 +114,15 @@ typedef struct {
     const char *(*name)(int formula); /* NULL past the last */
     double (*nanoseconds)(int formula); /* a rough cost per value */
     void (*evaluate)(int formula, const ck_operand in[CK_N_OPERANDS], ptrdiff_t n, double *out);
+
+    /* distributions/arrays.h */
+    void (*look_up)(const double *table, ptrdiff_t length, double start, bool whole_only, ck_operand x, ptrdiff_t n,
+                    double *out);
+    double (*sum)(const double *x, const double *weights, ptrdiff_t n);
+    void (*accumulate)(ck_operand x, ptrdiff_t n, bool resume, double *sums);
+    void (*narrow)(const double *x, ptrdiff_t n, float *out);
+    void (*widen)(const float *x, ptrdiff_t n, double *out);
+    void (*from_int64)(const int64_t *x, ptrdiff_t n, double *out);
 } ck_formulas;
 
 typedef struct {

@@ -47,6 +47,7 @@ typedef struct {
     vec *centred;  /* x - centre, for the blocks below */
     vec *white;    /* W (x - mean), or NULL if only its squared length is wanted */
     int n_vectors; /* a constant: PANEL, or 1 where that holds all the rows */
+    bool is_short; /* a constant: whether the number of features is one too */
     ptrdiff_t ahead;
 } whitening;
 
@@ -57,11 +58,14 @@ INLINE const real *whiten_block(whitening w, const real *p, ptrdiff_t start, int
     vec z[BLOCK][PANEL];
     EACH(i, size) EACH(v, w.n_vectors) z[i][v] = splat(REAL_BITS < 64 ? bias[i] : (real)-0.0);
     p += 2 * size;
-    for (ptrdiff_t j = 0; j < start; j++, p += size)
+    for (ptrdiff_t j = 0; j < start; j++, p += size) {
+        if (w.n_vectors == 1) /* then the parameters are what streams */
+            prefetch(p, 2048);
         EACH(v, w.n_vectors) {
             vec column = in_register(w.centred[j * PANEL + v]);
             EACH(i, size) z[i][v] += column * p[i];
         }
+    }
     EACH(j, size) {
         ptrdiff_t slot = (start + j) * PANEL;
         if (w.ahead)
@@ -87,7 +91,7 @@ INLINE void whiten_panel(whitening w, const real *packed, ptrdiff_t n_features, 
     int first = first_block_size(n_features);
     WITH_BLOCK_SIZE(first, p = whiten_block(w, p, 0, SIZE, n_features <= BLOCK, squares))
     for (ptrdiff_t start = first; start < n_features; start += BLOCK)
-        p = whiten_block(w, p, start, BLOCK, false, squares);
+        p = whiten_block(w, p, start, BLOCK, w.is_short && start + BLOCK == n_features, squares);
 }
 
 INLINE void score_panel(whitening w, const real *packed, ptrdiff_t n_features, bool diagonal, vec *scores)
@@ -119,12 +123,13 @@ INLINE void score_tile(whitening w, ptrdiff_t n_rows, ptrdiff_t n_features, bool
 static void score_gaussians(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, bool diagonal,
                             const void *packed, ptrdiff_t n_components, void *work, void *scores, ptrdiff_t ahead)
 {
-    whitening wide = {tile, work, NULL, PANEL, ahead}, narrow = {tile, work, NULL, 1, 0};
+    whitening wide = {tile, work, NULL, PANEL, false, ahead}, narrow = {tile, work, NULL, 1, false, 0};
+    whitening unrolled = {tile, work, NULL, PANEL, true, ahead};
     if (diagonal)
         score_tile(wide, n_rows, n_features, true, packed, n_components, scores);
-    else if (n_features <= BLOCK)
-        WITH_BLOCK_SIZE(n_features, score_tile(wide, n_rows, SIZE, false, packed, n_components, scores))
-    else if (n_rows <= LANES)
+    else if (n_features <= 2 * BLOCK) {
+        EACH(d, 2 * BLOCK) if (d + 1 == n_features) score_tile(unrolled, n_rows, d + 1, false, packed, n_components, scores);
+    } else if (n_rows <= LANES)
         score_tile(narrow, n_rows, n_features, false, packed, n_components, scores);
     else
         score_tile(wide, n_rows, n_features, false, packed, n_components, scores);
@@ -137,7 +142,7 @@ static void whiten(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, con
     vec unused[PANEL] = {0};
     for (ptrdiff_t p = 0; p < count_panels(n_rows); p++) {
         ptrdiff_t slot = p * n_features * PANEL;
-        whitening w = {(const vec *)tile + slot, work, (vec *)white + slot, PANEL, ahead};
+        whitening w = {(const vec *)tile + slot, work, (vec *)white + slot, PANEL, false, ahead};
         whiten_panel(w, packed, n_features, unused);
     }
 }

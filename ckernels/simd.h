@@ -283,6 +283,15 @@ INLINE void store_int32(int32_t *p, vec x)
 #endif
 }
 
+/* table[index], for whole numbers within the table. Plain loads are as fast as the gather instructions. */
+INLINE vec gather(const real *table, vec index)
+{
+    int32_t at[LANES];
+    store_int32(at, index);
+    BY_LANE(index, table[at[lane]]);
+    return index;
+}
+
 /* x itself. Keeps the compiler from loading or multiplying it anew for each use. */
 INLINE vec in_register(vec x)
 {

@@ -115,6 +115,16 @@ INLINE void quantiles(const family *f, batch in, bool from_above)
     }
 }
 
+INLINE void support_ends(const family *f, batch in, bool upper)
+{
+    for (ptrdiff_t i = 0; i < in.n; i += LANES) {
+        checked given = shapes_at(f, &in, i);
+        ends end = f->support(given.a, given.b);
+        vec scale = operand(&in, CK_SCALE, i), x = operand(&in, CK_LOC, i) + scale * (upper ? end.high : end.low);
+        store(in.out + i, pick(given.valid & less(ZERO, scale), x, splat(NAN)));
+    }
+}
+
 /* Any other function of a point and the shapes. */
 INLINE void terms(vec (*term)(point, vec, vec), batch in)
 {

@@ -1,4 +1,5 @@
 /* Gathers the formulas for the instruction set that a file in isa/ names. */
+#include "arrays.h"
 #include "beta.h"
 #include "binom.h"
 #include "gamma.h"
@@ -31,7 +32,7 @@
 
 #define TERMS(X) \
     X(z) X(abs) X(square) X(inverse) X(log) X(log_square) X(deviance) X(inverse_deviance) X(log_complement) \
-    X(log1p) X(log_gamma_peak) X(cell) X(cell_logits)
+    X(nonnegative) X(times_log) X(log1p) X(log_gamma_peak) X(cell) X(cell_logits)
 
 #define DEFINE_FAMILY(name, constants_type, ...)                                                                  \
     static void name##_densities(const batch *in, bool upper, bool log)                                           \
@@ -40,7 +41,8 @@
         log ? densities(&name##_family, in, &constants, true) : densities(&name##_family, in, &constants, false); \
     }                                                                                                             \
     static void name##_tails(const batch *in, bool upper, bool log) { tails(&name##_family, *in, upper, log); }   \
-    static void name##_quantiles(const batch *in, bool upper, bool log) { quantiles(&name##_family, *in, upper); }
+    static void name##_quantiles(const batch *in, bool upper, bool log) { quantiles(&name##_family, *in, upper); } \
+    static void name##_ends(const batch *in, bool upper, bool log) { support_ends(&name##_family, *in, upper); }
 
 #define DEFINE_TERM(name) \
     static void name##_terms(const batch *in, bool upper, bool log) { terms(term_##name, *in); }
@@ -56,7 +58,9 @@ TERMS(DEFINE_TERM)
     {#name ".sf", name##_tails, true, false, tail_cost},                          \
     {#name ".logsf", name##_tails, true, true, tail_cost + 0.5},                  \
     {#name ".ppf", name##_quantiles, false, false, quantile_cost},                \
-    {#name ".isf", name##_quantiles, true, false, quantile_cost},
+    {#name ".isf", name##_quantiles, true, false, quantile_cost},                 \
+    {#name ".low", name##_ends, false, false, 0.2},                               \
+    {#name ".high", name##_ends, true, false, 0.2},
 
 #define LIST_TERM(name) {#name, name##_terms, false, false, 0.4},
 
@@ -90,4 +94,6 @@ static void evaluate(int formula, const ck_operand in[CK_N_OPERANDS], ptrdiff_t 
     }
 }
 
-const ck_formulas FORMULA_TABLE = {formula_name, formula_nanoseconds, evaluate};
+const ck_formulas FORMULA_TABLE = {
+    formula_name, formula_nanoseconds, evaluate, look_up, sum, accumulate, narrow, widen, from_int64,
+};

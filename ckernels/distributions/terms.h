@@ -25,6 +25,11 @@ INLINE vec term_inverse_deviance(point at, vec a, vec b)
 /* log(1 - z) */
 INLINE vec term_log_complement(point at, vec a, vec b) { return log_near_one((at.scale - at.offset) / at.scale, -at.z); }
 
+INLINE vec term_nonnegative(point at, vec a, vec b) { return pick(at_most(ZERO, at.z), at.z, splat(NAN)); }
+
+/* a log z, and NaN for z < 0 even if a is 0 */
+INLINE vec term_times_log(point at, vec a, vec b) { return a * vlog(pick(equal(at.z, ZERO) & equal(a, ZERO), ONE, at.z)); }
+
 /* a log(1 + z) + b */
 INLINE vec term_log1p(point at, vec a, vec b) { return a * vlog1p(at.z) + b; }
 

@@ -131,7 +131,7 @@ def test_bad_input_is_named(X, message):
         ([1, -1, 1], r"\[1\] is -1"),
         ([1, 1, np.nan], r"\[2\] is nan"),
         ([0, 0, 0], "zero for every"),
-        ([1, 1], "3 rows"),
+        ([1, 1], "one each"),
     ],
 )
 def test_bad_weights_are_named(weights, message):

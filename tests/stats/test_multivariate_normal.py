@@ -98,7 +98,7 @@ def test_float32_keeps_a_mean_that_it_cannot_hold(isa, rng):
         (None, -1, "variance -1"),
         (None, np.ones((2, 3)), "square"),
         ([0, 0, 0], np.eye(2), "mean has shape"),
-        (np.zeros((3, 2)), [np.eye(2)] * 4, "do not broadcast"),
+        (np.zeros((3, 2)), [np.eye(2)] * 4, "stacks do not broadcast"),
         ([], 1, "empty"),
     ],
 )

@@ -6,8 +6,7 @@ cdef struct Strided:
     const char* data
     Py_ssize_t run_stride, stride
     int type_number, itemsize
-    bint swapped
-    bint is_plain_float  # float32 or float64 that the kernels can read where it lies
+    bint swapped, aligned
 
 
 cdef Strided strided(cnp.ndarray array, Py_ssize_t run_stride, Py_ssize_t stride) except *
@@ -15,9 +14,13 @@ cdef void convert(Strided source, Py_ssize_t n_runs, Py_ssize_t count, void* out
                   Py_ssize_t itemsize) noexcept nogil
 
 
+cdef inline bint is_plain(Strided source, int type_number) noexcept nogil:
+    return source.type_number == type_number and source.stride == source.itemsize and source.aligned and not source.swapped
+
+
 cdef inline bint is_ready(Strided source, Py_ssize_t itemsize) noexcept nogil:
     """Whether each run is already a plain array of the wanted floats."""
-    return source.is_plain_float and source.itemsize == itemsize and source.stride == itemsize
+    return is_plain(source, cnp.NPY_FLOAT if itemsize == 4 else cnp.NPY_DOUBLE)
 
 
 cdef class FlatReader:
@@ -28,6 +31,8 @@ cdef class FlatReader:
     cdef Py_ssize_t[64] strides
 
     cdef bint is_direct(self, Py_ssize_t itemsize) noexcept nogil
-    cdef void copy(self, Py_ssize_t start, Py_ssize_t count, void* out, Py_ssize_t itemsize) noexcept nogil
+    cdef bint is_constant(self) noexcept nogil
+    cdef void copy(self, Py_ssize_t start, Py_ssize_t count, void* out, Py_ssize_t itemsize,
+                   Py_ssize_t shift) noexcept nogil
     cdef const void* read(self, Py_ssize_t start, Py_ssize_t count, void* buffer,
-                          Py_ssize_t itemsize) noexcept nogil
+                          Py_ssize_t itemsize, Py_ssize_t shift) noexcept nogil

@@ -5,6 +5,7 @@ from libc.math cimport INFINITY, NAN, ldexp
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from probkern._core._dispatch cimport current_formulas
 from probkern._core.ckernels cimport real
 
 cnp.import_array()
@@ -29,9 +30,8 @@ cdef Strided strided(cnp.ndarray array, Py_ssize_t run_stride, Py_ssize_t stride
     cdef int type_number = cnp.PyArray_TYPE(array)
     if not (cnp.PyTypeNum_ISNUMBER(type_number) and not cnp.PyTypeNum_ISCOMPLEX(type_number)):
         raise TypeError(f"Expected real numbers, not {array.dtype}.")
-    cdef bint is_float = type_number == cnp.NPY_FLOAT or type_number == cnp.NPY_DOUBLE
     return Strided(cnp.PyArray_BYTES(array), run_stride, stride, type_number, cnp.PyArray_ITEMSIZE(array),
-                   cnp.PyArray_ISBYTESWAPPED(array), is_float and cnp.PyArray_ISBEHAVED_RO(array))
+                   cnp.PyArray_ISBYTESWAPPED(array), cnp.PyArray_CHKFLAGS(array, cnp.NPY_ARRAY_ALIGNED))
 
 
 cdef inline void cast_run(const char* data, Py_ssize_t stride, Py_ssize_t count, number value,
@@ -115,6 +115,10 @@ cdef void convert(Strided source, Py_ssize_t n_runs, Py_ssize_t count, void* out
         n_runs, count = 1, n_runs * count
     if itemsize == 4:
         convert_to(source, n_runs, count, <float*>out)
+    elif n_runs == 1 and is_plain(source, cnp.NPY_FLOAT):
+        current_formulas().widen(<const float*>source.data, count, <double*>out)
+    elif n_runs == 1 and is_plain(source, cnp.NPY_INT64):
+        current_formulas().from_int64(<const int64_t*>source.data, count, <double*>out)
     else:
         convert_to(source, n_runs, count, <double*>out)
 
@@ -143,12 +147,16 @@ cdef class FlatReader:
     cdef bint is_direct(self, Py_ssize_t itemsize) noexcept nogil:
         return self.ndim == 1 and is_ready(self.last_axes, itemsize)
 
-    cdef void copy(self, Py_ssize_t start, Py_ssize_t count, void* out, Py_ssize_t itemsize) noexcept nogil:
+    cdef bint is_constant(self) noexcept nogil:
+        return self.ndim == 1 and (self.shape[0] == 1 or self.strides[0] == 0)
+
+    cdef void copy(self, Py_ssize_t start, Py_ssize_t count, void* out, Py_ssize_t itemsize,
+                   Py_ssize_t shift) noexcept nogil:
         cdef Py_ssize_t width = self.shape[0], position, length, n_runs
         cdef Strided part = self.last_axes
         cdef int axis
         while count > 0:
-            part.data, position = self.last_axes.data, start
+            part.data, position = self.last_axes.data + shift, start
             for axis in range(self.ndim):
                 part.data += position % self.shape[axis] * self.strides[axis]
                 position //= self.shape[axis]
@@ -161,9 +169,9 @@ cdef class FlatReader:
             out = <char*>out + n_runs * length * itemsize
 
     cdef const void* read(self, Py_ssize_t start, Py_ssize_t count, void* buffer,
-                          Py_ssize_t itemsize) noexcept nogil:
-        """The values where they lie, or else in `buffer`."""
+                          Py_ssize_t itemsize, Py_ssize_t shift) noexcept nogil:
+        """The values where they lie, or else in `buffer`. `shift` moves the whole array by so many bytes."""
         if self.is_direct(itemsize):
-            return self.last_axes.data + start * itemsize
-        self.copy(start, count, buffer, itemsize)
+            return self.last_axes.data + shift + start * itemsize
+        self.copy(start, count, buffer, itemsize, shift)
         return buffer

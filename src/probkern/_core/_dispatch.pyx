@@ -3,7 +3,7 @@ import os
 
 import numpy as np
 
-from probkern._core.ckernels cimport CK_MAX_ISAS, ck_isa, ck_kernels, ck_usable_isas, real
+from probkern._core.ckernels cimport CK_MAX_ISAS, ck_formulas, ck_isa, ck_kernels, ck_usable_isas, real
 
 cdef ck_isa[CK_MAX_ISAS] isas
 cdef int n_isas = ck_usable_isas(isas)
@@ -13,6 +13,10 @@ cdef object FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64)
 
 cdef const ck_kernels* kernels_for(Py_ssize_t itemsize) noexcept nogil:
     return chosen.f32 if itemsize == 4 else chosen.f64
+
+
+cdef const ck_formulas* current_formulas() noexcept nogil:
+    return chosen.formulas
 
 
 cdef object dtype_of(const ck_kernels* kernels):

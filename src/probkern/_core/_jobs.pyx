@@ -4,8 +4,11 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 from probkern._core.ckernels cimport CK_ALIGNMENT, ceil_div, round_up
+
+import os
 
 from probkern._core.threads import enlist, get_num_threads
 
@@ -22,6 +25,7 @@ cdef extern from "<sched.h>" nogil:
 
 cdef double CHUNK_NANOSECONDS = 25e3
 cdef double NANOSECONDS_PER_THREAD = 60e3  # about the time that a sleeping thread takes to join
+cdef double NANOSECONDS_TO_LINGER = 150e3  # for the next job, which saves it that time
 cdef double NANOSECONDS_PER_SIGNAL_CHECK = 10e6
 cdef double NANOSECONDS_TO_KEEP_GIL = 5e3
 cdef Py_ssize_t SLOTS_PER_THREAD = 4
@@ -74,8 +78,108 @@ cdef class Job:
         return 0
 
 
+def for_each(function, Py_ssize_t n, double nanoseconds_each):
+    """Call function(i) for i in range(n). It gains from threads as far as it releases the GIL."""
+    cdef Calls job = Calls.__new__(Calls)
+    job.function, job.n_chunks, job.nanoseconds = function, n, n * nanoseconds_each
+    job.run()
+    if job.error is not None:
+        raise job.error
+
+
+@cython.final
+cdef class Calls(Job):
+    cdef object function, error
+
+    cdef void work(self, Py_ssize_t chunk, char* scratch, double* sums) noexcept nogil:
+        with gil:
+            try:
+                if self.error is None:
+                    self.function(chunk)
+            except BaseException as error:
+                self.error = error
+
+
 cdef inline char* aligned(char* memory) noexcept nogil:
     return memory + (-<size_t>memory) % CK_ALIGNMENT
+
+
+# Helpers hold no reference to a crew, as that would take the GIL. They find it on a board, and its
+# leader waits until no one is visiting that board before it lets the crew go.
+cdef struct Board:
+    atomic_llong taken, seats, visitors
+    void* crew
+
+cdef enum:
+    N_BOARDS = 16  # callers beyond this many at once work alone
+
+cdef Board[N_BOARDS] boards
+cdef atomic_llong n_awake  # helpers that are at work, lingering, or about to start
+
+
+def _forget_helpers():
+    global n_awake
+    n_awake = 0
+    memset(boards, 0, sizeof(boards))
+
+
+os.register_at_fork(after_in_child=_forget_helpers)
+
+
+cdef double now() noexcept nogil:
+    cdef timespec time
+    clock_gettime(CLOCK_MONOTONIC, &time)
+    return 1e9 * time.tv_sec + time.tv_nsec
+
+
+def _serve():
+    """A pool thread's task: help any crew with a free seat, until none has had one for a while."""
+    cdef double idle_since
+    cdef int i
+    with nogil:
+        idle_since = now()
+        while now() - idle_since < NANOSECONDS_TO_LINGER:
+            for i in range(N_BOARDS):
+                if boards[i].seats > 0 and visit(&boards[i]):
+                    idle_since = now()
+            sched_yield()
+        atomic_fetch_add(&n_awake, -1)
+
+
+cdef bint visit(Board* board) noexcept nogil:
+    atomic_fetch_add(&board.visitors, 1)
+    cdef bint seated = atomic_fetch_add(&board.seats, -1) > 0
+    if seated:
+        (<Crew>board.crew).help()
+    atomic_fetch_add(&board.visitors, -1)
+    return seated
+
+
+cdef Board* post(Crew crew) noexcept:
+    cdef int i
+    for i in range(N_BOARDS):
+        if not atomic_exchange(&boards[i].taken, True):
+            boards[i].crew = <void*>crew
+            boards[i].seats = crew.n_threads - 1
+            return &boards[i]
+    return NULL
+
+
+cdef void close(Board* board) noexcept nogil:
+    if board != NULL:
+        board.seats = 0
+        while board.visitors:
+            sched_yield()
+        board.taken = False
+
+
+cdef int wake_helpers(Py_ssize_t wanted) except -1:
+    while n_awake < wanted:
+        atomic_fetch_add(&n_awake, 1)
+        if not enlist(_serve):
+            atomic_fetch_add(&n_awake, -1)
+            break
+    return 0
 
 
 @cython.final
@@ -89,7 +193,7 @@ cdef class Crew:
     cdef Py_ssize_t n_threads, window, slot_size
     cdef double* slots
     cdef atomic_llong* filled  # per slot, one more than the chunk whose sums are ready there
-    cdef atomic_llong next_chunk, n_merged, n_helping, merging, cancelled, dismissed
+    cdef atomic_llong next_chunk, n_merged, merging, cancelled
 
     def __cinit__(self, Job job, Py_ssize_t n_threads):
         self.job, self.n_threads = job, n_threads
@@ -111,34 +215,29 @@ cdef class Crew:
         cdef double between_checks = NANOSECONDS_PER_SIGNAL_CHECK * self.job.n_chunks / (self.job.nanoseconds + 1)
         cdef Py_ssize_t batch = <Py_ssize_t>between_checks + 1
         cdef bint more = True
+        cdef Board* board = post(self) if self.n_threads > 1 else NULL
         try:
-            if self.n_threads > 1:
-                enlist(self.help, self.n_threads - 1)
             while more:
+                wake_helpers(self.n_threads - 1)  # each time, as one may have been just leaving
                 with nogil:
                     more = self.take_chunks(scratch, batch)
                     if not more:
-                        self.wait_for_helpers()
+                        close(board)
+                        board = NULL
                         self.merge()
                 PyErr_CheckSignals()
         finally:
             self.cancelled = True
-            self.wait_for_helpers()
-            self.dismissed = True
+            if board != NULL:
+                with nogil:
+                    close(board)
         return 0
 
-    def help(self):
-        cdef char* memory
-        with nogil:
-            atomic_fetch_add(&self.n_helping, 1)
-            memory = <char*>malloc(self.job.scratch_size + CK_ALIGNMENT)
-            if memory != NULL:
-                self.take_chunks(aligned(memory), self.job.n_chunks)
-            free(memory)
-            atomic_fetch_add(&self.n_helping, -1)
-            # Let the leader have the GIL first: it would go to sleep if it lost the race.
-            while not self.dismissed:
-                sched_yield()
+    cdef void help(self) noexcept nogil:
+        cdef char* memory = <char*>malloc(self.job.scratch_size + CK_ALIGNMENT)
+        if memory != NULL:
+            self.take_chunks(aligned(memory), self.job.n_chunks)
+        free(memory)
 
     cdef bint take_chunks(self, char* scratch, Py_ssize_t most) noexcept nogil:
         """Returns whether chunks may remain."""
@@ -176,7 +275,3 @@ cdef class Crew:
                 totals[i] += sums[i]
             atomic_fetch_add(&self.n_merged, 1)
         self.merging = False
-
-    cdef void wait_for_helpers(self) noexcept nogil:
-        while self.n_helping:
-            sched_yield()

@@ -1,10 +1,11 @@
 # Mirrors ckernels/ckernels.h, which documents it.
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 cdef extern from "ckernels.h" nogil:
     enum:
         CK_ALIGNMENT
         CK_MAX_ISAS
+        CK_X, CK_LOC, CK_SCALE, CK_A, CK_B, CK_N_OPERANDS
 
     ctypedef struct ck_shape:
         Py_ssize_t outer, length, inner
@@ -73,10 +74,28 @@ cdef extern from "ckernels.h" nogil:
         void add_by_label(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const int32_t* labels,
                           const void* weights, const void* centres, double* sums) nogil
 
+    ctypedef struct ck_operand:
+        const double* data
+        bint varies
+
+    ctypedef struct ck_formulas:
+        const char* name(int formula) nogil
+        double nanoseconds(int formula) nogil
+        void evaluate(int formula, const ck_operand* operands, Py_ssize_t n, double* out) nogil
+
+        void look_up(const double* table, Py_ssize_t length, double start, bint whole_only, ck_operand x,
+                     Py_ssize_t n, double* out) nogil
+        double sum(const double* x, const double* weights, Py_ssize_t n) nogil
+        void accumulate(ck_operand x, Py_ssize_t n, bint resume, double* sums) nogil
+        void narrow(const double* x, Py_ssize_t n, float* out) nogil
+        void widen(const float* x, Py_ssize_t n, double* out) nogil
+        void from_int64(const int64_t* x, Py_ssize_t n, double* out) nogil
+
     ctypedef struct ck_isa:
         const char* name
         const ck_kernels* f32
         const ck_kernels* f64
+        const ck_formulas* formulas
 
     int ck_usable_isas(ck_isa* isas)
 

@@ -105,21 +105,24 @@ def as_rows(X: Table, name: str = "X") -> Rows:
     return Rows(matrix)
 
 
-def with_sample_weight(rows: Rows, sample_weight: ArrayLike | None) -> Rows:
-    if sample_weight is None:
-        return rows
-    weights = real_array(sample_weight, "sample_weight")
+def checked_weights(value: ArrayLike, name: str, shape: tuple[int, ...]) -> Array:
+    """One weight per observation, or one for all."""
+    weights = real_array(value, name)
     if weights.ndim == 0:
-        weights = np.broadcast_to(weights, rows.n_rows)
-    if weights.shape != (rows.n_rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows.n_rows} rows.")
+        weights = np.broadcast_to(weights, shape)
+    if weights.shape != shape:
+        raise ValueError(f"{name} has shape {weights.shape}, but the observations need one each: {shape}.")
     if weights.size and not (weights.min() >= 0 and 0 < weights.max() < np.inf):
-        invalid = np.flatnonzero(~((weights >= 0) & (weights < np.inf)))
-        if invalid.size == 0:
-            raise ValueError("sample_weight is zero for every row. At least one weight must be positive.")
-        row = invalid[0]
-        raise ValueError(f"sample_weight[{row}] is {weights[row]}, but weights must be finite and not negative.")
-    return rows.with_weights(weights)
+        invalid = np.argwhere(~((weights >= 0) & (weights < np.inf)))
+        if len(invalid) == 0:
+            raise ValueError(f"{name} is zero for every observation. At least one weight must be positive.")
+        at = invalid[0]
+        raise ValueError(f"{name}{at.tolist()} is {weights[tuple(at)]}, but weights must be finite and not negative.")
+    return weights
+
+
+def with_sample_weight(rows: Rows, weights: ArrayLike | None, name: str = "sample_weight") -> Rows:
+    return rows if weights is None else rows.with_weights(checked_weights(weights, name, (rows.n_rows,)))
 
 
 def column_label(rows: Rows, column: int) -> str:
@@ -185,3 +188,14 @@ def deliver(result: Array, out: Array | None) -> Any:
         with np.errstate(over="ignore", under="ignore"):
             np.copyto(out, result)
     return out
+
+
+def deliver_as(result: Array, out: Array | None, dtype: DTypeLike | None) -> Any:
+    """`deliver`, for a result that was computed without regard to `out` and `dtype`."""
+    result = np.asarray(result)
+    if out is not None:
+        direct_output(out, result.shape, 0)
+    elif result.itemsize != float_itemsize(dtype):
+        with np.errstate(over="ignore", under="ignore"):
+            result = result.astype(dtype)
+    return deliver(result, out)

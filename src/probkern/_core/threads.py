@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -49,17 +49,19 @@ def _default_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def enlist(helper: Callable[[], None], count: int) -> None:
-    """Offer `helper` to `count` pool threads. The caller must be able to finish without them."""
+def enlist(helper: Callable[[], None]) -> bool:
+    """Have a pool thread run `helper`, if one can. The caller must be able to finish without it."""
     global _pool
-    with suppress(RuntimeError):  # the interpreter is shutting down, or no thread can start
+    try:
         pool = _pool
         if pool is None:
             from concurrent.futures import ThreadPoolExecutor
 
             pool = _pool = ThreadPoolExecutor(max(1, get_num_threads() - 1), "probkern")
-        for _ in range(count):
-            pool.submit(helper)
+        pool.submit(helper)
+    except RuntimeError:  # the interpreter is shutting down, or no thread can start
+        return False
+    return True
 
 
 def _forget_pool() -> None:

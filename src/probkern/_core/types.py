@@ -3,9 +3,11 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
+Out: TypeAlias = Array | None
+Precision: TypeAlias = DTypeLike | None
 Table: TypeAlias = Any  # anything that NumPy reads as a matrix, or a data frame
 Seed: TypeAlias = Any  # what np.random.default_rng takes, or a RandomState

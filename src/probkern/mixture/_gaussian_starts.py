@@ -19,7 +19,7 @@ INITS = ("kmeans", "k-means++", "random", "random_from_data")
 SHORT_RUN = Stop(tol=1e-4, max_iter=20, on_fall=True)
 # Whether each short start uses standard deviations as its units, and whether it runs K-means.
 # K-means leads most seedings to the same partition, so some go without it.
-SHORT_STARTS = [(False, True), (True, True), (False, False), (False, True), (True, False), (False, True), (True, True), (False, False)]  # fmt: skip
+SHORT_STARTS = [(False, True), (True, True), (False, False)] * 2 + [(False, True), (True, False)]
 SHARP = 1e8  # spheres this much smaller than the data give each row wholly to the nearest
 
 

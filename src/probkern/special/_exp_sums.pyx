@@ -181,10 +181,10 @@ cdef class WholeSums(ExpSums):
         cdef Py_ssize_t length = self.shape.length, inner = self.shape.inner, size = self.kernels.itemsize
         cdef Py_ssize_t offset = first * length * inner, count = n * length * inner
         cdef Py_ssize_t panel = self.kernels.panel_rows
-        cdef ck_block x = ck_block(<void*>self.x.read(offset, count, scratch.buffer, size), inner)
+        cdef ck_block x = ck_block(<void*>self.x.read(offset, count, scratch.buffer, size, 0), inner)
         cdef ck_block weights = NO_BLOCK, out = ck_block(self.out + offset * size, inner)
         if self.weights is not None:
-            weights = ck_block(<void*>self.weights.read(offset, count, scratch.weight_buffer, size), inner)
+            weights = ck_block(<void*>self.weights.read(offset, count, scratch.weight_buffer, size, 0), inner)
         cdef ck_ahead ahead = self.look_ahead(scratch.tile if self.transposes else x.data, x, out, count * size)
         if self.transposes:
             x = self.as_tile(x, n, scratch.tile)
@@ -317,10 +317,10 @@ cdef class ColumnSums(ExpSums):
         if source is None:
             return NO_BLOCK
         if source.is_direct(size) or band.inner == stride:
-            return ck_block(<void*>source.read(first, band.length * stride, buffer, size), stride)
+            return ck_block(<void*>source.read(first, band.length * stride, buffer, size, 0), stride)
         # A stride of 1 would mean a contiguous row to the kernels.
         for r in range(band.length):
-            source.copy(first + r * stride, band.inner, <char*>buffer + r * (band.inner + 1) * size, size)
+            source.copy(first + r * stride, band.inner, <char*>buffer + r * (band.inner + 1) * size, size, 0)
         return ck_block(buffer, band.inner + 1)
 
 

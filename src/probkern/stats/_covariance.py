@@ -106,10 +106,13 @@ class Covariance:
         return f"<Covariance of shape {self.shape}>"
 
     def _apply(self, transform: Floats, x: Array) -> Floats:
+        with serial_blas(self._factors.dim):
+            return self._transformed(transform, x)
+
+    def _transformed(self, transform: Floats, x: Array) -> Floats:
         if self._factors.diagonal:
             return x * transform
-        with serial_blas(self._factors.dim):
-            return x @ transform.T if transform.ndim == 2 else np.einsum("...ij,...j->...i", transform, x)
+        return x @ transform.T if transform.ndim == 2 else np.einsum("...ij,...j->...i", transform, x)
 
     @cached_property
     def _whitener(self) -> Floats:

@@ -3,192 +3,93 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
-from probkern._core._dispatch import exp_in_place
-from probkern._core.intake import (
-    as_rows,
-    deliver,
-    direct_output,
-    float_itemsize,
-    frozen_floats,
-    is_frame,
-    real_array,
-    require_finite,
-)
-from probkern._core.randomness import generator
+from probkern._core.fallback import from_scipy
+from probkern._core.intake import as_rows, deliver, real_array, require_finite, with_sample_weight
 from probkern._core.summary import mean_and_covariance
-from probkern._core.types import Array, Floats, Seed
+from probkern._core.types import Floats, Seed
 from probkern.stats._covariance import Covariance, as_covariance
-from probkern.stats._quadratic import Quadratic
+from probkern.stats._elliptical import Elliptical, Size, read_only
+from probkern.stats._printing import call_text
+from probkern.stats._vectors import VectorFamily
 
 LOG_2PI = math.log(2 * math.pi)
-CELLS_PER_DRAW = 1 << 15
-
-Size = int | tuple[int, ...] | None
 
 
-class MultivariateNormal:
+class MultivariateNormal(Elliptical):
     """A frozen multivariate normal, or a stack of them. Its covariance is factored once."""
 
+    _names, _quadratic_is_log_density = ("mean", "cov"), True
+
     def __init__(
-        self, mean: ArrayLike | None = None, cov: Any = 1, allow_singular: bool = False, seed: Seed = None
+        self,
+        mean: ArrayLike | None = None,
+        cov: Any = 1,
+        allow_singular: bool = False,
+        seed: Seed = None,
+        maxpts: int | None = None,
+        abseps: float = 1e-5,
+        releps: float = 1e-5,
     ) -> None:
-        location = frozen_floats(0 if mean is None else mean, "mean")
-        if location.shape[-1:] == (0,):
-            raise ValueError("mean is empty.")
-        if location.size == 1:
-            location = location.reshape(location.shape[:1])
-        self._cov = as_covariance(cov, location.shape[-1] if location.ndim else None, "cov", allow_singular)
-        factors = self._cov._factors
-        if location.shape[-1:] != (factors.dim,):
-            if location.ndim and not (location.size == 1 and hasattr(cov, "whiten")):
-                raise ValueError(f"mean has shape {location.shape}, but cov has shape {self._cov.shape}.")
-            location = np.broadcast_to(location, factors.dim)
-        self._mean, self._allow_singular = location, allow_singular
-        self._squeezes_draws = not hasattr(cov, "whiten")  # as SciPy does
-        self.random_state = None if seed is None else generator(random_state=seed)
-        log_norm = np.asarray(-0.5 * (factors.rank * LOG_2PI + factors.log_pdet))
-        try:
-            self._log_density = Quadratic(location, factors.whitener, log_norm, factors.diagonal)
-        except ValueError:
-            raise ValueError(
-                f"The stacks in mean, of shape {location.shape}, and cov, of shape {self._cov.shape}, do not broadcast."
-            ) from None
-        self._is_regular = factors.null is None and factors.pinned is None
+        super().__init__(mean, cov, allow_singular, seed)
+        self.maxpts, self.abseps, self.releps = maxpts, abseps, releps  # of the cdf's integration
+
+    def _constant(self) -> Any:
+        return -0.5 * (self._cov._factors.rank * LOG_2PI + self._cov._factors.log_pdet)
 
     @property
     def mean(self) -> Floats:
-        return _read_only(self._mean)
+        return read_only(self._centre)
 
     @property
     def cov(self) -> Floats:
-        return _read_only(self._cov.covariance)
+        return read_only(self._cov.covariance)
 
     @property
     def cov_object(self) -> Covariance:
         return self._cov
 
-    @property
-    def dim(self) -> int:
-        return self._log_density.dim
-
-    @property
-    def allow_singular(self) -> bool:
-        return self._allow_singular or not self._is_regular
-
     def __repr__(self) -> str:
-        mean, cov = (np.array2string(a, separator=", ", threshold=16).replace("\n", "") for a in (self.mean, self.cov))
-        return f"multivariate_normal(mean={mean}, cov={cov})"
-
-    def logpdf(self, x: ArrayLike, *, out: Array | None = None, dtype: DTypeLike | None = None) -> Any:
-        """The log density of the points along the last axis of `x`."""
-        if out is None and dtype is None and self._is_plain:
-            scorer = self._log_density.scorer(8)
-            if type(x) is np.ndarray and (result := scorer.of_plain_points(x)) is not None:
-                return result
-            if is_frame(x):  # its columns are read where they lie
-                return deliver(scorer.scores(as_rows(x, "x")).squeeze(), None)
-        return self._evaluate(x, out, dtype, log=True)
-
-    def pdf(self, x: ArrayLike, *, out: Array | None = None, dtype: DTypeLike | None = None) -> Any:
-        """The density of the points along the last axis of `x`."""
-        return self._evaluate(x, out, dtype, log=False)
-
-    @cached_property
-    def _is_plain(self) -> bool:
-        return self._is_regular and not self._log_density.stack and self._log_density.undefined is None
-
-    def _evaluate(self, x: ArrayLike, out: Array | None, dtype: DTypeLike | None, log: bool) -> Any:
-        points, stack = self._points(x), self._log_density.stack
-        if stack:
-            shape = np.broadcast_shapes(points.shape[:-1], stack)
-        else:
-            shape = tuple(n for n in points.shape[:-1] if n != 1)
-        wanted = float_itemsize(dtype)
-        # Rounding x before it is centred would lose what sets it apart from the mean.
-        itemsize = wanted if points.dtype.char == "f" and self._is_regular else 8
-        result = self._log_density(points, itemsize, direct_output(out, shape, itemsize, points))
-        if not self._is_regular:
-            result[self._is_off_support(points, result)] = -np.inf
-        if not log and result.size:
-            result = np.ascontiguousarray(result)
-            exp_in_place(result.reshape(-1))
-        if result.itemsize != wanted and out is None:
-            with np.errstate(over="ignore", under="ignore"):
-                result = result.astype(f"f{wanted}")
-        return deliver(result.reshape(shape), out)
-
-    def _points(self, x: ArrayLike) -> Array:
-        points, dim = real_array(x, "x"), self.dim
-        if points.ndim == 1 and dim == 1:
-            return points[:, None]
-        if points.shape[-1:] == (dim,):
-            return points
-        if points.size == 1:
-            return np.broadcast_to(points.reshape(()), dim)
-        if points.shape == (0,):
-            return points.reshape(0, dim)
-        raise ValueError(f"x has shape {points.shape}, but its last axis must hold the {dim} coordinates of a point.")
-
-    def _is_off_support(self, points: Array, log_density: Array) -> Array:
-        factors, zero = self._cov._factors, np.zeros_like(self._log_density.constant)
-        off = np.zeros(log_density.shape, dtype=bool)
-        # The tolerances grow with the rounding of x and the mean, and with the distance along the support.
-        rounding = 4 * np.finfo(np.float32 if points.dtype.char == "f" else np.float64).eps * np.abs(self._mean)
-        if factors.pinned is not None:
-            strictness = factors.pinned / (rounding.reshape(-1, self.dim).max(axis=0) + 1e-150)
-            whitener = np.eye(self.dim) * strictness[..., None] if zero.ndim else strictness
-            off |= Quadratic(self._mean, whitener, zero, not zero.ndim)(points, 8) < -0.5 * self.dim
-        if factors.null is not None:
-            margins = np.einsum("...ij,...j->...i", np.abs(factors.null), rounding)
-            allowed = 0.5 + 0.5 * (margins**2).sum(axis=-1) + (self._log_density.constant - log_density)
-            off |= Quadratic(self._mean, factors.null, zero, False)(points, 8) < -allowed
-        return off
-
-    def rvs(self, size: Size = 1, random_state: Seed = None, *, rng: Seed = None) -> Any:
-        """Draws of shape size + stack + (dim,). As in SciPy, axes of length 1 are dropped if there is no stack."""
-        source = generator(rng, self.random_state if random_state is None and rng is None else random_state)
-        stack = self._log_density.stack
-        counts = () if size is None or (stack and np.ndim(size) == 0 and size == 1) else tuple(np.atleast_1d(size))
-        draws = np.empty((math.prod(counts), *stack, self.dim))
-        self._fill_with_draws(draws, source)
-        draws = draws.reshape(*counts, *stack, self.dim)
-        return deliver(draws.squeeze() if self._squeezes_draws and not stack else draws, None)
-
-    def _fill_with_draws(self, draws: Floats, source: np.random.Generator) -> None:
-        step = max(1, CELLS_PER_DRAW // max(1, math.prod(draws.shape[1:])), min(self.dim, 256))
-        for start in range(0, len(draws), step):
-            block = source.standard_normal(out=draws[start : start + step])
-            np.add(self._cov.colorize(block), self._mean, out=block)
+        return call_text("multivariate_normal", mean=self.mean, cov=self.cov)
 
     def entropy(self) -> Any:
         """The differential entropy, on the support."""
-        entropy = 0.5 * self._cov._factors.rank - self._log_density.constant
-        return deliver(np.array(np.broadcast_to(entropy, self._log_density.stack)), None)
+        entropy = 0.5 * self._cov._factors.rank - self._quadratic.constant
+        return deliver(np.array(np.broadcast_to(entropy, self._stack)), None)
+
+    def marginal(self, dimensions: ArrayLike) -> MultivariateNormal:
+        """The distribution of these coordinates."""
+        return MultivariateNormal(*self._marginal_parameters(dimensions), self.allow_singular)
+
+    def cdf(self, x: ArrayLike, *, lower_limit: ArrayLike | None = None, rng: Seed = None) -> Any:
+        """By SciPy's randomised integration."""
+        self._require_one("cdf")
+        settings = self.maxpts, self.abseps, self.releps
+        integrate = from_scipy("stats", "multivariate_normal").cdf
+        return integrate(x, self.mean, self.cov, True, *settings, lower_limit=lower_limit, rng=self._source(rng, None))
+
+    def logcdf(self, x: ArrayLike, *, lower_limit: ArrayLike | None = None, rng: Seed = None) -> Any:
+        with np.errstate(divide="ignore"):
+            return np.emath.log(self.cdf(x, lower_limit=lower_limit, rng=rng))
 
 
-def _read_only(array: Floats) -> Floats:
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
-class MultivariateNormalFamily:
+class MultivariateNormalFamily(VectorFamily):
     """The multivariate normal, with scipy.stats's interface. Call it to freeze the parameters.
 
     `cov` is a scalar, a vector of variances, a matrix, or a `Covariance` of ours or SciPy's. Means
     (..., d) and matrices (..., d, d) may be stacks, which broadcast against each other and `x`.
     """
 
+    name = "multivariate_normal"
+
     def __call__(
-        self, mean: ArrayLike | None = None, cov: Any = 1, allow_singular: bool = False, seed: Seed = None
+        self, mean: ArrayLike | None = None, cov: Any = 1, allow_singular: bool = False, seed: Seed = None, **kwds: Any
     ) -> MultivariateNormal:
-        return MultivariateNormal(mean, cov, allow_singular, seed)
+        return MultivariateNormal(mean, cov, allow_singular, seed, **kwds)
 
     def logpdf(
         self, x: ArrayLike, mean: ArrayLike | None = None, cov: Any = 1, allow_singular: bool = False, **options: Any
@@ -202,6 +103,22 @@ class MultivariateNormalFamily:
         """The density. Takes `out=` and `dtype=`."""
         return self(mean, cov, allow_singular).pdf(x, **options)
 
+    def loglik(self, x: ArrayLike, *args: Any, weights: ArrayLike | None = None, **kwds: Any) -> float:
+        return self(*args, **kwds).loglik(x, weights=weights)
+
+    def cdf(self, x: ArrayLike, *args: Any, lower_limit: ArrayLike | None = None, rng: Seed = None, **kwds: Any) -> Any:
+        """Takes mean, cov, allow_singular, maxpts, abseps and releps."""
+        return self._for_cdf(args, kwds).cdf(x, lower_limit=lower_limit, rng=rng)
+
+    def logcdf(
+        self, x: ArrayLike, *args: Any, lower_limit: ArrayLike | None = None, rng: Seed = None, **kwds: Any
+    ) -> Any:
+        return self._for_cdf(args, kwds).logcdf(x, lower_limit=lower_limit, rng=rng)
+
+    def _for_cdf(self, args: tuple[Any, ...], kwds: dict[str, Any]) -> MultivariateNormal:
+        settings = dict(zip(("maxpts", "abseps", "releps"), args[3:], strict=False))
+        return self(*args[:3], seed=self._generator, **settings, **kwds)
+
     def rvs(
         self,
         mean: ArrayLike | None = None,
@@ -211,22 +128,33 @@ class MultivariateNormalFamily:
         *,
         rng: Seed = None,
     ) -> Any:
-        return self(mean, cov, allow_singular=True).rvs(size, random_state, rng=rng)
+        return self(mean, cov, allow_singular=True).rvs(size, self._source(rng, random_state))
 
     def entropy(self, mean: ArrayLike | None = None, cov: Any = 1) -> Any:
         return self(mean, cov, allow_singular=True).entropy()
 
+    def mode(self, mean: ArrayLike | None = None, cov: Any = 1) -> Floats:
+        return self(mean, cov, allow_singular=True).mode()
+
+    def marginal(self, dimensions: ArrayLike, *args: Any, **kwds: Any) -> MultivariateNormal:
+        return self(*args, **kwds).marginal(dimensions)
+
     def fit(
-        self, x: ArrayLike, fix_mean: ArrayLike | None = None, fix_cov: ArrayLike | None = None
+        self,
+        x: ArrayLike,
+        fix_mean: ArrayLike | None = None,
+        fix_cov: ArrayLike | None = None,
+        *,
+        weights: ArrayLike | None = None,
     ) -> tuple[Floats, Floats]:
         """The maximum-likelihood (mean, cov) of the rows of `x`."""
-        rows = as_rows(x, "x")
+        rows = with_sample_weight(as_rows(x, "x"), weights, "weights")
         dim = rows.n_features
         if rows.n_rows == 0:
             raise ValueError("x has no rows to fit.")
         mean, cov = mean_and_covariance(rows, diagonal=fix_cov is not None)
         if not np.isfinite(cov).all():
-            require_finite(rows, "x", "Drop or impute such rows.")
+            require_finite(rows, "x", "Drop or impute such rows.", weighted_only=True)
             raise ValueError("The covariance of x overflows float64. Rescale it.")
         if fix_cov is not None:
             cov = np.array(np.atleast_2d(real_array(fix_cov, "fix_cov")), dtype=np.float64)

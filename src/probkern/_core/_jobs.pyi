@@ -1,0 +1,3 @@
+from collections.abc import Callable
+
+def for_each(function: Callable[[int], None], n: int, nanoseconds_each: float) -> None: ...

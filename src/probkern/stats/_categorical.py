@@ -1,0 +1,146 @@
+"""The categorical distribution. Its parameter is a vector, so it has tables where others have formulas."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core._dispatch import log_in_place
+from probkern._core.intake import deliver_as, real_array
+from probkern._core.types import Array, Floats, Out, Precision
+from probkern.stats._classes import count_below, pick
+from probkern.stats._family import Discrete, Moments, Parameters, Parsed
+from probkern.stats._formulas import look_up
+from probkern.stats._sample import Sample
+from probkern.stats._simplex import NEEDS, Probabilities
+
+MOST_FITTED_CLASSES = 10**8
+TIE = 64 * np.finfo(np.float64).eps  # as for the other counts, a tie must not hang on the rounding of a sum
+
+
+class Categorical(Discrete):
+    """categorical(p, loc=0, *, logits=None): class k of 0, 1, ... with probability p[..., k].
+
+    Leading axes of p are a stack, which broadcasts against k. logits is log(p) up to a constant.
+    """
+
+    name, shapes, _needs = "categorical", "p", NEEDS
+
+    def __init__(self) -> None:
+        self._density, self._log_density = partial(_mass, False), partial(_mass, True)
+        self._cdf, self._logcdf = partial(_tail, False, False), partial(_tail, False, True)
+        self._sf, self._logsf = partial(_tail, True, False), partial(_tail, True, True)
+        self._ppf, self._isf = partial(_quantile, False), partial(_quantile, True)
+        self._low, self._high = partial(_end, False), partial(_end, True)
+        self._log_likelihood = _log_likelihood
+
+    def _parse(self, p: ArrayLike | None = None, loc: ArrayLike = 0, *, logits: ArrayLike | None = None) -> Parsed:
+        return self, (Probabilities.either(p, logits), loc, 1.0)
+
+    def _intake(self, parameter: Any) -> Any:
+        if isinstance(parameter, Probabilities):  # it caches, so it needs its own copy
+            return Probabilities(parameter.values.copy(), parameter.are_logits)
+        return super()._intake(parameter)
+
+    def _accepts(self, parameters: Parameters) -> bool:
+        return bool(parameters[0].stack or parameters[0].valid)
+
+    def _as_floats(self, parameters: Parameters, valid: Array) -> list[Any]:
+        return [parameters[0], *super()._as_floats(parameters[1:], valid)]
+
+    def _flattened(self, parameter: Any, shape: tuple[int, ...]) -> Any:
+        return (
+            parameter.flattened(shape) if isinstance(parameter, Probabilities) else super()._flattened(parameter, shape)
+        )
+
+    def _moments(self, chances: Probabilities) -> Moments:
+        mean = self._raw_moment(1, chances)
+        offsets = np.arange(chances.n_classes) - mean[..., None]
+        second, third, fourth = ((chances.p * offsets**order).sum(axis=-1) for order in (2, 3, 4))
+        return mean, second, third / second**1.5, fourth / second**2 - 3
+
+    def _raw_moment(self, order: int, chances: Probabilities) -> Any:
+        return (chances.p * np.arange(chances.n_classes, dtype=np.float64) ** order).sum(axis=-1)
+
+    def _entropy(self, chances: Probabilities) -> Any:
+        return 0 - (chances.p * np.maximum(chances.log_p, -1e300)).sum(axis=-1)
+
+    def _mode(self, chances: Probabilities) -> Any:
+        return chances.values.argmax(axis=-1)
+
+    def _draw(self, rng: np.random.Generator, out: Floats, chances: Probabilities) -> None:
+        passed = np.cumsum(chances.p, axis=-1)
+        # A uniform in (0, total] never stops at a class without mass.
+        np.subtract(1, rng.random(out=out), out=out)
+        out *= passed[..., -1]
+        out[:] = count_below(passed, out)
+
+    def _fit(self, sample: Sample, p: None, loc: float | None) -> tuple[Floats, float]:
+        sample.require_counts(self, loc or 0, MOST_FITTED_CLASSES)
+        classes = np.asarray(sample.values - loc if loc else sample.values, dtype=np.intp)
+        counts = np.bincount(classes, sample.weights)
+        return counts / counts.sum(), loc or 0
+
+
+def _entries(tables: Floats, k: ArrayLike, loc: Any, below: float, above: float, whole_only: bool) -> Floats:
+    if tables.ndim == 1 and np.ndim(loc) == 0:
+        return look_up(np.concatenate(([below], tables, [above])), k, float(loc), whole_only)
+    classes = real_array(k, "k")
+    return pick(
+        tables, np.subtract(classes, loc, dtype=np.float64) if np.any(loc) else classes, below, above, whole_only
+    )
+
+
+def _mass(log: bool, k: ArrayLike, parameters: Parameters, out: Out, dtype: Precision) -> Any:
+    chances, loc, _ = parameters
+    if log and (chances.are_logits or not chances.stack):
+        result = _entries(chances.log_p, k, loc, -np.inf, -np.inf, whole_only=True)
+    else:
+        result = _entries(chances.p, k, loc, 0, 0, whole_only=True)
+        if log and result.size:
+            log_in_place(result.reshape(-1))
+    return deliver_as(chances.or_nan(result), out, dtype)
+
+
+def _log_likelihood(k: ArrayLike, parameters: Parameters, weights: Array | None) -> float:
+    logs = _mass(True, k, parameters, None, None)
+    return float(logs.sum() if weights is None else (weights * np.where(weights > 0, logs, 0)).sum())
+
+
+def _tables(chances: Probabilities, log: bool) -> tuple[Floats, Floats]:
+    """Each class's lower and upper tail. The smaller is summed, and the other is its complement."""
+    add, terms, nothing = (np.logaddexp, chances.log_p, -np.inf) if log else (np.add, chances.p, 0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        lower, upper = add.accumulate(terms, axis=-1), np.full(terms.shape, nothing, dtype=np.float64)
+        upper[..., :-1] = add.accumulate(terms[..., :0:-1], axis=-1)[..., ::-1]
+        smaller = np.minimum(lower, upper)
+        larger = np.log1p(-np.exp(smaller)) if log else 1 - smaller
+    return np.where(lower <= upper, lower, larger), np.where(lower <= upper, larger, upper)
+
+
+def _tail(upper: bool, log: bool, k: ArrayLike, parameters: Parameters, out: Out, dtype: Precision) -> Any:
+    chances, loc, _ = parameters
+    nothing, everything = (-np.inf, 0) if log else (0, 1)
+    below, above = (everything, nothing) if upper else (nothing, everything)
+    result = _entries(_tables(chances, log)[upper], k, loc, below, above, whole_only=False)
+    return deliver_as(chances.or_nan(result), out, dtype)
+
+
+def _quantile(upper: bool, q: ArrayLike, parameters: Parameters, out: Out, dtype: Precision) -> Any:
+    chances, loc, _ = parameters
+    mass, tails = np.asarray(real_array(q, "q"), dtype=np.float64), _tables(chances, log=False)[upper]
+    slack = TIE * np.minimum(tails, 1 - tails)
+    classes = count_below(-tails + slack, -mass) if upper else count_below(tails + slack, mass)
+    classes = np.where(mass == int(upper), -1, classes)
+    return deliver_as(chances.or_nan(np.where((mass >= 0) & (mass <= 1), classes + loc, np.nan)), out, dtype)
+
+
+def _end(upper: bool, _: float, parameters: Parameters, *unused: None) -> Any:
+    chances, loc, _ = parameters
+    return (np.where(chances.valid, upper * (chances.n_classes - 1.0), np.nan) + loc)[()]
+
+
+categorical = Categorical()

@@ -1,0 +1,89 @@
+"""Per-element picks from, and searches in, tables with one entry per class."""
+cimport cython
+cimport numpy as cnp
+from libc.math cimport NAN
+
+from probkern._core._convert cimport FlatReader
+from probkern._core._jobs cimport Job
+
+import numpy as np
+
+cnp.import_array()
+
+cdef enum:
+    BLOCK = 512
+
+
+def pick(tables, x, double below, double above, bint whole_only):
+    """tables[..., floor(x)]. Off the table, or with `whole_only` for a fraction, it is `below` or `above`."""
+    cdef PerClass job = PerClass.__new__(PerClass)
+    job.below, job.above, job.whole_only = below, above, whole_only
+    return job.collect(tables, x)
+
+
+def count_below(tables, x):
+    """How many entries of each ascending table are less than x."""
+    cdef PerClass job = PerClass.__new__(PerClass)
+    job.searches = True
+    return job.collect(tables, x)
+
+
+@cython.final
+cdef class PerClass(Job):
+    cdef const double* tables
+    cdef FlatReader x, members
+    cdef double* out
+    cdef Py_ssize_t n, n_classes, chunk_size, step
+    cdef double below, above
+    cdef bint whole_only, searches
+
+    cdef object collect(self, stack_of_tables, x):
+        cdef cnp.ndarray tables = np.ascontiguousarray(stack_of_tables, np.float64)
+        stack = (<object>tables).shape[: tables.ndim - 1]
+        shape = np.broadcast_shapes(stack, x.shape)
+        cdef cnp.ndarray out = np.empty(shape)
+        self.tables, self.n_classes = <double*>cnp.PyArray_DATA(tables), cnp.PyArray_DIM(tables, tables.ndim - 1)
+        self.out, self.n = <double*>cnp.PyArray_DATA(out), cnp.PyArray_SIZE(out)
+        if self.n_classes == 0:
+            raise ValueError("A table needs at least one class.")
+        self.x = FlatReader(np.broadcast_to(x, shape))
+        cdef Py_ssize_t n_members = cnp.PyArray_SIZE(tables) // self.n_classes
+        if n_members == self.n:
+            self.step = 1
+        elif n_members > 1:
+            self.members = FlatReader(np.broadcast_to(np.arange(n_members, dtype=np.float64).reshape(stack), shape))
+        self.reserve(2 * BLOCK * sizeof(double))
+        self.chunk_size = self.split(self.n, 3 if self.searches else 1, BLOCK)
+        self.run()
+        return out
+
+    cdef void work(self, Py_ssize_t chunk, char* scratch, double* unused) noexcept nogil:
+        cdef Py_ssize_t i, count, k = self.n_classes, first = chunk * self.chunk_size
+        cdef Py_ssize_t stop = min(first + self.chunk_size, self.n)
+        cdef const double* x
+        cdef const double* members = NULL
+        cdef const double* table
+        while first < stop:
+            count = min(<Py_ssize_t>BLOCK, stop - first)
+            x = <const double*>self.x.read(first, count, scratch, 8, 0)
+            if self.members is not None:
+                members = <const double*>self.members.read(first, count, <double*>scratch + <int>BLOCK, 8, 0)
+            for i in range(count):
+                table = self.tables + k * (<Py_ssize_t>members[i] if members != NULL else (first + i) * self.step)
+                self.out[first + i] = search(table, k, x[i]) if self.searches else self.entry(table, x[i])
+            first += count
+
+    cdef inline double entry(self, const double* table, double x) noexcept nogil:
+        if 0 <= x < self.n_classes:
+            return table[<Py_ssize_t>x] if not self.whole_only or <Py_ssize_t>x == x else self.below
+        return self.below if x < 0 else self.above if x > 0 else NAN
+
+
+cdef inline double search(const double* table, Py_ssize_t n, double x) noexcept nogil:
+    """Bisection without a branch to mispredict."""
+    cdef Py_ssize_t first = 0, half
+    while n > 1:
+        half = n >> 1
+        first += half * (table[first + half - 1] < x)
+        n -= half
+    return first + (table[first] < x)

@@ -1,0 +1,216 @@
+"""The Dirichlet distribution. As in SciPy, the first axis of x and alpha runs over the components."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core.intake import deliver, deliver_as, real_array
+from probkern._core.randomness import Seeded, draw_in_blocks
+from probkern._core.types import Array, Floats, Out, Precision, Seed
+from probkern.special import softmax
+from probkern.stats._drawing import shape_of_draws
+from probkern.stats._formulas import Formula
+from probkern.stats._gamma import gamma
+from probkern.stats._printing import call_text
+from probkern.stats._sample import Sample
+from probkern.stats._simplex import sum_tolerance
+from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks
+
+LARGEST_PLAIN_TOTAL = 200  # up to here, the terms of the plain formula cancel to no more than 1e-13
+LEAST_PLAIN_SHAPE = 0.1  # below it, a gamma draw can underflow
+
+_gamma_terms, _power_terms = Formula("gamma.logpdf"), Formula("times_log")
+
+
+def dirichlet_entropy(alpha: Floats) -> Any:
+    from scipy.special import digamma
+
+    total = alpha.sum(axis=0)
+    return gamma._entropy(alpha).sum(axis=0) - gamma._entropy(total) - (len(alpha) - 1) * digamma(total)
+
+
+def draw_shares(rng: np.random.Generator, alpha: Sequence[Any], n: int) -> Floats:
+    """(n_components, n) normalised gamma draws. Each alpha is a number or has length n."""
+    draws = np.empty((len(alpha), n))
+    least = min(np.min(shape) for shape in alpha)
+    if least >= LEAST_PLAIN_SHAPE:
+        for row, shape in zip(draws, alpha, strict=True):
+            gamma._draw(rng, row, shape)
+        draws /= draws.sum(axis=0)
+        return draws
+    # A gamma(a) is a gamma(a + 1) times U^(1/a). Logs are first taken in units of 1 / total, lest they overflow.
+    total = sum(alpha)
+    powers = np.stack([rng.standard_exponential(n) * (total / np.asarray(shape)) for shape in alpha])
+    for row, shape in zip(draws, alpha, strict=True):
+        gamma._draw(rng, row, shape + 1)
+    return np.asarray(softmax(np.log(draws) - (powers - powers.min(axis=0)) / total, axis=0))
+
+
+class Dirichlet(Seeded):
+    """A frozen Dirichlet distribution. Further axes of alpha are a stack."""
+
+    def __init__(self, alpha: ArrayLike, seed: Seed = None) -> None:
+        given = real_array(alpha, "alpha")
+        if given.ndim == 0 or len(given) == 0:
+            raise ValueError(f"alpha must have one entry per component, but has shape {given.shape}.")
+        if given.size and not (given.min() > 0 and given.max() < np.inf):
+            valid = ((given > 0) & (given < np.inf)).all(axis=0)
+            if given.ndim == 1:
+                raise ValueError(f"All parameters must be greater than 0 and finite, but alpha is {given}.")
+            given = np.where(valid, given, np.nan)
+        self._alpha: Floats = np.array(given, dtype=np.float64)
+        self._alpha.flags.writeable = False
+        self._total = self._alpha.sum(axis=0)
+        self.random_state = seed
+
+    @property
+    def alpha(self) -> Floats:
+        return self._alpha
+
+    def __repr__(self) -> str:
+        return call_text("dirichlet", self._alpha)
+
+    def _log_densities(self, points: Array) -> Floats:
+        """Of points (..., n_components)."""
+        alpha, total = np.moveaxis(self._alpha, 0, -1), self._total
+        if alpha.ndim == 1 and total <= LARGEST_PLAIN_TOTAL:
+            logs, sums = _power_terms.over_last_axis(points, (alpha - 1, 0.0, 1.0))
+            logs += math.lgamma(total) - sum(map(math.lgamma, alpha))
+        else:  # the shares are gammas, given that they sum to 1
+            logs, sums = _gamma_terms.over_last_axis(points, (alpha, 0.0, 1 / total[..., None]))
+            logs -= gamma.logpdf(1.0, total, scale=1 / total)
+        tolerance = sum_tolerance(points)
+        if logs.size and not (1 - tolerance <= sums.min() and sums.max() <= 1 + tolerance and logs.min() > -np.inf):
+            _require_simplex(points, tolerance)
+        return logs
+
+    def _points(self, x: ArrayLike) -> Array:
+        points = real_array(x, "x")
+        if points.ndim == 0 or len(points) not in (len(self._alpha), len(self._alpha) - 1):
+            raise ValueError(
+                f"x has shape {points.shape}, but its first axis must hold the {len(self._alpha)} components, or all "
+                "but the last. For draws, which have them last, pass x.T."
+            )
+        if len(points) < len(self._alpha):
+            last = 1 - points.sum(axis=0, dtype=np.float64)
+            points = np.concatenate((points, np.where(last < -sum_tolerance(points), last, np.maximum(last, 0))[None]))
+        return np.moveaxis(points, 0, -1)
+
+    def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        return deliver_as(self._log_densities(self._points(x)).squeeze(), out, dtype)
+
+    def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        return deliver_as(exponentiated(self._log_densities(self._points(x))).squeeze(), out, dtype)
+
+    def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
+        """The weighted sum of the log densities."""
+        return log_likelihood_by_blocks(self._log_densities, self._points(x), weights, self._alpha.ndim > 1)
+
+    def mean(self) -> Any:
+        return self._alpha / self._total
+
+    def var(self) -> Any:
+        # Subtracting from the total would lose the others beside a dominant component.
+        before, after = (np.cumsum(np.insert(a[:-1], 0, 0, axis=0), axis=0) for a in (self._alpha, self._alpha[::-1]))
+        return self.mean() * (before + after[::-1]) / self._total / (self._total + 1)
+
+    def cov(self) -> Any:
+        mean, each = self.mean(), np.arange(len(self._alpha))
+        cov = -mean[:, None] * mean / (self._total + 1)
+        cov[each, each] = self.var()
+        return cov
+
+    def mode(self) -> Any:
+        """NaN unless every alpha is at least 1, and one is more."""
+        excess = np.where((self._alpha >= 1).all(axis=0), self._alpha - 1, np.nan)
+        with np.errstate(invalid="ignore"):
+            return excess / excess.sum(axis=0)
+
+    def entropy(self) -> Any:
+        return deliver(np.asarray(dirichlet_entropy(self._alpha)), None)
+
+    def rvs(self, size: Any = 1, random_state: Seed = None, *, rng: Seed = None) -> Floats:
+        """Draws of shape size + (n_components,). A stack must broadcast to `size`, unless that is the default."""
+        stack = self._alpha.shape[1:]
+        shape = shape_of_draws(None if stack and np.ndim(size) == 0 and size == 1 else size, stack)
+        if np.isnan(self._total).any():
+            raise ValueError(f"To draw from {self!r}, alpha must be positive throughout.")
+        draws = np.empty((math.prod(shape), len(self._alpha)))
+        alpha = [gamma._flattened(each, shape) for each in self._alpha]
+
+        def fill(source: np.random.Generator, block: slice) -> None:
+            shapes = [each if isinstance(each, float) else each[block] for each in alpha]
+            with np.errstate(over="ignore", under="ignore"):
+                draws[block] = draw_shares(source, shapes, len(draws[block])).T
+
+        draw_in_blocks(fill, len(draws), self._source(rng, random_state), len(alpha))
+        return draws.reshape(*shape, len(alpha))
+
+
+def _require_simplex(points: Array, tolerance: float) -> None:
+    with np.errstate(invalid="ignore"):
+        outside = (points < 0).any(axis=-1) | (np.abs(points.sum(axis=-1, dtype=np.float64) - 1) > tolerance)
+    if outside.any():
+        point = points[tuple(np.argwhere(outside)[0])]
+        raise ValueError(
+            f"x must lie on the simplex, with entries >= 0 that sum to 1 along its first axis, but holds {point}."
+        )
+
+
+class DirichletFamily(VectorFamily):
+    """dirichlet(alpha): shares that sum to 1, with density proportional to the product of x^(alpha - 1)."""
+
+    name = "dirichlet"
+
+    def __call__(self, alpha: ArrayLike, seed: Seed = None) -> Dirichlet:
+        return Dirichlet(alpha, seed)
+
+    def logpdf(self, x: ArrayLike, alpha: ArrayLike, **options: Any) -> Any:
+        return self(alpha).logpdf(x, **options)
+
+    def pdf(self, x: ArrayLike, alpha: ArrayLike, **options: Any) -> Any:
+        return self(alpha).pdf(x, **options)
+
+    def loglik(self, x: ArrayLike, alpha: ArrayLike, *, weights: ArrayLike | None = None) -> float:
+        return self(alpha).loglik(x, weights=weights)
+
+    def mean(self, alpha: ArrayLike) -> Any:
+        return self(alpha).mean()
+
+    def var(self, alpha: ArrayLike) -> Any:
+        return self(alpha).var()
+
+    def cov(self, alpha: ArrayLike) -> Any:
+        return self(alpha).cov()
+
+    def mode(self, alpha: ArrayLike) -> Any:
+        return self(alpha).mode()
+
+    def entropy(self, alpha: ArrayLike) -> Any:
+        return self(alpha).entropy()
+
+    def rvs(self, alpha: ArrayLike, size: Any = 1, random_state: Seed = None, *, rng: Seed = None) -> Floats:
+        return self(alpha).rvs(size, self._source(rng, random_state))
+
+    def fit(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> tuple[Floats]:
+        """(alpha,) for points that are the columns of x, as in `logpdf`."""
+        from probkern.stats._digamma import dirichlet_shapes
+
+        points = real_array(x, "x")
+        if points.ndim != 2 or len(points) < 2:
+            raise ValueError(f"x must have shape (n_components, n_points), not {points.shape}.")
+        samples = [Sample(component, weights) for component in points]
+        _require_simplex(points.T, sum_tolerance(points))
+        if any(sample.low == 0 for sample in samples):
+            raise ValueError("x holds a share of 0, at which the likelihood is unbounded.")
+        if all(sample.low == sample.high for sample in samples):
+            raise ValueError("The data are constant, so no dirichlet distribution fits them best.")
+        return (dirichlet_shapes(np.array([sample.average("log") for sample in samples])),)
+
+
+dirichlet = DirichletFamily()

@@ -1,0 +1,189 @@
+"""What the multivariate normal and t share: a location, a factored matrix, and distances under it."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core.intake import (
+    as_rows,
+    deliver,
+    deliver_as,
+    direct_output,
+    float_itemsize,
+    frozen_floats,
+    is_frame,
+    real_array,
+)
+from probkern._core.randomness import Seeded, draw_in_blocks
+from probkern._core.threads import serial_blas
+from probkern._core.types import Array, Floats, Out, Precision, Seed
+from probkern.stats._covariance import as_covariance
+from probkern.stats._norm import norm
+from probkern.stats._quadratic import Quadratic
+from probkern.stats._vectors import exponentiated, log_likelihood_by_blocks
+
+Size = int | tuple[int, ...] | None
+
+
+class Elliptical(Seeded):
+    """A frozen distribution, or a stack of them, whose log density is a function of `_quadratic`."""
+
+    _names: ClassVar[tuple[str, str]]  # of the location and the matrix
+    _quadratic_is_log_density: ClassVar[bool]
+
+    def __init__(self, location: ArrayLike | None, matrix: Any, allow_singular: bool, seed: Seed) -> None:
+        name, matrix_name = self._names
+        centre = frozen_floats(0 if location is None else location, name)
+        if centre.shape[-1:] == (0,):
+            raise ValueError(f"{name} is empty.")
+        if centre.size == 1:
+            centre = centre.reshape(centre.shape[:1])
+        self._cov = as_covariance(matrix, centre.shape[-1] if centre.ndim else None, matrix_name, allow_singular)
+        factors = self._cov._factors
+        shapes = f"{name} has shape {centre.shape} and {matrix_name} has shape {self._cov.shape}"
+        if centre.shape[-1:] != (factors.dim,):
+            if centre.ndim and not (centre.size == 1 and hasattr(matrix, "whiten")):
+                raise ValueError(f"{shapes}, so they differ in dimension.")
+            centre = np.broadcast_to(centre, factors.dim)
+        try:
+            self._quadratic = Quadratic(centre, factors.whitener, np.asarray(self._constant()), factors.diagonal)
+        except ValueError:
+            raise ValueError(f"{shapes}, whose stacks do not broadcast.") from None
+        self._centre, self._stack, self._allow_singular = centre, self._quadratic.stack, allow_singular
+        self._is_regular = factors.null is None and factors.pinned is None
+        self._squeezes_draws = not hasattr(matrix, "whiten")  # as SciPy does
+        self.random_state = seed
+
+    def _constant(self) -> Any:
+        """What `_quadratic` gives at the centre: NaN for an invalid member."""
+        raise NotImplementedError
+
+    def _log_density_from(self, scores: Array, points: Array) -> Array:
+        return scores
+
+    def _spread_draws(self, offsets: Floats, source: np.random.Generator) -> None:
+        """Turn normal offsets from the centre into this family's, in place."""
+
+    @property
+    def dim(self) -> int:
+        return self._quadratic.dim
+
+    @property
+    def allow_singular(self) -> bool:
+        return self._allow_singular or not self._is_regular
+
+    def mode(self) -> Floats:
+        return np.array(np.broadcast_to(self._centre, (*self._stack, self.dim)))
+
+    def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The log density of the points along the last axis of `x`."""
+        if out is None and dtype is None and self._is_plain:
+            scorer = self._quadratic.scorer(8)
+            if type(x) is np.ndarray and (result := scorer.of_plain_points(x)) is not None:
+                return result
+            if is_frame(x):  # its columns are read where they lie
+                return deliver(scorer.scores(as_rows(x, "x")).squeeze(), None)
+        return self._evaluate(x, out, dtype, log=True)
+
+    def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The density of the points along the last axis of `x`."""
+        return self._evaluate(x, out, dtype, log=False)
+
+    def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
+        """The weighted sum of the log densities."""
+        return log_likelihood_by_blocks(self._log_densities, self._points(x), weights, bool(self._stack))
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        simple = self._is_regular and not self._stack and self._quadratic.undefined is None
+        return simple and self._quadratic_is_log_density
+
+    def _evaluate(self, x: ArrayLike, out: Out, dtype: Precision, log: bool) -> Any:
+        points = self._points(x)
+        if self._stack:
+            shape = np.broadcast_shapes(points.shape[:-1], self._stack)
+        else:
+            shape = tuple(n for n in points.shape[:-1] if n != 1)
+        # Rounding x before it is centred would lose what sets it apart from the centre.
+        itemsize = float_itemsize(dtype) if points.dtype.char == "f" and self._is_regular else 8
+        result = self._log_densities(points, itemsize, direct_output(out, shape, itemsize, points))
+        result = (result if log else exponentiated(result)).reshape(shape)
+        return deliver_as(result, None, dtype) if out is None else deliver(result, out)
+
+    def _log_densities(self, points: Array, itemsize: int = 8, out: Out = None) -> Array:
+        scores = self._quadratic(points, itemsize, out)
+        off_support = None if self._is_regular else self._is_off_support(points, scores)
+        result = self._log_density_from(scores, points)
+        if off_support is not None:
+            np.copyto(result, -np.inf, where=off_support)
+        return result
+
+    def _points(self, x: ArrayLike) -> Array:
+        points, dim = real_array(x, "x"), self.dim
+        if points.ndim == 1 and dim == 1:
+            return points[:, None]
+        if points.shape[-1:] == (dim,):
+            return points
+        if points.size == 1:
+            return np.broadcast_to(points.reshape(()), dim)
+        if points.shape == (0,):
+            return points.reshape(0, dim)
+        raise ValueError(f"x has shape {points.shape}, but its last axis must hold the {dim} coordinates of a point.")
+
+    def _is_off_support(self, points: Array, scores: Array) -> Array:
+        factors, zero = self._cov._factors, np.zeros_like(self._quadratic.constant)
+        off = np.zeros(scores.shape, dtype=bool)
+        # The tolerances grow with the rounding of x and the centre, and with the distance along the support.
+        rounding = 4 * np.finfo(np.float32 if points.dtype.char == "f" else np.float64).eps * np.abs(self._centre)
+        if factors.pinned is not None:
+            strictness = factors.pinned / (rounding.reshape(-1, self.dim).max(axis=0) + 1e-150)
+            whitener = np.eye(self.dim) * strictness[..., None] if zero.ndim else strictness
+            off |= Quadratic(self._centre, whitener, zero, not zero.ndim)(points, 8) < -0.5 * self.dim
+        if factors.null is not None:
+            margins = np.einsum("...ij,...j->...i", np.abs(factors.null), rounding)
+            allowed = 0.5 + 0.5 * (margins**2).sum(axis=-1) + (self._quadratic.constant - scores)
+            off |= Quadratic(self._centre, factors.null, zero, False)(points, 8) < -allowed
+        return off
+
+    def rvs(self, size: Size = 1, random_state: Seed = None, *, rng: Seed = None) -> Any:
+        """Draws of shape size + stack + (dim,). As in SciPy, axes of length 1 are dropped if there is no stack."""
+        is_one = size is None or (self._stack and np.ndim(size) == 0 and size == 1)
+        counts = () if is_one else tuple(np.atleast_1d(size))  # type: ignore[arg-type]
+        draws = np.empty((math.prod(counts), *self._stack, self.dim))
+        self._fill_with_draws(draws, self._source(rng, random_state))
+        draws = draws.reshape(*counts, *self._stack, self.dim)
+        return deliver(draws.squeeze() if self._squeezes_draws and not self._stack else draws, None)
+
+    def _fill_with_draws(self, draws: Floats, rng: np.random.Generator) -> None:
+        def fill(source: np.random.Generator, block: slice) -> None:
+            norm._draw(source, draws[block].reshape(-1))
+            offsets = self._cov._transformed(root, draws[block])
+            self._spread_draws(offsets, source)
+            np.add(offsets, self._centre, out=draws[block])
+
+        root = self._cov._root
+        with serial_blas(len(draws) * self.dim // 1000 + self.dim):
+            draw_in_blocks(fill, len(draws), rng, min(math.prod(draws.shape[1:]), 512))
+
+    def _marginal_parameters(self, dimensions: ArrayLike) -> tuple[Floats, Floats]:
+        kept = np.atleast_1d(dimensions)
+        if kept.ndim != 1 or kept.size == 0 or kept.dtype.kind not in "iu":
+            raise ValueError(f"dimensions must be an integer or a list of them, not {dimensions!r}.")
+        if kept.min() < -self.dim or kept.max() >= self.dim or len(np.unique(kept % self.dim)) < len(kept):
+            raise ValueError(f"dimensions must name different coordinates of the {self.dim}, not {kept.tolist()}.")
+        return self._centre[..., kept], self._cov.covariance[..., kept[:, None], kept]
+
+    def _require_one(self, method: str) -> None:
+        if self._stack:
+            raise ValueError(f"{method} needs one distribution, not a stack of shape {self._stack}.")
+
+
+def read_only(array: Floats) -> Floats:
+    view = array.view()
+    view.flags.writeable = False
+    return view

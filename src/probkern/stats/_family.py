@@ -1,0 +1,329 @@
+"""The interface of a univariate family, as scipy.stats has it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core.intake import real_array
+from probkern._core.randomness import Seeded
+from probkern._core.types import Array, Floats, Out, Precision, Seed
+from probkern.stats._formulas import Formula
+from probkern.stats._frozen import Frozen, FrozenContinuous, FrozenDiscrete
+
+if TYPE_CHECKING:
+    from probkern.stats._sample import Sample
+
+Parameters: TypeAlias = tuple[Any, ...]  # (*shapes, loc, scale); a discrete family's scale is 1
+Parsed: TypeAlias = tuple["Family", Parameters]  # the family may be a variant, such as the one for logits
+Method: TypeAlias = Callable[[Any, Parameters, Out, Precision], Any]
+Moments: TypeAlias = tuple[Any, Any, Any, Any]
+
+
+class Family(Seeded):
+    """A family of distributions. Call it to freeze its parameters.
+
+    Densities, tails and quantiles are the C formulas of the same name, and all take `out=` and `dtype=`.
+    A subclass adds the hooks below, for the standardised variable and arrays of valid shapes.
+    """
+
+    name: ClassVar[str]
+    shapes: ClassVar[str | None] = None
+    _needs: ClassVar[str] = "scale > 0"
+    _frozen: ClassVar[type[Frozen]]
+    _parse: Callable[..., Parsed]  # has the family's signature
+
+    def __init__(self, formulas: str | None = None) -> None:
+        prefix, discrete = formulas or self.name, isinstance(self, Discrete)
+        self._density: Method = Formula(f"{prefix}.pdf", discrete)
+        self._log_density: Method = Formula(f"{prefix}.logpdf", discrete)
+        self._cdf: Method = Formula(f"{prefix}.cdf", discrete)
+        self._logcdf: Method = Formula(f"{prefix}.logcdf", discrete)
+        self._sf: Method = Formula(f"{prefix}.sf", discrete)
+        self._logsf: Method = Formula(f"{prefix}.logsf", discrete)
+        self._ppf: Method = Formula(f"{prefix}.ppf")
+        self._isf: Method = Formula(f"{prefix}.isf")
+        self._low: Method = Formula(f"{prefix}.low")  # the ends of the support; NaN for invalid parameters
+        self._high: Method = Formula(f"{prefix}.high")
+        self._log_likelihood = Formula(f"{prefix}.logpdf").total
+
+    # ---- Hooks ----
+
+    def _moments(self, *shapes: Floats) -> Moments:
+        """Mean, variance, skewness and excess kurtosis."""
+        raise NotImplementedError
+
+    def _raw_moment(self, order: int, *shapes: Floats) -> Any:
+        raise NotImplementedError
+
+    def _entropy(self, *shapes: Floats) -> Any:
+        raise NotImplementedError
+
+    def _mode(self, *shapes: Floats) -> Any:
+        return 0.0
+
+    def _draw(self, rng: np.random.Generator, out: Floats, *shapes: Any) -> None:
+        """Fill `out`. Each shape is a number or has the length of `out`. The default is by inversion."""
+        np.maximum(rng.random(out=out), 2.0**-54, out=out)
+        self._ppf(out, (*shapes, 0.0, 1.0), out, None)
+
+    def _fit(self, sample: Sample, *fixed: Any) -> tuple[Any, ...]:
+        """The likeliest parameters, given each as a number or as None if it is free."""
+        raise NotImplementedError
+
+    # ---- Parameters. Only the categorical, whose shape parameter is a vector, has its own. ----
+
+    def _intake(self, parameter: Any) -> Any:
+        return real_array(parameter, "A parameter")
+
+    def _accepts(self, parameters: Parameters) -> bool:
+        """Whether the scalar parameters are valid. 1 is valid anywhere, and stands in for arrays."""
+        low = self._low(0.0, tuple([1 if getattr(p, "ndim", 0) else p for p in parameters]), None, None)
+        return bool(low == low)
+
+    def _as_floats(self, parameters: Parameters, valid: Array) -> list[Any]:
+        """What the hooks get: float64 arrays, valid throughout."""
+        return [np.asarray(p if valid.all() else np.where(valid, p, 1), dtype=np.float64) for p in parameters]
+
+    def _flattened(self, parameter: Any, shape: tuple[int, ...]) -> Any:
+        """A number, or something that slices like the draws laid end to end."""
+        return (
+            np.asarray(parameter).item() if np.size(parameter) == 1 else np.broadcast_to(parameter, shape).reshape(-1)
+        )
+
+    # ---- Interface ----
+
+    def __call__(self, *args: Any, **kwds: Any) -> Any:
+        return self._frozen(self, args, kwds).checked()
+
+    freeze = __call__
+
+    def _at(self, args: tuple[Any, ...], kwds: dict[str, Any]) -> Any:
+        """Frozen without a check, so that an invalid parameter gives NaN."""
+        frozen = self._frozen(self, args, kwds)
+        frozen._generator = self._generator
+        return frozen
+
+    def __repr__(self) -> str:
+        return f"probkern.stats.{self.name}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named, (self.name,)
+
+    @property
+    def _shape_names(self) -> list[str]:
+        return self.shapes.split(", ") if self.shapes else []
+
+    @property
+    def _parameter_names(self) -> list[str]:
+        return [*self._shape_names, "loc"] + ["scale"] * isinstance(self, Continuous)
+
+    @property
+    def numargs(self) -> int:
+        return len(self._shape_names)
+
+    def ppf(self, q: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        """The inverse of `cdf`."""
+        family, parameters = self._parse(*args, **kwds)
+        return family._ppf(q, parameters, out, dtype)
+
+    def isf(self, q: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        """The inverse of `sf`."""
+        family, parameters = self._parse(*args, **kwds)
+        return family._isf(q, parameters, out, dtype)
+
+    def loglik(self, x: ArrayLike, *args: Any, weights: ArrayLike | None = None, **kwds: Any) -> float:
+        """The weighted sum of the log densities, without an array of them."""
+        return float(self._at(args, kwds).loglik(x, weights=weights))
+
+    def nnlf(self, theta: Any, x: ArrayLike) -> Any:
+        """Minus the log likelihood, summed over the first axis, of `theta` = (*shapes, loc[, scale])."""
+        family, parameters = self._parse(*theta)
+        if np.isnan(family._low(0.0, parameters, None, None)).any():
+            return np.float64(np.inf)
+        if (values := real_array(x, "x")).ndim > 1:
+            return -family._log_density(values, parameters, None, None).sum(axis=0)
+        return -family._log_likelihood(values, parameters, None)
+
+    def prob_between(self, lower: ArrayLike, upper: ArrayLike, /, *args: Any, **kwds: Any) -> Any:
+        """P(lower < X <= upper), accurate in the tails and for narrow intervals."""
+        return self._at(args, kwds).prob_between(lower, upper)
+
+    def rvs(self, *args: Any, size: Any = None, random_state: Seed = None, rng: Seed = None, **kwds: Any) -> Any:
+        """Random draws. As in SciPy, `size` may follow the parameters by position."""
+        options = {name: kwds.pop(name) for name in ("out", "dtype") if name in kwds}
+        if len(args) == len(self._parameter_names) + 1:
+            args, size = args[:-1], args[-1]
+        return self._at(args, kwds).rvs(size, random_state, rng=rng, **options)
+
+    def stats(self, *args: Any, moments: str = "mv", **kwds: Any) -> Any:
+        """Those of mean, variance, skewness and excess kurtosis whose letters (m, v, s, k) are in `moments`."""
+        if len(args) == len(self._parameter_names) + 1:
+            args, moments = args[:-1], args[-1]
+        return self._at(args, kwds).stats(moments)
+
+    def mean(self, *args: Any, **kwds: Any) -> Any:
+        return self._at(args, kwds).mean()
+
+    def median(self, *args: Any, **kwds: Any) -> Any:
+        return self._at(args, kwds).median()
+
+    def mode(self, *args: Any, **kwds: Any) -> Any:
+        return self._at(args, kwds).mode()
+
+    def var(self, *args: Any, **kwds: Any) -> Any:
+        return self._at(args, kwds).var()
+
+    def std(self, *args: Any, **kwds: Any) -> Any:
+        return self._at(args, kwds).std()
+
+    def entropy(self, *args: Any, **kwds: Any) -> Any:
+        return self._at(args, kwds).entropy()
+
+    def support(self, *args: Any, **kwds: Any) -> Any:
+        return self._at(args, kwds).support()
+
+    def moment(self, order: int, *args: Any, **kwds: Any) -> Any:
+        """The raw moment E[X^order]."""
+        return self._at(args, kwds).moment(order)
+
+    def interval(self, confidence: ArrayLike, *args: Any, **kwds: Any) -> Any:
+        """The central interval that holds this share of the mass."""
+        return self._at(args, kwds).interval(confidence)
+
+    def fit(self, data: ArrayLike, *args: Any, weights: ArrayLike | None = None, **kwds: Any) -> tuple[Any, ...]:
+        """The maximum-likelihood parameters, in the order that the family takes them.
+
+        `floc=`, `fscale=` and, for a shape a, `fa=`, `fix_a=` or `f0=` hold one fixed.
+        """
+        from probkern.stats._fitting import fit
+
+        return fit(self, data, args, weights, kwds)
+
+
+def _named(name: str) -> Family:
+    family: Family = getattr(import_module("probkern.stats"), name)
+    return family
+
+
+class Continuous(Family):
+    _frozen = FrozenContinuous
+
+    @property
+    def a(self) -> float:
+        """The lower end of the standard support."""
+        return float(self(*[1] * self.numargs).a)
+
+    @property
+    def b(self) -> float:
+        """The upper end of the standard support."""
+        return float(self(*[1] * self.numargs).b)
+
+    def _parse(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> Parsed:
+        return self, (loc, scale)
+
+    def pdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        family, parameters = self._parse(*args, **kwds)
+        return family._density(x, parameters, out, dtype)
+
+    def logpdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        family, parameters = self._parse(*args, **kwds)
+        return family._log_density(x, parameters, out, dtype)
+
+    def cdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        family, parameters = self._parse(*args, **kwds)
+        return family._cdf(x, parameters, out, dtype)
+
+    def logcdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        family, parameters = self._parse(*args, **kwds)
+        return family._logcdf(x, parameters, out, dtype)
+
+    def sf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        family, parameters = self._parse(*args, **kwds)
+        return family._sf(x, parameters, out, dtype)
+
+    def logsf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        family, parameters = self._parse(*args, **kwds)
+        return family._logsf(x, parameters, out, dtype)
+
+    def expect(
+        self,
+        func: Callable[[Any], Any] | None = None,
+        args: tuple[Any, ...] = (),
+        loc: float = 0,
+        scale: float = 1,
+        lb: float | None = None,
+        ub: float | None = None,
+        conditional: bool = False,
+        **kwds: Any,
+    ) -> Any:
+        """E[func(X)] over lb < X < ub, by quadrature. Other keywords go to scipy.integrate.quad."""
+        return self(*args, loc=loc, scale=scale).expect(func, lb, ub, conditional, **kwds)
+
+    def fit_loc_scale(self, data: ArrayLike, *args: Any) -> tuple[Any, Any]:
+        """The loc and scale that match the mean and variance of the data, given the shapes."""
+        values, (mean, variance) = real_array(data, "data"), self.stats(*args)
+        scale = np.sqrt(values.var(dtype=np.float64) / variance)
+        if not 0 < scale < np.inf:
+            return 0.0, 1.0
+        return values.mean(dtype=np.float64) - scale * mean, scale
+
+
+class Discrete(Family):
+    _frozen = FrozenDiscrete
+    a: float = 0
+    b: float = np.inf  # over all shapes
+
+    def pmf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        family, parameters = self._parse(*args, **kwds)
+        return family._density(k, parameters, out, dtype)
+
+    def logpmf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        family, parameters = self._parse(*args, **kwds)
+        return family._log_density(k, parameters, out, dtype)
+
+    def cdf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        family, parameters = self._parse(*args, **kwds)
+        return family._cdf(k, parameters, out, dtype)
+
+    def logcdf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        family, parameters = self._parse(*args, **kwds)
+        return family._logcdf(k, parameters, out, dtype)
+
+    def sf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        family, parameters = self._parse(*args, **kwds)
+        return family._sf(k, parameters, out, dtype)
+
+    def logsf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        family, parameters = self._parse(*args, **kwds)
+        return family._logsf(k, parameters, out, dtype)
+
+    def expect(
+        self,
+        func: Callable[[Any], Any] | None = None,
+        args: tuple[Any, ...] = (),
+        loc: float = 0,
+        lb: float | None = None,
+        ub: float | None = None,
+        conditional: bool = False,
+        maxcount: int = 1000,
+        tolerance: float = 1e-10,
+        chunksize: int = 32,
+    ) -> Any:
+        """E[func(X)] over lb <= X <= ub. The sum covers all the mass, so SciPy's last three arguments change nothing."""
+        return self(*args, loc=loc).expect(func, lb, ub, conditional)
+
+    def _factorial_moment(self, order: int, *shapes: Floats) -> Any:
+        """E[X (X - 1) ... (X - order + 1)]"""
+        raise NotImplementedError
+
+    def _raw_moment(self, order: int, *shapes: Floats) -> Any:
+        from scipy.special import stirling2
+
+        return sum(
+            float(stirling2(order, j, exact=True)) * self._factorial_moment(j, *shapes) for j in range(1, order + 1)
+        )

@@ -1,0 +1,110 @@
+"""The arguments of `fit`, and the searches that families without a closed form share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core.fallback import from_scipy
+from probkern._core.types import Floats
+from probkern.stats._sample import Sample
+
+if TYPE_CHECKING:
+    from probkern.stats._family import Family
+
+FARTHEST = math.log(1e6)  # an end this many spreads away stands for one at infinity
+
+
+def fit(
+    family: Family, data: ArrayLike, guesses: tuple[Any, ...], weights: ArrayLike | None, kwds: dict[str, Any]
+) -> tuple[Any, ...]:
+    method = str(kwds.get("method", "mle")).lower()
+    if method != "mle" or "optimizer" in kwds or hasattr(data, "num_censored"):
+        if weights is not None or not hasattr(family, "pdf"):
+            raise ValueError("Weights and discrete families are fitted only by maximum likelihood, to plain data.")
+        return tuple(from_scipy("stats", family.name).fit(data, *guesses, **kwds))
+    if len(guesses) > family.numargs:
+        raise TypeError(f"{family.name}.fit takes at most {family.numargs} starting shapes, not {len(guesses)}.")
+    fixed = _fixed_parameters(family, {k: v for k, v in kwds.items() if k not in ("method", "loc", "scale")})
+    found = family._fit(Sample(data, weights), *fixed)
+    return tuple(np.float64(value) if isinstance(value, float) else value for value in found)
+
+
+def _fixed_parameters(family: Family, kwds: dict[str, Any]) -> list[Any]:
+    if "frate" in kwds and hasattr(family, "_takes_rate") and "fscale" not in kwds:
+        kwds["fscale"] = None if (rate := kwds.pop("frate")) is None else 1 / rate
+    fixed = []
+    for i, name in enumerate(family._parameter_names):
+        keys = (f"f{name}", f"fix_{name}", f"f{i}") if i < family.numargs else (f"f{name}",)
+        given = [value for key in keys if (value := kwds.pop(key, None)) is not None]
+        if len(given) > 1:
+            raise ValueError(f"Give only one of {', '.join(keys)}.")
+        fixed.append(float(given[0]) if given else None)
+    if kwds:
+        raise TypeError(f"Unknown arguments to {family.name}.fit: {', '.join(kwds)}.")
+    if None not in (fixed if hasattr(family, "pdf") else fixed[:-1]):
+        raise ValueError("All parameters fixed. There is nothing to optimize.")
+    if any(value is not None for value in fixed) and family.shapes != "p":
+        family(*(1 if value is None else value for value in fixed))  # refuses an invalid one
+    return fixed
+
+
+def climb(objective: Callable[[float], float], low: float, high: float) -> float:
+    """The first local maximum met on walking uphill from 0, or else the end that the walk reaches.
+
+    Likelihoods with a free end can be unbounded there, so the steps start short: the estimate that
+    is wanted is the local maximum on the way.
+    """
+    from scipy.optimize import minimize_scalar
+
+    at = min(max(0.0, low + 1), high - 1)
+    behind, height = at - 1, objective(at)
+    if (other := objective(behind)) > height:
+        at, behind, height = behind, at, other
+    step = at - behind
+    while low < at < high:
+        ahead = min(max(at + step, low), high)
+        if not (next_height := objective(ahead)) > height:
+            bounds = (min(behind, ahead), max(behind, ahead))
+            best = minimize_scalar(lambda t: -objective(t), bounds=bounds, method="bounded", options={"xatol": 2e-6})
+            return float(best.x) if -best.fun > height else at
+        behind, at, height, step = at, ahead, next_height, step * 1.15
+    return at
+
+
+def maximize(
+    objective: Callable[[Floats], float], start: Sequence[float], bounds: Sequence[tuple[float, float]]
+) -> Floats:
+    """A local maximum of a smooth mean log likelihood, whose arguments have scales near 1."""
+    from scipy.optimize import minimize
+
+    def descent(point: Floats) -> tuple[float, Floats]:
+        steps = 1e-5 * np.eye(len(point))
+        return -objective(point), np.array([objective(point - step) - objective(point + step) for step in steps]) / 2e-5
+
+    options: Any = {"ftol": 1e-15, "gtol": 1e-9, "maxiter": 300}
+    return np.asarray(minimize(descent, np.array(start), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x)
+
+
+def log_gap_limit(end: float, spread: float) -> float:
+    """The log of the least gap, in spreads, that float64 can put beside `end`."""
+    return math.log(max(math.ulp(end) / spread, 1e-200))
+
+
+def fit_with_lower_end(
+    family: Family, sample: Sample, loc: float | None, fit_above: Callable[[float], tuple[float, float, float]]
+) -> tuple[float, float, float]:
+    """For a support that starts at loc. `fit_above(loc)` gives the best shape and scale, and their likelihood."""
+    if loc is None:
+        sample.require_spread(family)
+        spread = sample.glance(sample.low)[1]
+        least = min(log_gap_limit(sample.low, spread), FARTHEST - 2)
+        gap = climb(lambda t: fit_above(sample.low - spread * math.exp(t))[2], least, FARTHEST)
+        loc = sample.low - spread * math.exp(gap)
+    sample.require_within(family, loc)
+    shape, scale, _ = fit_above(loc)
+    return shape, loc, scale

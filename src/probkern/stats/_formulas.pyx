@@ -1,0 +1,294 @@
+"""Applies the formulas of ckernels/distributions to scalars and to arrays that broadcast.
+
+Parameters always come as SciPy orders them: (*shapes, loc, scale).
+"""
+cimport cython
+cimport numpy as cnp
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
+from cpython.long cimport PyLong_Check
+
+from probkern._core._convert cimport FlatReader
+from probkern._core._dispatch cimport current_formulas
+from probkern._core._jobs cimport Job
+from probkern._core.ckernels cimport CK_A, CK_LOC, CK_N_OPERANDS, CK_SCALE, CK_X, ck_formulas, ck_operand
+
+import numpy as np
+
+from probkern._core.intake import deliver, direct_output, float_itemsize, real_array
+
+cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_Scalar(void* value, cnp.dtype dtype, void* base)
+
+cdef enum:
+    BLOCK = 512  # values per call of a formula, so that converted operands stay in the first-level cache
+    LEAST_TO_TABULATE = 4096
+
+cdef cnp.dtype FLOAT64 = np.dtype(np.float64)
+cdef dict INDEX = {}
+while current_formulas().name(len(INDEX)) != NULL:
+    INDEX[current_formulas().name(len(INDEX)).decode()] = len(INDEX)
+
+
+cdef inline int slot(Py_ssize_t position, Py_ssize_t n_parameters) noexcept:
+    """Which operand a parameter is."""
+    return CK_SCALE if position == n_parameters - 1 else CK_LOC if position == n_parameters - 2 else CK_A + position
+
+
+cdef inline bint read_number(object value, double* number) except -1:
+    if PyFloat_Check(value):
+        number[0] = PyFloat_AS_DOUBLE(value)
+    elif PyLong_Check(value) or isinstance(value, (cnp.integer, cnp.floating)):
+        number[0] = value
+    else:
+        return False
+    return True
+
+
+@cython.final
+cdef class Formula:
+    """A named formula. `of_counts` says that x is mostly whole numbers, whose results can be tabulated."""
+
+    cdef int index
+    cdef bint of_counts
+
+    def __cinit__(self, str name, bint of_counts=False):
+        self.index, self.of_counts = INDEX[name], of_counts
+
+    def __call__(self, x, tuple parameters not None, out=None, dtype=None):
+        cdef Py_ssize_t i, n = len(parameters)
+        cdef double[CK_N_OPERANDS] values = [0, 0, 1, 1, 1]
+        cdef ck_operand[CK_N_OPERANDS] operands
+        cdef double result
+        if not 2 <= n < CK_N_OPERANDS:
+            raise ValueError("Expected loc, scale and at most two shapes.")
+        cdef bint is_scalar = out is None and dtype is None and read_number(x, &values[<int>CK_X])
+        for i in range(n):
+            is_scalar = is_scalar and read_number(parameters[i], &values[slot(i, n)])
+        if not is_scalar:
+            return self.of_arrays(x, parameters, out, dtype)
+        for i in range(CK_N_OPERANDS):
+            operands[i] = ck_operand(&values[i], False)
+        current_formulas().evaluate(self.index, operands, 1, &result)
+        return PyArray_Scalar(&result, FLOAT64, NULL)
+
+    cdef object of_arrays(self, x, tuple parameters, out, dtype):
+        cdef Operands given = Operands(x, parameters)
+        cdef Py_ssize_t itemsize = float_itemsize(dtype)
+        if out is None and given.is_fortran():
+            return self.of_arrays(given.arrays[CK_X].T, parameters, None, dtype).T
+        if dtype is None and out is not None and getattr(out, "itemsize", 8) == 4:
+            itemsize = 4
+        # Each value is read before its result is written, so `out` may be an operand itself.
+        result = None if out is None else direct_output(
+            out, given.shape, itemsize, *[array for array in given.arrays if array is not None and array is not out])
+        if result is None:
+            result = np.empty(given.shape, np.float32 if itemsize == 4 else FLOAT64)
+        cdef Values job = Values.__new__(Values)
+        job.out, job.itemsize = cnp.PyArray_BYTES(result), itemsize
+        if self.of_counts:
+            self.tabulate(job, given, parameters)
+        job.start(self.index, given, given.shape, 1)
+        return deliver(result, out)
+
+    cdef int tabulate(self, Values job, Operands given, tuple parameters) except -1:
+        """Where many integers span a short range, evaluate the range once."""
+        x = given.arrays[CK_X]
+        if given.n_varying() != 1 or x is None or x.size < LEAST_TO_TABULATE or x.dtype.kind == "f":
+            return 0
+        low, high = int(x.min()), int(x.max())
+        if high - low < min(x.size // 8, 1 << 16) and max(-low, high) < 1 << 52:
+            job.table = self.of_arrays(np.arange(low - 1, high + 2, dtype=FLOAT64), parameters, None, None).ravel()
+            job.table_start = low
+        return 0
+
+    def total(self, x, tuple parameters not None, weights=None):
+        """The weighted sum of the results, without holding them. A weight of zero leaves its term out."""
+        cdef Operands given = Operands(x, parameters)
+        cdef Total job = Total.__new__(Total)
+        shape = given.shape
+        if weights is not None:
+            shape = np.broadcast_shapes(shape, weights.shape)
+            job.weights = FlatReader(np.broadcast_to(weights, shape))
+        total = job.new_totals(1)
+        job.start(self.index, given, shape, 1)
+        return total[0]
+
+    def over_last_axis(self, x, tuple parameters not None):
+        """The sums of the results, and of x itself, along the last axis of the broadcast operands."""
+        cdef Operands given = Operands(x, parameters)
+        shape, n_columns = given.shape[: len(given.shape) - 1], given.shape[len(given.shape) - 1]
+        sums, x_sums = np.empty(shape), np.empty(shape)
+        if n_columns == 0 or sums.size < min(n_columns, BLOCK // 4):  # columns too short to fill the lanes
+            self(x, parameters).sum(axis=-1, out=sums)
+            np.broadcast_to(x, given.shape).sum(axis=-1, dtype=FLOAT64, out=x_sums)
+            return sums, x_sums
+        cdef RowSums job = RowSums.__new__(RowSums)
+        job.sums, job.x_sums, job.n_columns = <double*>cnp.PyArray_DATA(sums), <double*>cnp.PyArray_DATA(x_sums), n_columns
+        for i, array in enumerate(given.arrays):
+            if array is not None:
+                array = np.broadcast_to(array, given.shape)
+                job.column_strides[i], given.arrays[i] = array.strides[len(shape)], array[..., 0]
+        job.start(self.index, given, shape, n_columns)
+        return sums, x_sums
+
+
+def look_up(table, x, loc, bint whole_only):
+    """table[1 + floor(x - loc)], held within the table. With `whole_only`, a fraction gets table[0]."""
+    cdef Operands given = Operands(x, (0, 1))
+    cdef Values job = Values.__new__(Values)
+    result = np.empty(given.shape)
+    job.out, job.itemsize = cnp.PyArray_BYTES(result), 8
+    job.table, job.table_start, job.whole_only = np.ascontiguousarray(table, FLOAT64), loc, whole_only
+    if not 0 < cnp.PyArray_SIZE(job.table) < 1 << 31:
+        raise ValueError("A table must have from 1 to 2^31 - 1 entries.")
+    job.start(0, given, given.shape, 1)
+    return result
+
+
+@cython.final
+cdef class Operands:
+    """Each operand as a number or as an array, and the shape that they broadcast to."""
+
+    cdef double[CK_N_OPERANDS] numbers
+    cdef list arrays
+    cdef tuple shape
+
+    def __cinit__(self, x, tuple parameters):
+        cdef Py_ssize_t i, n = len(parameters)
+        if not 2 <= n < CK_N_OPERANDS:
+            raise ValueError("Expected loc, scale and at most two shapes.")
+        self.numbers, self.arrays, self.shape = [0, 0, 1, 1, 1], [None] * <int>CK_N_OPERANDS, ()
+        self.add(CK_X, x, "x")
+        for i in range(n):
+            self.add(slot(i, n), parameters[i], "A parameter")
+
+    cdef int add(self, int which, value, str name) except -1:
+        if read_number(value, &self.numbers[which]):
+            return 0
+        array = self.arrays[which] = real_array(value, name)
+        if not self.shape:
+            self.shape = array.shape
+        elif array.shape != self.shape:
+            try:
+                self.shape = np.broadcast_shapes(self.shape, array.shape)
+            except ValueError:
+                raise ValueError(f"Arguments of shapes {self.shape} and {array.shape} do not broadcast.") from None
+        return 0
+
+    cdef Py_ssize_t n_varying(self):
+        return sum([array is not None and array.size != 1 for array in self.arrays])
+
+    cdef bint is_fortran(self):
+        """Whether x alone is an array, and is best read by columns."""
+        x = self.arrays[CK_X]
+        return (len(self.shape) > 1 and x is not None and x.flags.fnc
+                and sum([array is not None for array in self.arrays]) == 1)
+
+
+cdef class Elementwise(Job):
+    """Calls `process` on blocks of the flattened operands."""
+
+    cdef const ck_formulas* formulas
+    cdef int index
+    cdef Py_ssize_t n, chunk_size
+    cdef double[CK_N_OPERANDS] numbers
+    cdef Py_ssize_t[CK_N_OPERANDS] column_strides
+    cdef list keep_alive
+    cdef void* readers[CK_N_OPERANDS]  # FlatReaders, or NULL for a number
+    cdef bint[CK_N_OPERANDS] varies
+
+    cdef double value_nanoseconds(self) noexcept:
+        return self.formulas.nanoseconds(self.index)
+
+    cdef int start(self, int index, Operands given, tuple shape, Py_ssize_t n_columns) except -1:
+        cdef FlatReader reader
+        cdef int i
+        self.formulas, self.index, self.numbers, self.keep_alive, self.n = current_formulas(), index, given.numbers, [], 1
+        for length in shape:
+            self.n *= length
+        for i, array in enumerate(given.arrays):
+            if array is not None:
+                reader = FlatReader(array if array.shape == shape or array.size == 1 else np.broadcast_to(array, shape))
+                self.keep_alive.append(reader)
+                self.readers[i], self.varies[i] = <void*>reader, not reader.is_constant()
+        self.reserve((CK_N_OPERANDS + 2) * BLOCK * sizeof(double))
+        self.chunk_size = self.split(self.n, n_columns * (self.value_nanoseconds() + 0.1 * len(self.keep_alive)), BLOCK)
+        return self.run()
+
+    cdef void work(self, Py_ssize_t chunk, char* scratch, double* sums) noexcept nogil:
+        cdef Py_ssize_t first = chunk * self.chunk_size, stop = min(first + self.chunk_size, self.n)
+        while first < stop:
+            self.process(first, min(<Py_ssize_t>BLOCK, stop - first), <double*>scratch, sums)
+            first += BLOCK
+
+    cdef void read(self, Py_ssize_t first, Py_ssize_t n, Py_ssize_t column, double* buffers,
+                   ck_operand* operands) noexcept nogil:
+        """Uses the buffers from the third on."""
+        cdef int i
+        for i in range(CK_N_OPERANDS):
+            operands[i] = ck_operand(&self.numbers[i], self.varies[i])
+            if self.readers[i] != NULL:
+                operands[i].data = <const double*>(<FlatReader>self.readers[i]).read(
+                    first if self.varies[i] else 0, n if self.varies[i] else 1, buffers + (2 + i) * BLOCK, 8,
+                    column * self.column_strides[i])
+
+    cdef void process(self, Py_ssize_t first, Py_ssize_t n, double* buffers, double* sums) noexcept nogil:
+        pass
+
+
+@cython.final
+cdef class Values(Elementwise):
+    cdef char* out
+    cdef Py_ssize_t itemsize
+    cdef cnp.ndarray table  # in place of the formula, if given
+    cdef double table_start
+    cdef bint whole_only
+
+    cdef double value_nanoseconds(self) noexcept:
+        return 0.3 if self.table is not None else Elementwise.value_nanoseconds(self)
+
+    cdef void process(self, Py_ssize_t first, Py_ssize_t n, double* buffers, double* sums) noexcept nogil:
+        cdef ck_operand[CK_N_OPERANDS] operands
+        cdef double* results = <double*>self.out + first if self.itemsize == 8 else buffers
+        self.read(first, n, 0, buffers, operands)
+        if self.table is None:
+            self.formulas.evaluate(self.index, operands, n, results)
+        else:
+            self.formulas.look_up(<double*>cnp.PyArray_DATA(self.table), cnp.PyArray_DIM(self.table, 0),
+                                  self.table_start, self.whole_only, operands[<int>CK_X], n, results)
+        if self.itemsize == 4:
+            self.formulas.narrow(results, n, <float*>self.out + first)
+
+
+@cython.final
+cdef class Total(Elementwise):
+    cdef FlatReader weights
+
+    cdef void process(self, Py_ssize_t first, Py_ssize_t n, double* buffers, double* sums) noexcept nogil:
+        cdef ck_operand[CK_N_OPERANDS] operands
+        cdef const double* weights = NULL
+        self.read(first, n, 0, buffers, operands)
+        self.formulas.evaluate(self.index, operands, n, buffers)
+        if self.weights is not None:
+            weights = <const double*>self.weights.read(first, n, buffers + BLOCK, 8, 0)
+        sums[0] += self.formulas.sum(buffers, weights, n)
+
+
+@cython.final
+cdef class RowSums(Elementwise):
+    """Goes column by column, so that a parameter that belongs to a column is a number."""
+
+    cdef double* sums
+    cdef double* x_sums
+    cdef Py_ssize_t n_columns
+
+    cdef void process(self, Py_ssize_t first, Py_ssize_t n, double* buffers, double* unused) noexcept nogil:
+        cdef ck_operand[CK_N_OPERANDS] operands
+        cdef Py_ssize_t column
+        for column in range(self.n_columns):
+            self.read(first, n, column, buffers, operands)
+            self.formulas.evaluate(self.index, operands, n, buffers)
+            self.formulas.accumulate(ck_operand(buffers, True), n, column > 0, self.sums + first)
+            self.formulas.accumulate(operands[<int>CK_X], n, column > 0, self.x_sums + first)

@@ -1,0 +1,223 @@
+"""A univariate distribution with its parameters fixed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core.intake import checked_weights, deliver, real_array
+from probkern._core.randomness import Seeded
+from probkern._core.types import Floats, Out, Precision, Seed
+from probkern.stats import _integrals
+from probkern.stats._drawing import draw
+from probkern.stats._printing import call_text
+
+if TYPE_CHECKING:
+    from probkern.stats._family import Family
+
+NUMBERS = (float, int)
+
+
+class Frozen(Seeded):
+    """The methods of its family `dist`, less the parameters `args` and `kwds`."""
+
+    def __init__(self, dist: Family, args: tuple[Any, ...], kwds: dict[str, Any]) -> None:
+        self._call = dist, args, kwds
+        self._family, parameters = dist._parse(*args, **kwds)
+        self._parameters = tuple([p if isinstance(p, NUMBERS) else self._family._intake(p) for p in parameters])
+
+    def checked(self) -> Self:
+        """Refuse an invalid scalar parameter. One in an array only makes its own results NaN."""
+        if not self._family._accepts(self._parameters):
+            raise ValueError(f"{self!r} is invalid: it needs {self._family._needs}.")
+        return self
+
+    @property
+    def dist(self) -> Family:
+        return self._call[0]
+
+    @property
+    def args(self) -> tuple[Any, ...]:
+        return self._call[1]
+
+    @property
+    def kwds(self) -> dict[str, Any]:
+        return dict(self._call[2])
+
+    @property
+    def a(self) -> Any:
+        """The lower end of the support, before loc and scale."""
+        return self._family._low(0.0, (*self._parameters[:-2], 0.0, 1.0), None, None)
+
+    @property
+    def b(self) -> Any:
+        """The upper end of the support, before loc and scale."""
+        return self._family._high(0.0, (*self._parameters[:-2], 0.0, 1.0), None, None)
+
+    def __repr__(self) -> str:
+        return call_text(self.dist.name, *self.args, **self.kwds)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._call, {"_generator": self._generator}
+
+    # ---- Tails and quantiles ----
+
+    def cdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        return self._family._cdf(x, self._parameters, out, dtype)
+
+    def logcdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        return self._family._logcdf(x, self._parameters, out, dtype)
+
+    def sf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        return self._family._sf(x, self._parameters, out, dtype)
+
+    def logsf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        return self._family._logsf(x, self._parameters, out, dtype)
+
+    def ppf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        return self._family._ppf(q, self._parameters, out, dtype)
+
+    def isf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        return self._family._isf(q, self._parameters, out, dtype)
+
+    def median(self) -> Any:
+        return self.ppf(0.5)
+
+    def interval(self, confidence: ArrayLike) -> tuple[Any, Any]:
+        """The central interval that holds this share of the mass."""
+        share = np.asarray(real_array(confidence, "confidence"), dtype=np.float64)
+        if ((share < 0) | (share > 1)).any():
+            raise ValueError(f"confidence must lie between 0 and 1, not {confidence}.")
+        return self.ppf((1 - share) / 2), self.isf((1 - share) / 2)
+
+    def support(self) -> tuple[Any, Any]:
+        return self._family._low(0.0, self._parameters, None, None), self._family._high(
+            0.0, self._parameters, None, None
+        )
+
+    def prob_between(self, a: ArrayLike, b: ArrayLike) -> Any:
+        """P(a < X <= b), accurate in the tails and for narrow intervals. It is 0 where b <= a."""
+        return deliver(_integrals.mass_between(self, real_array(a, "a"), real_array(b, "b")), None)
+
+    def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
+        """The weighted sum of the log densities, without an array of them."""
+        held = None if weights is None else checked_weights(weights, "weights", np.shape(x))
+        return float(self._family._log_likelihood(x, self._parameters, held))
+
+    def rvs(
+        self, size: Any = None, random_state: Seed = None, *, rng: Seed = None, out: Out = None, dtype: Precision = None
+    ) -> Any:
+        """Random draws, of shape `size` or else that of the parameters."""
+        return draw(self, size, self._source(rng, random_state), out, dtype)
+
+    # ---- Summaries ----
+
+    def _summary(self, compute: Callable[..., Any]) -> Any:
+        """compute(loc, scale, *shapes) in the parameters' broadcast shape, with NaN where they are invalid."""
+        valid = ~np.isnan(self._family._low(0.0, self._parameters, None, None))
+        *shapes, loc, scale = self._family._as_floats(self._parameters, valid)
+        with np.errstate(all="ignore"):
+            return np.where(valid, compute(loc, scale, *shapes), np.nan)[()]
+
+    def mean(self) -> Any:
+        return self._summary(lambda loc, scale, *shapes: loc + scale * self._family._moments(*shapes)[0])
+
+    def var(self) -> Any:
+        return self._summary(lambda _, scale, *shapes: scale * self._family._moments(*shapes)[1] * scale)
+
+    def std(self) -> Any:
+        return self._summary(lambda _, scale, *shapes: scale * np.sqrt(self._family._moments(*shapes)[1]))
+
+    def mode(self) -> Any:
+        """A point of greatest density."""
+        return self._summary(lambda loc, scale, *shapes: loc + scale * self._family._mode(*shapes))
+
+    def entropy(self) -> Any:
+        return self._summary(lambda _, scale, *shapes: self._family._entropy(*shapes) + np.log(scale))
+
+    def stats(self, moments: str = "mv") -> Any:
+        """Those of mean, variance, skewness and excess kurtosis whose letters (m, v, s, k) are in `moments`."""
+        if not set(moments) <= set("mvsk"):
+            raise ValueError(f"moments must be made of the letters m, v, s and k, not {moments!r}.")
+        each: dict[str, Callable[[], Any]] = {
+            "m": self.mean,
+            "v": self.var,
+            "s": lambda: self._summary(lambda _, __, *shapes: self._family._moments(*shapes)[2]),
+            "k": lambda: self._summary(lambda _, __, *shapes: self._family._moments(*shapes)[3]),
+        }
+        results = tuple(compute() for letter, compute in each.items() if letter in moments)
+        return results[0] if len(results) == 1 else results
+
+    def moment(self, order: int) -> Any:
+        """The raw moment E[X^order]."""
+        if not (0 <= order <= 1000 and order == int(order)):
+            raise ValueError(f"order must be a whole number from 0 to 1000, not {order}.")
+        n = int(order)
+
+        def expand(loc: Floats, scale: Floats, *shapes: Floats) -> Any:
+            leading = scale**n * self._family._raw_moment(n, *shapes) if n else 1.0
+            if n == 0 or not loc.any():
+                return leading
+            lower = (
+                math.comb(n, j) * 1.0 * loc ** (n - j) * scale**j * self._family._raw_moment(j, *shapes)
+                for j in range(1, n)
+            )
+            return np.where(np.isfinite(leading) & (loc != 0), leading + sum(lower) + loc**n, leading)
+
+        return self._summary(expand)
+
+    def _require_one(self) -> None:
+        if np.ndim(self.support()[0]):
+            raise ValueError(f"expect needs one distribution, but {self!r} has arrays of parameters.")
+
+
+class FrozenContinuous(Frozen):
+    def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        return self._family._density(x, self._parameters, out, dtype)
+
+    def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        return self._family._log_density(x, self._parameters, out, dtype)
+
+    def expect(
+        self,
+        func: Callable[[Any], Any] | None = None,
+        lb: float | None = None,
+        ub: float | None = None,
+        conditional: bool = False,
+        **kwds: Any,
+    ) -> Any:
+        """E[func(X)] over lb < X < ub, by quadrature. Other keywords go to scipy.integrate.quad."""
+        self._require_one()
+        return _integrals.integrate(self, func, lb, ub, conditional, kwds)
+
+
+class FrozenDiscrete(Frozen):
+    def pmf(self, k: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        return self._family._density(k, self._parameters, out, dtype)
+
+    def logpmf(self, k: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        return self._family._log_density(k, self._parameters, out, dtype)
+
+    def support(self) -> tuple[Any, Any]:
+        """Integers where they can be, as in SciPy."""
+        low, high = (
+            end.astype(np.int64) if ((np.abs(end) < 2.0**63) & (np.floor(end) == end)).all() else end
+            for end in super().support()
+        )
+        return low, high
+
+    def expect(
+        self,
+        func: Callable[[Any], Any] | None = None,
+        lb: float | None = None,
+        ub: float | None = None,
+        conditional: bool = False,
+        **unused: Any,
+    ) -> Any:
+        """E[func(X)] over lb <= X <= ub. `func` is called on arrays."""
+        self._require_one()
+        return _integrals.add_up(self, func, lb, ub, conditional)

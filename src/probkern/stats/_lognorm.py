@@ -1,0 +1,53 @@
+"""The lognormal distribution."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core.types import Floats
+from probkern.stats._family import Continuous, Moments, Parsed
+from probkern.stats._fitting import fit_with_lower_end
+from probkern.stats._sample import Sample
+
+
+class Lognorm(Continuous):
+    """lognorm(s, loc=0, scale=1): log((X - loc) / scale) is normal with standard deviation s."""
+
+    name, shapes, _needs = "lognorm", "s", "s > 0 and scale > 0"
+
+    def _parse(self, s: ArrayLike, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> Parsed:
+        return self, (s, loc, scale)
+
+    def _moments(self, s: Floats) -> Moments:
+        w = np.expm1(s * s)
+        return np.exp(s * s / 2), w * (w + 1), (w + 3) * np.sqrt(w), w * (16 + w * (15 + w * (6 + w)))
+
+    def _raw_moment(self, order: int, s: Floats) -> Any:
+        return np.exp((order * s) ** 2 / 2)
+
+    def _entropy(self, s: Floats) -> Any:
+        return 0.5 * math.log(2 * math.pi * math.e) + np.log(s)
+
+    def _mode(self, s: Floats) -> Any:
+        return np.exp(-s * s)
+
+    def _fit(self, sample: Sample, s: float | None, loc: float | None, scale: float | None) -> tuple[float, ...]:
+        if s is None:
+            sample.require_spread(self)
+
+        def fit_above(loc: float) -> tuple[float, float, float]:
+            unit = sample.reach(loc)
+            mean_log = sample.average("log", loc, unit)
+            best_scale = scale or unit * math.exp(mean_log)
+            square = sample.average("log_square", loc, best_scale)
+            best_s = s or math.sqrt(square)
+            return best_s, best_scale, -math.log(best_s * unit) - mean_log - square / (2 * best_s**2)
+
+        return fit_with_lower_end(self, sample, loc, fit_above)
+
+
+lognorm = Lognorm()

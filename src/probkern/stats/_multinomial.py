@@ -1,0 +1,195 @@
+"""The multinomial distribution."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core.intake import as_rows, deliver, deliver_as, real_array, with_sample_weight
+from probkern._core.randomness import Seeded, draw_in_blocks
+from probkern._core.types import Array, Floats, Out, Precision, Seed
+from probkern.stats._binom import binom
+from probkern.stats._drawing import shape_of_draws
+from probkern.stats._formulas import Formula
+from probkern.stats._integrals import mean_over_counts
+from probkern.stats._poisson import poisson
+from probkern.stats._printing import call_text
+from probkern.stats._simplex import NEEDS, Probabilities
+from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks
+
+_cells, _cells_of_logits = Formula("cell"), Formula("cell_logits")
+
+
+class Multinomial(Seeded):
+    """A frozen multinomial: the counts, along the last axis, of n draws from a categorical."""
+
+    def __init__(self, n: ArrayLike, p: ArrayLike | None = None, seed: Seed = None, *, logits: ArrayLike | None = None):
+        self._n, self._chances = real_array(n, "n"), Probabilities.either(p, logits)
+        self._stack = np.broadcast_shapes(self._n.shape, self._chances.stack)
+        self.random_state = seed
+        # Counts are Poisson given their total. This is the log chance of that total; NaN for an invalid n.
+        self._log_total = poisson.logpmf(self._n, self._n) + binom.logpmf(0, self._n, 0.0)
+
+    def frozen(self) -> Multinomial:
+        """With its own copies of the parameters, of which a single invalid one is refused."""
+        if (self._n.ndim == 0 and math.isnan(self._log_total)) or not (self._chances.stack or self._chances.valid):
+            raise ValueError(f"{self!r} is invalid: it needs a whole n >= 0, and {NEEDS}.")
+        self._n, self._chances = self._n.copy(), Probabilities(self._chances.values.copy(), self._chances.are_logits)
+        return self
+
+    @property
+    def n(self) -> Any:
+        return self._n.copy()[()]
+
+    @property
+    def p(self) -> Floats:
+        return self._chances.p.copy()
+
+    def __repr__(self) -> str:
+        return call_text(
+            "multinomial", self._n[()], **{"logits" if self._chances.are_logits else "p": self._chances.values}
+        )
+
+    def _log_masses(self, x: ArrayLike) -> Array:
+        counts, chances = real_array(x, "x"), self._chances
+        if counts.shape[-1:] != (chances.n_classes,):
+            raise ValueError(
+                f"x has shape {counts.shape}, but its last axis must count the {chances.n_classes} classes."
+            )
+        cells, p = (_cells_of_logits, chances.log_p) if chances.are_logits else (_cells, chances.values)
+        logs, totals = cells.over_last_axis(counts, (self._n[..., None], p, 0.0, 1.0))
+        if (miscounted := totals != self._n).any():
+            logs[miscounted & ~np.isnan(logs)] = -np.inf
+        logs -= self._log_total
+        return np.asarray(chances.or_nan(logs))
+
+    def logpmf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        return deliver_as(self._log_masses(x), out, dtype)
+
+    def pmf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        return deliver_as(exponentiated(self._log_masses(x)), out, dtype)
+
+    def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
+        """The weighted sum of the log masses."""
+        return log_likelihood_by_blocks(self._log_masses, real_array(x, "x"), weights, bool(self._stack))
+
+    def _or_nan(self, result: Any, trailing: int) -> Any:
+        invalid = np.isnan(self._log_total) | ~self._chances.valid
+        return np.where(invalid.reshape(invalid.shape + (1,) * trailing), np.nan, result)[()]
+
+    def mean(self) -> Any:
+        return self._or_nan(self._n[..., None] * self._chances.p, 1)
+
+    def var(self) -> Any:
+        return self.mean() * (1 - self._chances.p)
+
+    def cov(self) -> Any:
+        return self.mean()[..., None] * (np.eye(self._chances.n_classes) - self._chances.p[..., None, :])
+
+    def mode(self) -> Any:
+        """Likeliest counts. Each class has at least the floor of its mean, and the rest go where they help most."""
+        counts = np.floor(self.mean() * (1 - 1e-7))
+        while (short := counts.sum(axis=-1) < self._n).any():
+            best = (self._chances.p / (counts + 1)).argmax(axis=-1)
+            counts += short[..., None] & (np.arange(self._chances.n_classes) == best[..., None])
+        return counts
+
+    def entropy(self) -> Any:
+        """The mean of the log masses of the Poisson cells, each of whose counts is binomial."""
+        n, p = self._n[..., None], np.minimum(self._chances.p, 1)
+
+        def term(k: Floats) -> Floats:
+            return np.asarray(binom.pmf(k, n, p) * np.maximum(poisson.logpmf(k, n * p), -1e300))
+
+        cells = mean_over_counts(term, np.nan_to_num(self.mean()), np.nan_to_num(np.maximum(self.var(), 0)))
+        return self._or_nan(self._log_total - cells.sum(axis=-1), 0)
+
+    def rvs(self, size: Any = 1, random_state: Seed = None, *, rng: Seed = None) -> Any:
+        """Draws of shape size + (n_classes,)."""
+        if np.isnan(self._or_nan(0.0, 0)).any():
+            raise ValueError(f"To draw from {self!r}, it needs a whole n >= 0, and {NEEDS}, throughout.")
+        shape, n_classes = shape_of_draws(size, self._stack), self._chances.n_classes
+        draws = np.empty((math.prod(shape), n_classes), dtype=np.int64)
+        trials, chances = binom._flattened(self._n.astype(np.int64), shape), self._chances.flattened(shape)
+
+        def fill(source: np.random.Generator, block: slice) -> None:
+            p = chances[block].p  # NumPy gives the last class whatever rounding leaves over
+            n = trials if isinstance(trials, int) else trials[block]
+            draws[block] = source.multinomial(n, p / p.sum(axis=-1, keepdims=True), len(draws[block]))
+
+        draw_in_blocks(fill, len(draws), self._source(rng, random_state), 8 * n_classes)
+        return deliver(draws.reshape(*shape, n_classes), None)
+
+
+class MultinomialFamily(VectorFamily):
+    """multinomial(n, p, *, logits=None). Leading axes of n and p are a stack, which broadcasts against x."""
+
+    name = "multinomial"
+
+    def __call__(
+        self, n: ArrayLike, p: ArrayLike | None = None, seed: Seed = None, *, logits: ArrayLike | None = None
+    ) -> Multinomial:
+        return Multinomial(n, p, seed, logits=logits).frozen()
+
+    def logpmf(
+        self, x: ArrayLike, n: ArrayLike, p: ArrayLike | None = None, *, logits: ArrayLike | None = None, **options: Any
+    ) -> Any:
+        return Multinomial(n, p, logits=logits).logpmf(x, **options)
+
+    def pmf(
+        self, x: ArrayLike, n: ArrayLike, p: ArrayLike | None = None, *, logits: ArrayLike | None = None, **options: Any
+    ) -> Any:
+        return Multinomial(n, p, logits=logits).pmf(x, **options)
+
+    def loglik(self, x: ArrayLike, *args: Any, weights: ArrayLike | None = None, **kwds: Any) -> float:
+        return Multinomial(*args, **kwds).loglik(x, weights=weights)
+
+    def mean(self, *args: Any, **kwds: Any) -> Any:
+        return Multinomial(*args, **kwds).mean()
+
+    def var(self, *args: Any, **kwds: Any) -> Any:
+        return Multinomial(*args, **kwds).var()
+
+    def cov(self, *args: Any, **kwds: Any) -> Any:
+        return Multinomial(*args, **kwds).cov()
+
+    def mode(self, *args: Any, **kwds: Any) -> Any:
+        return Multinomial(*args, **kwds).mode()
+
+    def entropy(self, *args: Any, **kwds: Any) -> Any:
+        return Multinomial(*args, **kwds).entropy()
+
+    def rvs(
+        self,
+        n: ArrayLike,
+        p: ArrayLike | None = None,
+        size: Any = None,
+        random_state: Seed = None,
+        *,
+        logits: ArrayLike | None = None,
+        rng: Seed = None,
+    ) -> Any:
+        return Multinomial(n, p, logits=logits).rvs(size, self._source(rng, random_state))
+
+    def fit(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> tuple[Any, Floats]:
+        """(n, p) for rows of counts. n is each row's total, or one number if they agree."""
+        rows = with_sample_weight(as_rows(real_array(x, "x"), "x"), weights, "weights")
+        counts = real_array(x, "x")
+        logs, totals = _cells.over_last_axis(counts, (1.0, 1.0, 0.0, 1.0))
+        if (faulty := ~np.isfinite(logs)).any():
+            raise ValueError(f"Row {faulty.argmax()} of x is {counts[faulty.argmax()]}, but must hold whole counts.")
+        sums = (
+            counts.sum(axis=0, dtype=np.float64)
+            if rows.weights is None
+            else np.einsum("i,ij->j", rows.weights * 1.0, counts)
+        )
+        if not sums.any():
+            raise ValueError("x holds no counts, so there is nothing to fit.")
+        n = totals.astype(np.int64)
+        return n[0] if (n == n[0]).all() else n, sums / sums.sum()
+
+
+multinomial = MultinomialFamily()

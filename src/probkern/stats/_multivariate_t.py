@@ -1,0 +1,187 @@
+"""The multivariate t distribution."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core.fallback import from_scipy
+from probkern._core.intake import deliver, frozen_floats
+from probkern._core.types import Array, Floats, Seed
+from probkern.stats._elliptical import Elliptical, Size, read_only
+from probkern.stats._formulas import Formula
+from probkern.stats._printing import call_text
+from probkern.stats._quadratic import Quadratic
+from probkern.stats._t import inverse_scales, mean_log_spread, t
+from probkern.stats._vectors import VectorFamily
+
+SHRINK = 1e-160  # brings back into range a distance whose square overflows
+
+_log1p = Formula("log1p")
+
+
+class MultivariateT(Elliptical):
+    """A frozen multivariate t. `loc` and `shape` may be stacks, as for the normal; `df` is one number."""
+
+    _names, _quadratic_is_log_density = ("loc", "shape"), False
+
+    def __init__(
+        self,
+        loc: ArrayLike | None = None,
+        shape: Any = 1,
+        df: float | None = 1,
+        allow_singular: bool = False,
+        seed: Seed = None,
+    ) -> None:
+        super().__init__(loc, shape, allow_singular, seed)
+        given = frozen_floats(1 if df is None else df, "df")
+        if given.size != 1 or not given.item() > 0:
+            raise ValueError(f"df must be one number greater than zero, not {df}.")
+        self._df, factors = float(given.item()), self._cov._factors
+        # Each coordinate, given those before it, is a t with one more degree of freedom.
+        self._finite_df, steps = min(self._df, 1e300), np.arange(self.dim)
+        peaks = t.logpdf(0.0, self._finite_df + steps) + 0.5 * np.log1p(steps / self._finite_df)
+        self._log_peak = np.append(0, np.cumsum(peaks))[self._cov.rank] - 0.5 * factors.log_pdet
+
+    def _constant(self) -> Any:
+        return 0 * self._cov._factors.log_pdet
+
+    def _log_density_from(self, scores: Array, points: Array) -> Array:
+        """The scores are minus half the squared distances."""
+        df, factors = self._finite_df, self._cov._factors
+        power = -0.5 * (df + factors.rank)
+        _log1p(scores, (power, self._log_peak, 0.0, -0.5 * df), scores)
+        if scores.size and not scores.min() > -np.inf:
+            shrunk = Quadratic(self._centre, SHRINK * factors.whitener, self._quadratic.constant, factors.diagonal)
+            with np.errstate(divide="ignore", over="ignore"):
+                far = power * (np.log(-2 * shrunk(points, 8)) - 2 * math.log(SHRINK) - math.log(df)) + self._log_peak
+                np.copyto(scores, far, where=np.isneginf(scores))
+        return scores
+
+    def _spread_draws(self, offsets: Floats, source: np.random.Generator) -> None:
+        with np.errstate(divide="ignore", over="ignore"):
+            offsets *= inverse_scales(source, self._df, offsets.shape[:-1])[..., None]
+
+    @property
+    def loc(self) -> Floats:
+        return read_only(self._centre)
+
+    @property
+    def shape(self) -> Floats:
+        return read_only(self._cov.covariance)
+
+    @property
+    def df(self) -> float:
+        return self._df
+
+    def __repr__(self) -> str:
+        return call_text("multivariate_t", loc=self.loc, shape=self.shape, df=self.df)
+
+    def entropy(self) -> Any:
+        """The differential entropy, on the support."""
+        entropy = mean_log_spread(self._df, self._cov._factors.rank) - self._log_peak
+        return deliver(np.array(np.broadcast_to(entropy, self._stack)), None)
+
+    def marginal(self, dimensions: ArrayLike) -> MultivariateT:
+        """The distribution of these coordinates."""
+        return MultivariateT(*self._marginal_parameters(dimensions), self._df, self.allow_singular)
+
+    def cdf(
+        self,
+        x: ArrayLike,
+        *,
+        maxpts: int | None = None,
+        lower_limit: ArrayLike | None = None,
+        random_state: Seed = None,
+    ) -> Any:
+        """By SciPy's randomised integration."""
+        self._require_one("cdf")
+        integrate, source = from_scipy("stats", "multivariate_t").cdf, self._source(None, random_state)
+        if self._df == np.inf:
+            integrate = from_scipy("stats", "multivariate_normal").cdf
+            return integrate(x, self.loc, self.shape, True, maxpts, lower_limit=lower_limit, rng=source)
+        return integrate(
+            x, self.loc, self.shape, self._df, True, maxpts=maxpts, lower_limit=lower_limit, random_state=source
+        )
+
+
+class MultivariateTFamily(VectorFamily):
+    """multivariate_t(loc=None, shape=1, df=1): loc + N(0, shape) / sqrt(chi2(df) / df). Call it to freeze."""
+
+    name = "multivariate_t"
+
+    def __call__(
+        self,
+        loc: ArrayLike | None = None,
+        shape: Any = 1,
+        df: float = 1,
+        allow_singular: bool = False,
+        seed: Seed = None,
+    ) -> MultivariateT:
+        return MultivariateT(loc, shape, df, allow_singular, seed)
+
+    def logpdf(
+        self,
+        x: ArrayLike,
+        loc: ArrayLike | None = None,
+        shape: Any = 1,
+        df: float = 1,
+        allow_singular: bool = True,
+        **options: Any,
+    ) -> Any:
+        """The log density. Takes `out=` and `dtype=`. As in SciPy, this one method allows a singular shape unasked."""
+        return self(loc, shape, df, allow_singular).logpdf(x, **options)
+
+    def pdf(
+        self,
+        x: ArrayLike,
+        loc: ArrayLike | None = None,
+        shape: Any = 1,
+        df: float = 1,
+        allow_singular: bool = False,
+        **options: Any,
+    ) -> Any:
+        """The density. Takes `out=` and `dtype=`."""
+        return self(loc, shape, df, allow_singular).pdf(x, **options)
+
+    def loglik(self, x: ArrayLike, *args: Any, weights: ArrayLike | None = None, **kwds: Any) -> float:
+        return self(*args, **kwds).loglik(x, weights=weights)
+
+    def cdf(
+        self,
+        x: ArrayLike,
+        *args: Any,
+        maxpts: int | None = None,
+        lower_limit: ArrayLike | None = None,
+        random_state: Seed = None,
+        **kwds: Any,
+    ) -> Any:
+        source = self._source(None, random_state)
+        return self(*args, **kwds).cdf(x, maxpts=maxpts, lower_limit=lower_limit, random_state=source)
+
+    def rvs(
+        self,
+        loc: ArrayLike | None = None,
+        shape: Any = 1,
+        df: float = 1,
+        size: Size = 1,
+        random_state: Seed = None,
+        *,
+        rng: Seed = None,
+    ) -> Any:
+        return self(loc, shape, df, allow_singular=True).rvs(size, self._source(rng, random_state))
+
+    def entropy(self, loc: ArrayLike | None = None, shape: Any = 1, df: float = 1) -> Any:
+        return self(loc, shape, df, allow_singular=True).entropy()
+
+    def mode(self, loc: ArrayLike | None = None, shape: Any = 1, df: float = 1) -> Floats:
+        return self(loc, shape, df, allow_singular=True).mode()
+
+    def marginal(self, dimensions: ArrayLike, *args: Any, **kwds: Any) -> MultivariateT:
+        return self(*args, **kwds).marginal(dimensions)
+
+
+multivariate_t = MultivariateTFamily()

@@ -1,0 +1,81 @@
+"""Vectors of probabilities along a last axis, given as such or as logits."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core.intake import real_array
+from probkern._core.types import Array, Floats
+from probkern.special import log_softmax, logsumexp, softmax
+from probkern.stats._formulas import Formula
+
+NEEDS = "p >= 0 that sums to 1 along its last axis, or logits with a finite maximum"
+
+_checked = Formula("nonnegative")
+
+
+def sum_tolerance(array: Array) -> float:
+    """How far from 1 rounding can take a sum. Anything farther is invalid, and is never rescaled."""
+    return {2: 1e-2, 4: 1e-5}.get(array.itemsize, 1e-8) if array.dtype.kind == "f" else 0
+
+
+class Probabilities:
+    """`values` is (..., n_classes): probabilities, or if `are_logits`, their logs up to a constant."""
+
+    def __init__(self, values: ArrayLike, are_logits: bool) -> None:
+        self.values, self.are_logits = real_array(values, "logits" if are_logits else "p"), are_logits
+        if self.values.ndim == 0 or self.values.shape[-1] == 0:
+            raise ValueError(f"{'logits' if are_logits else 'p'} must have a last axis with one entry per class.")
+        self.stack: tuple[int, ...] = self.values.shape[:-1]
+        self.n_classes: int = self.values.shape[-1]
+
+    @classmethod
+    def either(cls, p: ArrayLike | None, logits: ArrayLike | None) -> Probabilities:
+        if p is not None and logits is None:
+            return cls(p, are_logits=False)
+        if logits is not None and p is None:
+            return cls(logits, are_logits=True)
+        raise TypeError("Give either p or logits.")
+
+    def __getitem__(self, rows: slice) -> Probabilities:
+        return Probabilities(self.values[rows], self.are_logits) if self.stack else self
+
+    def flattened(self, shape: tuple[int, ...]) -> Probabilities:
+        """One vector, or one for each of the elements of `shape` laid end to end."""
+        if math.prod(self.stack) == 1:
+            return Probabilities(self.values.reshape(-1), self.are_logits)
+        spread = np.broadcast_to(self.values, (*shape, self.n_classes))
+        return Probabilities(spread.reshape(-1, self.n_classes), self.are_logits)
+
+    @cached_property
+    def p(self) -> Floats:
+        if self.are_logits:
+            return np.asarray(softmax(np.asarray(self.values, dtype=np.float64), axis=-1))
+        return np.asarray(self.values, dtype=np.float64)
+
+    @cached_property
+    def log_p(self) -> Floats:
+        if self.are_logits:
+            return np.asarray(log_softmax(np.asarray(self.values, dtype=np.float64), axis=-1))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.log(self.p)
+
+    @cached_property
+    def valid(self) -> Array:
+        """Of the shape of the stack."""
+        if self.are_logits:
+            return np.asarray(np.isfinite(logsumexp(self.values, axis=-1)))
+        misses = _checked.over_last_axis(self.values, (0.0, 1.0))[0]
+        misses -= 1
+        return np.asarray(np.abs(misses, out=misses) <= sum_tolerance(self.values))
+
+    def or_nan(self, result: Any, trailing: int = 0) -> Any:
+        """`result`, whose last `trailing` axes are classes, with NaN for each invalid member."""
+        if self.valid.all():
+            return result
+        return np.where(self.valid.reshape(self.stack + (1,) * trailing), result, np.nan)

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+import scipy.stats
+from families import DISCRETE, SHAPES, each_family
+from numpy.testing import assert_array_equal
+
+from probkern import stats
+
+CASES = [
+    *SHAPES.items(),
+    *(("gamma", (a,)) for a in (0.05, 0.7, 1, 1e9)),
+    *(("beta", shapes) for shapes in ((0.05, 4), (0.5, 0.5), (1e6, 3))),
+    *(("t", (df,)) for df in (0.3, np.inf)),
+    *(("poisson", (mu,)) for mu in (0.01, 300, 1e8, 1e15)),
+    *(("binom", shapes) for shapes in ((1000, 0.999), (10**6, 0.4), (10**15, 0.5))),
+]
+
+
+@pytest.mark.parametrize("per_value", [False, True])
+@pytest.mark.parametrize(("name", "shapes"), CASES, ids=str)
+def test_draws_pass_a_goodness_of_fit_test(rng, name, shapes, per_value):
+    n, family = 150_000, getattr(stats, name)
+    loc = 3 * (name in DISCRETE)
+    x = family.rvs(*(np.full(n, shape) if per_value else shape for shape in shapes), loc=loc, size=n, rng=rng)
+    reference = getattr(scipy.stats, name)(*shapes, loc=loc)
+    if name in DISCRETE and reference.std() > 1e6:  # SciPy's own cdf fails there, and the normal limit is exact enough
+        masses = scipy.stats.norm.cdf(x, reference.mean(), reference.std())
+    elif name in DISCRETE:  # spread each count over its step
+        masses = family.cdf(x - 1, *shapes, loc=loc) + rng.random(n) * reference.pmf(x)
+    else:
+        masses = reference.cdf(x)
+    assert scipy.stats.kstest(masses, "uniform").pvalue > 1e-4
+    assert abs(np.corrcoef(masses[: 1 << 16], masses[1 << 16 : 1 << 17])[0, 1]) < 0.02  # blocks have their own streams
+
+
+@each_family
+def test_shapes_and_types_are_scipys(name):
+    for place, size in (({}, None), ({}, 1), ({}, (2, 0)), ({"loc": [1, 2]}, None), ({"loc": [[1], [2]]}, (4, 2, 3))):
+        ours, theirs = (getattr(module, name).rvs(*SHAPES[name], **place, size=size) for module in (stats, scipy.stats))
+        assert (type(ours), np.shape(ours), np.result_type(ours)) == (
+            type(theirs),
+            np.shape(theirs),
+            np.result_type(theirs),
+        )
+
+
+def test_parameters_go_with_their_own_draws(rng):
+    mu = np.repeat([[1.0], [1000.0]], 100_000, axis=1)
+    assert stats.poisson.rvs(mu, rng=rng).mean(axis=1) == pytest.approx([1, 1000], rel=0.02)
+    assert stats.norm.rvs([0, 50], [1, 0], (100_000, 2), rng=rng).std(axis=0) == pytest.approx([1, 0], abs=0.02)
+    assert stats.binom.rvs(10, logits=[-1, 800], size=(50_000, 2), rng=rng).mean(axis=0) == pytest.approx(
+        [2.689, 10], rel=0.01
+    )
+    with pytest.raises(ValueError, match="does not broadcast"):
+        stats.norm.rvs([0, 1, 2], size=2)
+
+
+def test_tiny_beta_shapes_give_no_nan(rng):
+    x = stats.beta.rvs(5e-309, 1e-309, size=20_000, rng=rng)
+    assert set(x) == {0, 1}
+    assert x.mean() == pytest.approx(5 / 6, abs=0.01)
+
+
+def test_seeds():
+    assert_array_equal(stats.t.rvs(3, size=5, random_state=1), stats.t(3).rvs(5, rng=np.random.default_rng(1)))
+    legacy = np.random.RandomState(2)
+    np.random.seed(2)
+    assert stats.norm.rvs() == stats.norm.rvs(random_state=legacy) != stats.norm.rvs(random_state=legacy)
+
+
+def test_out_and_dtype():
+    expected, out = stats.gamma.rvs(2, size=9, rng=0), np.empty(18)[::2]
+    assert stats.gamma.rvs(2, out=out, rng=0) is out
+    assert_array_equal(out, expected)
+    assert_array_equal(stats.gamma(2).rvs(9, rng=0, dtype=np.float32), expected.astype(np.float32), strict=True)

@@ -1,0 +1,176 @@
+"""The multinomial, the Dirichlet and the multivariate t, and what the normal shares with them."""
+
+import itertools
+import pickle
+
+import mpmath as mp
+import numpy as np
+import pytest
+import scipy.stats
+from helpers import random_covariance
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy import inf, nan
+from numpy.testing import assert_allclose, assert_array_equal
+
+from probkern import stats
+from probkern.stats import dirichlet, multinomial, multivariate_normal, multivariate_t
+
+seeds, counts = st.integers(0, 10**6), st.sampled_from([1, 3, 300, 1100])
+
+
+@given(seeds, st.integers(2, 6), st.integers(1, 40), counts)
+def test_multinomial_is_scipys(seed, k, n, n_rows):
+    rng = np.random.default_rng(seed)
+    p = rng.dirichlet(np.full(k, 3), n_rows)
+    x, trials = rng.multinomial(n, p), n + (rng.random(n_rows) < 0.2)
+    for args in ((x, n, p[0]), (x, trials, p), (x[0], n, p), (x[0], n, p[0]), (x[:, None], n, p[:3])):
+        for method in ("logpmf", "pmf"):
+            expected = getattr(scipy.stats.multinomial, method)(*args)
+            assert_allclose(getattr(multinomial, method)(*args), expected, rtol=1e-11, strict=True)
+            assert_allclose(
+                getattr(multinomial(args[1], logits=np.log(args[2]) + 5), method)(args[0]), expected, rtol=1e-11
+            )
+    for method in ("mean", "cov", "entropy"):
+        assert_allclose(
+            getattr(multinomial, method)(n, p[:3]), getattr(scipy.stats.multinomial, method)(n, p[:3]), rtol=1e-10
+        )
+
+
+def test_multinomial_edges():
+    assert multinomial.pmf([3, 3, 0], 6, [2 / 3, 1 / 3, 0]) == pytest.approx(0.219479, abs=1e-6)
+    assert_array_equal(multinomial.pmf([[1, 2], [-1, 3], [0.5, 1.5], [nan, 1], [2, 0]], 2, [1, 0]), [0, 0, 0, nan, 1])
+    assert_array_equal(multinomial.pmf([0, 0], [0, -1, 0.5], [0.5, 0.5]), [1, nan, nan])
+    assert np.isnan(multinomial.pmf([1, 1], 2, [0.25, 75]))
+    with pytest.raises(ValueError, match="sums to 1"):
+        multinomial(2, [0.25, 75])
+    assert multinomial.logpmf([1, 1], 2, logits=[0, -900]) == pytest.approx(np.log(2) - 900, rel=1e-14)
+    with mp.workdps(50):
+        x = [250_000_000_100_000, 249_999_999_900_000, 500_000_000_000_000]
+        exact = mp.loggamma(10**15 + 1) + sum(
+            k * mp.log(p) - mp.loggamma(k + 1) for k, p in zip(x, (0.25, 0.25, 0.5), strict=True)
+        )
+    assert multinomial.logpmf(x, 10**15, [0.25, 0.25, 0.5]) == pytest.approx(float(exact), rel=1e-13)
+
+
+def test_multinomial_draws_mode_and_fit(rng):
+    p, outcomes = [0.15, 0.25, 0.6], np.array([x for x in itertools.product(range(6), repeat=3) if sum(x) == 5])
+    draws, masses = multinomial.rvs(5, p, 200_000, rng=rng), scipy.stats.multinomial.pmf(outcomes, 5, p)
+    assert scipy.stats.chisquare([(draws == x).all(axis=1).sum() for x in outcomes], 200_000 * masses).pvalue > 1e-3
+    assert_array_equal(multinomial.mode(5, p), outcomes[masses.argmax()])
+    assert multinomial.loglik(draws, 5, p) == pytest.approx(scipy.stats.multinomial.logpmf(draws, 5, p).sum())
+    n, fitted = multinomial.fit(draws, weights=draws[:, 0])
+    assert n == 5
+    assert_allclose(fitted, np.average(draws, axis=0, weights=draws[:, 0]) / 5)
+    assert (multinomial.rvs(5, p).shape, multinomial(5, p).rvs().shape) == ((3,), (1, 3))
+    assert_array_equal(multinomial.rvs([2, 9], p, (4, 2)).sum(axis=-1), [[2, 9]] * 4)
+
+
+@given(seeds, st.integers(2, 6), st.sampled_from([1, 5, 500]), counts)
+def test_dirichlet_is_scipys(seed, k, size, n_points):
+    rng = np.random.default_rng(seed)
+    alpha = size * rng.uniform(0.5, 2, k)
+    x, theirs = rng.dirichlet(alpha, n_points).T, scipy.stats.dirichlet(alpha)
+    for points in (x, x[:, 0], np.ascontiguousarray(x), x[:-1]):
+        assert_allclose(dirichlet.logpdf(points, alpha), theirs.logpdf(points), rtol=1e-9, atol=1e-10, strict=True)
+    assert_allclose(dirichlet(alpha).pdf(x), theirs.pdf(x), rtol=1e-10)
+    assert_allclose(dirichlet.logpdf(x, np.repeat(alpha[:, None], n_points, axis=1)), theirs.logpdf(x), atol=1e-10)
+    assert dirichlet.loglik(x, alpha) == pytest.approx(np.sum(theirs.logpdf(x)))
+    for method in ("mean", "var", "cov", "entropy"):
+        assert_allclose(getattr(dirichlet, method)(alpha), getattr(theirs, method)(), rtol=1e-10, atol=1e-12)
+
+
+def test_dirichlet_edges():
+    assert_allclose(dirichlet.pdf([[0, 0, nan], [1, 1, 1]], [[1, 2, 1], [3, 3, 3]]), [3, 0, nan])
+    assert dirichlet.pdf([0, 1], [1, 3]) == pytest.approx(3)
+    assert dirichlet.logpdf([0.25, 0.75], [1e12, 3e12]) == pytest.approx(stats.beta.logpdf(0.25, 1e12, 3e12), rel=1e-13)
+    assert_allclose(dirichlet.mode([2, 3, 1]), [1 / 3, 2 / 3, 0])
+    for x, alpha, message in (
+        ([0.5, 0.6], [1, 2], "simplex"),
+        ([-0.5, 1.5], [1, 1], "simplex"),
+        (np.ones((5, 2)) / 2, [1, 2], "x.T"),
+        ([0.5, 0.5], [0, 1], "greater than 0"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            dirichlet.pdf(x, alpha)
+
+
+@pytest.mark.parametrize("alpha", [[2, 3, 4], [0.05, 1, 2]])
+def test_dirichlet_draws_and_fit(rng, alpha):
+    draws = dirichlet.rvs(alpha, 100_000, rng=rng)
+    for share, a in zip(draws.T, alpha, strict=True):
+        assert scipy.stats.kstest(share, "beta", (a, sum(alpha) - a)).pvalue > 1e-3
+    assert_allclose(dirichlet.fit(draws.T)[0], alpha, rtol=0.02)
+    assert dirichlet.rvs(alpha).shape == (1, 3)
+    assert_array_equal(dirichlet.rvs([1e-300] * 3, 99, rng=rng).sum(axis=1), 1)
+
+
+@given(seeds, st.integers(1, 9), st.floats(0.1, 100), counts)
+def test_multivariate_t_is_scipys(seed, d, df, n_points):
+    rng = np.random.default_rng(seed)
+    args, x = (rng.normal(size=d), random_covariance(rng, d), df), rng.normal(size=(n_points, d))
+    ours, theirs = multivariate_t(*args), scipy.stats.multivariate_t(*args)
+    assert_allclose(ours.logpdf(x), theirs.logpdf(x), rtol=1e-11, strict=True)
+    assert_allclose(multivariate_t.pdf(x, *args, dtype=np.float32), theirs.pdf(x), rtol=1e-6)
+    assert_allclose(ours.logpdf(x.astype(np.float32), dtype=np.float32), theirs.logpdf(x), rtol=1e-5)
+    assert ours.entropy() == pytest.approx(theirs.entropy(), rel=1e-9)
+    assert ours.marginal(-1).logpdf(0.3) == pytest.approx(
+        scipy.stats.t.logpdf(0.3, df, args[0][-1], np.sqrt(args[1][-1, -1]))
+    )
+    assert np.shape(ours.rvs(n_points)) == np.shape(theirs.rvs(n_points))
+
+
+def test_multivariate_t_limits(rng):
+    cov, x = random_covariance(rng, 3), rng.normal(size=(9, 3))
+    for df in (1e15, inf):
+        assert_allclose(
+            multivariate_t.logpdf(x, None, cov, df), scipy.stats.multivariate_normal.logpdf(x, None, cov), rtol=1e-12
+        )
+        assert multivariate_t.entropy(None, cov, df) == pytest.approx(multivariate_normal.entropy(None, cov), rel=1e-12)
+    far = [1e200, inf, nan, 1]
+    assert_allclose(multivariate_t.logpdf(far, df=3), stats.t.logpdf(far, 3), rtol=1e-14)
+    on_line = multivariate_t.logpdf([[1, 1], [1, 0]], shape=np.ones((2, 2)), df=4)
+    assert_allclose(on_line, [scipy.stats.t.logpdf(1, 4) - np.log(2) / 2, -inf])
+    assert_allclose(
+        multivariate_t.logpdf(x[:, None], shape=[cov, 2 * cov], df=3)[:, 1],
+        multivariate_t.logpdf(x, shape=2 * cov, df=3),
+    )
+    with pytest.raises(ValueError, match="df must be"):
+        multivariate_t(df=0)
+
+
+def test_multivariate_t_draws(rng):
+    cov = random_covariance(rng, 4)
+    x = multivariate_t.rvs(np.ones(4), cov, 3, 100_000, rng=rng) - 1
+    assert scipy.stats.kstest((x * np.linalg.solve(cov, x.T).T).sum(axis=1) / 4, "f", (4, 3)).pvalue > 1e-3
+
+
+def test_cdfs_of_an_orthant():
+    cov, expected = [[1, 0.5], [0.5, 1]], 1 / 3
+    assert multivariate_normal.cdf([0, 0], None, cov, rng=0) == pytest.approx(expected, abs=1e-4)
+    assert multivariate_normal(cov=cov).logcdf([inf, inf], lower_limit=[0, 0]) == pytest.approx(
+        np.log(expected), abs=1e-3
+    )
+    for df in (3, inf):
+        assert multivariate_t.cdf([0, 0], None, cov, df, random_state=0) == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_normals_marginal_loglik_and_weighted_fit(rng):
+    frozen, weights = multivariate_normal(rng.normal(size=4), random_covariance(rng, 4)), rng.integers(3, size=200_000)
+    x, part = frozen.rvs(200_000, rng=rng), frozen.marginal([3, 0])
+    assert_array_equal(part.cov, frozen.cov[[3, 0]][:, [3, 0]])
+    assert frozen.loglik(x, weights=weights) == pytest.approx(weights @ frozen.logpdf(x))
+    assert_allclose(multivariate_normal.fit(x, weights=weights)[1], np.cov(x.T, fweights=weights, ddof=0), rtol=1e-10)
+    with pytest.raises(ValueError, match="different coordinates"):
+        frozen.marginal([0, -4])
+
+
+def test_they_pickle_and_print():
+    for frozen, text in (
+        (multinomial(3, [0.5, 0.5], seed=0), "multinomial(3, p=[0.5, 0.5])"),
+        (dirichlet([1, 2], seed=0), "dirichlet([1., 2.])"),
+        (multivariate_t([0], 2, 3, seed=0), "multivariate_t(loc=[0.], shape=[[2.]], df=3.0)"),
+    ):
+        twin = pickle.loads(pickle.dumps(frozen))
+        assert repr(twin) == text
+        assert_array_equal(twin.rvs(3), frozen.rvs(3))
