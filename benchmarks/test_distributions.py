@@ -32,7 +32,7 @@ FAMILIES = {
 }
 DISCRETE = ("poisson", "binom", "bernoulli", "categorical", "multinomial")
 IN_JAX = {*FAMILIES, "multinomial", "dirichlet"} - {"lognorm", "invgamma"}
-IN_NUMBA_STATS = ("norm", "lognorm", "laplace", "t", "uniform", "expon", "poisson", "binom", "bernoulli")
+IN_NUMBA_STATS = ("norm", "lognorm", "laplace", "t", "uniform", "expon", "poisson", "binom")
 GENERATOR = {
     "norm": lambda rng, loc, scale: rng.normal(loc, scale, N),
     "lognorm": lambda rng, s, loc, scale: rng.lognormal(np.log(scale), s, N),

@@ -12,5 +12,5 @@ INLINE void map(vec (*f)(vec), const real *x, ptrdiff_t n, real *y)
         store_first(y + i, n - i, f(load_first(x + i, n - i, 1)));
 }
 
-static void exp_array(const void *x, ptrdiff_t n, void *y) { map(vexp, x, n, y); }
-static void log_array(const void *x, ptrdiff_t n, void *y) { map(vlog, x, n, y); }
+static inline void exp_array(const void *x, ptrdiff_t n, void *y) { map(vexp, x, n, y); }
+static inline void log_array(const void *x, ptrdiff_t n, void *y) { map(vlog, x, n, y); }

@@ -55,7 +55,7 @@ INLINE void posterior_panel(vec *scores, ptrdiff_t n_components, vec floor, cons
             if (weights)
                 score[v] = term;
         }
-    EACH(v, PANEL) log_totals[v] = peak[v] + log_normal(total[v], splat(-0.0), splat(-0.0));
+    EACH(v, PANEL) log_totals[v] = peak[v] + vlog(total[v]);
     if (weights) {
         EACH(v, PANEL) total[v] = weights[v] / total[v];
         for (vec *score = scores; score < end; score += PANEL)

@@ -146,6 +146,15 @@ INLINE mask is_not_normal_positive(vec x)
 #endif
 }
 
+INLINE mask is_not_finite(vec x)
+{
+#if AVX512
+    return PASTE(X86(fpclass), _, mask)(x, 0x99);
+#else
+    return ~equal(x - x, splat(0));
+#endif
+}
+
 #define ALL_LANES ((mask)~NO_LANES)
 #define NO_LANES ((mask){0})
 
@@ -281,15 +290,6 @@ INLINE void store_int32(int32_t *p, vec x)
     integers converted = __builtin_convertvector(x, integers);
     memcpy(p, &converted, sizeof converted);
 #endif
-}
-
-/* table[index], for whole numbers within the table. Plain loads are as fast as the gather instructions. */
-INLINE vec gather(const real *table, vec index)
-{
-    int32_t at[LANES];
-    store_int32(at, index);
-    BY_LANE(index, table[at[lane]]);
-    return index;
 }
 
 /* x itself. Keeps the compiler from loading or multiplying it anew for each use. */
@@ -475,4 +475,7 @@ INLINE vec lookup(const real *table, bits index)
 #if AVX512
 /* x * 2^floor(n), rounded once, over the whole range */
 #define NATIVE_LDEXP X86(scalef)
+/* x = 2^n m with m in [3/4, 3/2), subnormals too. n is infinite for 0 and inf, and m is NaN below 0. */
+#define NATIVE_MANTISSA(x) X86(getmant)(x, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_nan)
+#define NATIVE_EXPONENT(x, m) (X86(getexp)(x) - X86(getexp)(m))
 #endif

@@ -85,24 +85,41 @@ INLINE vec log1p_remainder(vec f)
     return s * (f - square * POLYNOMIAL(LOG_SERIES, square));
 }
 
-/* log(x 2^shift) + addend, for normal x > 0 and an addend of the order of one rounding error. */
-INLINE vec log_normal(vec x, vec shift, vec addend)
+/* log(x) + addend for any x, and a finite addend of the order of one rounding error. */
+INLINE vec log_plus(vec x, vec addend);
+
+#if defined(NATIVE_MANTISSA) && REAL_BITS == 64
+
+/* With a table in registers there is no division, and the special cases take care of themselves. */
+INLINE vec log_plus(vec x, vec addend)
+{
+    vec m = NATIVE_MANTISSA(x), n = NATIVE_EXPONENT(x, m);
+    bits nearest = to_bits(m * 20 + 0x1.8p52);
+    vec r = m * lookup(LOG_INVERSES, nearest) - 1;
+    vec small = r * r * POLYNOMIAL(LOG1P_SERIES, r) + (n * LN2_LOW + addend);
+    return (n * LN2_HIGH + lookup(LOG_TABLE, nearest)) + (r + small);
+}
+
+#else
+
+INLINE vec log_shifted(vec x, vec shift, vec addend)
 {
     binary_split parts = split_binary(x);
     vec n = parts.n + shift;
     return n * LN2_HIGH + (parts.f + (n * LN2_LOW + addend - log1p_remainder(parts.f)));
 }
 
-/* log(x) + addend for any x. Where the log is not finite, the addend is ignored. */
 INLINE vec log_plus(vec x, vec addend)
 {
     if (!RARELY(any(is_not_normal_positive(x))))
-        return log_normal(x, splat(-0.0), addend);
+        return log_shifted(x, splat(-0.0), addend);
     mask normal = at_most(splat(REAL_MIN), x), finite = less(x, splat(INFINITY));
-    vec y = log_normal(pick(normal, x, x * (real)0x1p64), only(~normal, splat(-64)), addend);
+    vec y = log_shifted(pick(normal, x, x * (real)0x1p64), only(~normal, splat(-64)), addend);
     y = pick(less(splat(0), x), pick(finite, y, x), splat(NAN));
     return pick(equal(x, splat(0)), splat(-INFINITY), y);
 }
+
+#endif
 
 /* log(x) for any x, within 1.5 ULP. */
 INLINE vec vlog(vec x) { return log_plus(x, splat(-0.0)); }
@@ -112,5 +129,6 @@ INLINE vec vlog_of_sum(vec a, vec b)
 {
     vec sum = a + b, b_part = sum - a;
     vec lost = (a - (sum - b_part)) + (b - b_part);
-    return log_plus(vabs(sum), lost / sum);
+    vec correction = lost / sum;
+    return log_plus(vabs(sum), only(~is_not_finite(correction), correction));
 }

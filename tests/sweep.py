@@ -49,6 +49,11 @@ def errors(name, n_cases, seed=0):
     five moves on to any magnitude, where only the logs are in range.
     """
     rng, worst = np.random.default_rng([seed, *name.encode()]), defaultdict(lambda: (0.0, None))
+
+    def record(method, error, *case):
+        if not error <= worst[method][0]:
+            worst[method] = (float(error) if error == error else np.inf, case)
+
     with mp.workdps(exact.DIGITS):
         for _ in range(n_cases):
             shapes = SHAPES[name](rng)
@@ -56,12 +61,22 @@ def errors(name, n_cases, seed=0):
             mass = rng.uniform() if rng.random() < 0.4 else 10 ** -rng.uniform(0, rng.choice([10, 300]))
             x = float(getattr(frozen, inverse)(mass))
             low, high = frozen.support()
-            if rng.random() < 0.2 or not (name in DISCRETE or (low < x < high and abs(x) > LEAST_NORMAL)):
+            if name not in DISCRETE and not (low < x < high and abs(x) > LEAST_NORMAL):
+                record(inverse, 0 if lies_beyond_floats(name, shapes, x, inverse, mass) else np.inf, x, *shapes, mass)
+                x, inverse = elsewhere(name, low, high, rng), None
+            elif rng.random() < 0.2:
                 x, inverse = elsewhere(name, low, high, rng), None
             for method, error in case_errors(name, frozen, shapes, x, inverse, mass):
-                if not error <= worst[method][0]:
-                    worst[method] = (float(error) if error == error else np.inf, (x, *shapes, mass))
+                record(method, error, x, *shapes, mass)
     return worst
+
+
+def lies_beyond_floats(name, shapes, x, inverse, mass):
+    """Whether a quantile that came out at an end of the support is indeed past the last float before it."""
+    is_high = x >= 1
+    last = np.nextafter(x, 0) if abs(x) >= 1 else LEAST_NORMAL
+    _, log_cdf, log_sf = getattr(exact, name)(mp.mpf(last), *map(mp.mpf, shapes))
+    return is_high == (log_cdf < mp.log(mass) if inverse == "ppf" else log_sf > mp.log(mass))
 
 
 def elsewhere(name, low, high, rng):

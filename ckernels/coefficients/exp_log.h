@@ -90,3 +90,20 @@ static const real EXP_SERIES[] = {
 #define LN2_LOW (0x1.cf79abc9e3b3ap-40)
 #endif
 #endif
+
+#if REAL_BITS == 64 && TABLE_BITS == 4
+static const real LOG_INVERSES[] = {
+    0x1.40000000000c4p+0, 0x1.2d2d2d2d2d397p+0, 0x1.1c71c71c71d36p+0, 0x1.0d79435e50d7ap+0, 0x1p+0,
+    0x1.e79e79e79e7a6p-1, 0x1.d1745d1745d17p-1, 0x1.bd37a6f4deb49p-1, 0x1.aaaaaaaaaaaadp-1, 0x1.9999999999b28p-1,
+    0x1.89d89d89d89e1p-1, 0x1.7b425ed097cdp-1, 0x1.6db6db6db6dbbp-1, 0x1.611a7b9611a84p-1, 0x1.55555555556e3p-1,
+    0x1.555555555561cp+0};
+static const real LOG_TABLE[] = {
+    -0x1.c8ff7c79a9f08p-3, -0x1.4cd6b979646aep-3, -0x1.af8e8210a4c67p-4, -0x1.a431d5bcc194ep-5, 0x0p+0,
+    0x1.8fb063ef2c76bp-5, 0x1.8663f793c46c9p-4, 0x1.1e3b825dcfecfp-3, 0x1.7565011e4966bp-3, 0x1.c8ff7c79a925ap-3,
+    0x1.0ca937be1b9c6p-2, 0x1.334e9e47d03c3p-2, 0x1.588c2d9133484p-2, 0x1.7c7b282d0d453p-2, 0x1.9f323ecbf93a3p-2,
+    -0x1.269621134dde6p-2};
+/* (log(1 + r) - r) / r^2 */
+static const real LOG1P_SERIES[] = {
+    -0x1.fffffffffffebp-2, 0x1.5555555555542p-2, -0x1.0000000097199p-2, 0x1.9999999aac55cp-3, -0x1.555540960e60ap-3,
+    0x1.2492364803866p-3, -0x1.0074a82d7cd81p-3, 0x1.c7f08d58cfe55p-4};
+#endif

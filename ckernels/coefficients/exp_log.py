@@ -28,6 +28,23 @@ def log_coefficients(bits: int) -> Iterator[str]:
     yield array("LOG_SERIES", series, bits)
 
 
+def log_table() -> Iterator[str]:
+    """Entry j mod 16 serves the m near j / 20. Each inverse is nudged until its log is nearly a float."""
+    inverses, logs = [0] * 16, [0] * 16
+    for j in range(15, 31):
+        nearby = (rounded(mp.mpf(20) / j, 53) + mp.ldexp(step, -52) for step in range(200))
+        inverse = min(nearby, key=lambda c: abs(mp.log(c) - rounded(mp.log(c), 53)))
+        inverses[j % 16], logs[j % 16] = inverse, -mp.log(inverse)
+    reach = mp.mpf(1) / 30
+    series = shortest_fit(lambda r: -mp.hyp2f1(1, 2, 3, -r) / 2, -reach, reach, mp.ldexp(0.5, -53) / reach)
+    yield "\n#if REAL_BITS == 64 && TABLE_BITS == 4"
+    yield array("LOG_INVERSES", inverses)
+    yield array("LOG_TABLE", logs)
+    yield "/* (log(1 + r) - r) / r^2 */"
+    yield array("LOG1P_SERIES", series)
+    yield "#endif"
+
+
 def lines() -> Iterator[str]:
     for bits, table_sizes in ((32, (0, 3, 5)), (64, (0, 2, 4))):
         yield f"\n#if REAL_BITS == {bits}"
@@ -39,3 +56,4 @@ def lines() -> Iterator[str]:
             yield from exp_coefficients(bits, table_bits)
             yield "#endif"
         yield "#endif"
+    yield from log_table()

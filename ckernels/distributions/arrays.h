@@ -8,15 +8,29 @@ INLINE vec load_operand(ck_operand x, ptrdiff_t i, ptrdiff_t n)
     return x.varies ? load_first(x.data + i, n - i, 0) : splat(*x.data);
 }
 
-/* table[1 + floor(x - start)], held within the table. With `whole_only`, a fraction gets table[0]. */
+/* table[1 + floor(x - start)], held within all but the table's last entry, which is for NaN.
+ * With `whole_only`, a fraction gets table[0]. */
 static void look_up(const double *table, ptrdiff_t length, double start, bool whole_only, ck_operand x, ptrdiff_t n,
                     double *out)
 {
-    for (ptrdiff_t i = 0; i < n; i += LANES) {
-        vec k = load_operand(x, i, n) - start, whole = vfloor(k);
-        vec index = vmin(vmax(whole + 1, ZERO), splat((real)(length - 1)));
-        vec entries = gather(table, whole_only ? only(equal(k, whole), index) : index);
-        store_first(out + i, n - i, pick(equal(k, k), entries, k));
+    enum { BATCH = 256, SMALL = 1 << TABLE_BITS };
+    real small[SMALL] = {0};
+    memcpy(small, table, (size_t)smaller(length, SMALL) * sizeof(real));
+    for (ptrdiff_t first = 0; first < n; first += BATCH) {
+        ptrdiff_t count = smaller(BATCH, n - first);
+        int32_t at[BATCH];
+        for (ptrdiff_t i = first; i < first + count; i += LANES) {
+            vec k = load_operand(x, i, n) - start, whole = vfloor(k);
+            vec index = vmin(vmax(whole + 1, ZERO), splat((real)(length - 2)));
+            index = pick(equal(k, k), whole_only ? only(equal(k, whole), index) : index, splat((real)(length - 1)));
+            if (length <= SMALL)
+                store_first(out + i, n - i, lookup(small, to_bits(index + 0x1p52)));
+            else
+                store_int32(at + (i - first), index);
+        }
+        /* Plain loads are as fast as the gather instructions. */
+        for (ptrdiff_t i = 0; length > SMALL && i < count; i++)
+            out[first + i] = table[at[i]];
     }
 }
 

@@ -9,7 +9,8 @@ INLINE mask beta_valid(vec a, vec b) { return is_positive(a) & is_positive(b); }
 INLINE share beta_share(point at)
 {
     extended x = positive_part(at);
-    return share_of((extended){vmin(x.value, ONE), vmin(x.log, ZERO)});
+    vec y = clamp((at.scale - at.offset) * at.inverse_scale, 0, 1);
+    return (share){{vmin(x.value, ONE), vmin(x.log, ZERO)}, exactly(y)};
 }
 
 typedef struct {
@@ -31,15 +32,24 @@ INLINE void beta_prepare(vec a, vec b, void *constants)
     *(beta_constants *)constants = c;
 }
 
+INLINE vec beta_kernel(const beta_constants *c, share s, vec log_x_power, vec log_y_power)
+{
+    if (!any(c->large))
+        return log_x_power + log_y_power;
+    vec j = pick(c->large, c->j, ONE), k = pick(c->large, c->k, ONE);
+    vec deviance = pair_deviance(j, c->inverse_j, k, c->inverse_k, s, shortfall(j, k, s));
+    return all(c->large) ? -deviance : pick(c->large, -deviance, log_x_power + log_y_power);
+}
+
 INLINE vec beta_log_density(point at, const void *constants)
 {
     const beta_constants *c = constants;
-    share s = beta_share(at);
-    vec kernel = all(c->large) ? ZERO : times_log(c->j, log_x(s)) + times_log(c->k, log_y(s));
-    if (any(c->large)) {
-        vec j = pick(c->large, c->j, ONE), k = pick(c->large, c->k, ONE);
-        kernel = pick(c->large, -pair_deviance(j, c->inverse_j, k, c->inverse_k, s, shortfall(j, k, s)), kernel);
-    }
+    vec y = (at.scale - at.offset) * at.inverse_scale;
+    share s = {{at.z, ZERO}, {y, ZERO}};
+    if (!RARELY(any(is_not_normal_positive(at.z) | is_not_normal_positive(y))))
+        return c->constant + beta_kernel(c, s, c->j * log_near_one(at.z, -y), c->k * log_near_one(y, -at.z));
+    s = beta_share(at);
+    vec kernel = beta_kernel(c, s, times_log(c->j, log_x(s)), times_log(c->k, log_y(s)));
     return or_impossible(in_unit_interval(at), c->constant + kernel);
 }
 

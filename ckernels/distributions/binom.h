@@ -24,7 +24,7 @@ INLINE vec binom_log_mass(point at, const void *constants)
     const binom_constants *c = constants;
     mask possible = is_count(at.z) & at_most(at.z, c->n), none = equal(at.z, ZERO), end = none | equal(at.z, c->n);
     vec k = pick(possible & ~end, at.z, ONE), rest = vmax(c->n - k, ONE), inverse_k = 1 / k, inverse_rest = 1 / rest;
-    vec log_mass = 0.5 * log_normal(inverse_k + inverse_rest, ZERO, ZERO) - LOG_SQRT_2PI +
+    vec log_mass = 0.5 * vlog(inverse_k + inverse_rest) - LOG_SQRT_2PI +
                    (c->stirling_error - stirling_error(inverse_k) - stirling_error(inverse_rest)) -
                    pair_deviance(k, inverse_k, rest, inverse_rest, c->chance, shortfall(k, rest, c->chance));
     if (any(end))

@@ -5,7 +5,7 @@
 
 /* z = offset / scale. Kept apart, they still give log z where z overflows or underflows. */
 typedef struct {
-    vec z, offset, scale;
+    vec z, offset, scale, inverse_scale;
 } point;
 
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
     ends (*support)(vec a, vec b);
     void (*prepare)(vec a, vec b, void *constants); /* optional: what the density needs of the shapes alone */
     vec (*log_density)(point at, const void *constants);
-    vec (*density)(point at, const void *constants); /* optional: otherwise the exponential of its log */
+    vec (*density)(point at, const void *constants); /* optional, and the one that includes the scale */
     tail (*tail)(point at, vec a, vec b);
     vec (*quantile)(vec p, mask upper, vec a, vec b); /* of a tail with mass 0 < p <= 1/2 */
 } family;

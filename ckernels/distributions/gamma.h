@@ -3,11 +3,19 @@
 
 #include "family.h"
 
-INLINE void gamma_prepare(vec a, vec b, void *constants) { *(poisson_term *)constants = poisson_term_for(a - 1, a); }
+#define LEAST_LARGE_POWER 20
+
+INLINE void gamma_prepare(vec a, vec b, void *constants) 
+{
+    *(poisson_term *)constants = poisson_term_for(a - 1, a, LEAST_LARGE_POWER);
+}
 
 INLINE vec gamma_log_density(point at, const void *constants)
 {
-    return or_impossible(at_most(ZERO, at.offset), log_poisson_term(*(const poisson_term *)constants, positive_part(at)));
+    const poisson_term *term = constants;
+    if (RARELY(any(is_not_normal_positive(at.z))))
+        return or_impossible(at_most(ZERO, at.offset), log_poisson_term(*term, positive_part(at)));
+    return log_poisson_term(*term, (extended){at.z, ZERO});
 }
 
 INLINE tail gamma_tail(point at, vec a, vec b) { return incomplete_gamma(a, log_gamma_peak(a), positive_part(at)).tail; }
@@ -66,7 +74,7 @@ static const family expon_family = {
 
 /* ---- Twice a gamma with a = df / 2 ---- */
 
-INLINE point halved(point at) { return (point){0.5 * at.z, at.offset, 2 * at.scale}; }
+INLINE point halved(point at) { return (point){0.5 * at.z, at.offset, 2 * at.scale, 0.5 * at.inverse_scale}; }
 
 INLINE void chi2_prepare(vec df, vec b, void *constants)
 {
@@ -87,7 +95,7 @@ static const family chi2_family = {
 
 INLINE void invgamma_prepare(vec a, vec b, void *constants)
 {
-    poisson_term term = poisson_term_for(a + 1, a + 2);
+    poisson_term term = poisson_term_for(a + 1, a + 2, LEAST_LARGE_POWER);
     term.constant += vlog(a) + vlog1p(a);
     *(poisson_term *)constants = term;
 }

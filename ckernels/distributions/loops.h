@@ -12,19 +12,30 @@ typedef struct {
 
 INLINE vec operand(const batch *in, int which, ptrdiff_t i) { return load(in->data[which] + (i & in->index_mask[which])); }
 
-INLINE point point_at(const batch *in, ptrdiff_t i, bool discrete)
+/* Without an overflow on the way to z. */
+INLINE point careful_point(vec x, vec loc, vec scale)
 {
-    vec x = operand(in, CK_X, i), loc = operand(in, CK_LOC, i), offset = x - loc;
-    if (discrete)
-        return (point){offset, offset, ONE};
-    vec scale = operand(in, CK_SCALE, i);
-    mask overflowed = equal(vabs(offset), INFINITE);
+    vec offset = x - loc, inverse_scale = 1 / scale;
+    mask overflowed = is_not_finite(offset);
     if (RARELY(any(overflowed))) {
         overflowed &= less(ONE, scale);
         offset = pick(overflowed, 0.5 * x - 0.5 * loc, offset);
         scale = pick(overflowed, 0.5 * scale, scale);
     }
-    return (point){offset / scale, offset, scale};
+    return (point){offset / scale, offset, scale, inverse_scale};
+}
+
+/* A product for the quotient, as a division would take as long as some densities. Adds NaN to `poison` where z is NaN. */
+INLINE point quick_point(vec x, vec loc, vec scale, vec inverse_scale, vec *poison)
+{
+    point at = {(x - loc) * inverse_scale, x - loc, scale, inverse_scale};
+    mask unusual = is_not_finite(at.z);
+    if (RARELY(any(unusual))) {
+        point careful = careful_point(x, loc, scale);
+        at = (point){pick(unusual, careful.z, at.z), careful.offset, careful.scale, inverse_scale};
+        *poison = pick(equal(at.z, at.z), *poison, at.z);
+    }
+    return at;
 }
 
 /* The shapes, with 1 in place of invalid ones. */
@@ -40,46 +51,39 @@ INLINE checked shapes_at(const family *f, const batch *in, ptrdiff_t i)
     return (checked){pick(valid, a, ONE), pick(valid, b, ONE), valid};
 }
 
-INLINE vec or_nan(mask valid, point at, vec result)
+/* What depends on the shapes or on the scale alone is redone only if they vary. `fixed` says that nothing does. */
+INLINE void density_loop(const family *f, batch in, void *constants, bool log, bool fixed)
 {
-    return pick(valid & less(ZERO, at.scale) & equal(at.z, at.z), result, splat(NAN));
-}
-
-/* exp(log_density) / scale, also where only the quotient is in range. */
-INLINE vec scaled_density(vec log_density, vec scale)
-{
-    vec density = vexp(log_density) / scale, size = vabs(log_density);
-    mask extreme = less(splat(700), size) & less(size, splat(1500)) & ~equal(scale, ONE);
-    return RARELY(any(extreme)) ? pick(extreme, slow_exp(log_density - slow_log(scale)), density) : density;
-}
-
-/* What depends on the shapes or on the scale alone is redone only if they vary. */
-INLINE void density_loop(const family *f, batch in, void *constants, bool log, bool shapes_vary)
-{
-    checked given = shapes_at(f, &in, 0);
-    if (f->prepare && !shapes_vary)
-        f->prepare(given.a, given.b, constants);
-    vec log_scale = log && !f->discrete ? slow_log(operand(&in, CK_SCALE, 0)) : ZERO;
-    for (ptrdiff_t i = 0; i < in.n; i += LANES) {
-        if (shapes_vary) {
-            given = shapes_at(f, &in, i);
-            f->prepare(given.a, given.b, constants);
+    bool shapes_vary = !fixed && (in.index_mask[CK_A] || in.index_mask[CK_B]);
+    bool scale_varies = !fixed && !f->discrete && in.index_mask[CK_SCALE];
+    vec loc = operand(&in, CK_LOC, 0), scale = ONE, inverse_scale = ONE, log_scale = ZERO, bias = ZERO;
+    mask valid = ALL_LANES;
+    for (ptrdiff_t i = 0; i < in.n;) {
+        if (i == 0 || shapes_vary) {
+            checked given = shapes_at(f, &in, i);
+            valid = given.valid;
+            if (f->prepare)
+                f->prepare(given.a, given.b, constants);
         }
-        vec scale = f->discrete ? ONE : operand(&in, CK_SCALE, i), y;
-        if (log && !f->discrete && in.index_mask[CK_SCALE])
-            log_scale = vlog(scale);
-        point at = point_at(&in, i, f->discrete);
-        if (log)
-            y = f->log_density(at, constants) - log_scale;
-        else
-            y = f->density ? f->density(at, constants) / scale : scaled_density(f->log_density(at, constants), scale);
-        store(in.out + i, or_nan(given.valid, at, y));
+        if (!f->discrete && (i == 0 || scale_varies)) {
+            scale = operand(&in, CK_SCALE, i), inverse_scale = 1 / scale;
+            log_scale = log ? vlog(scale) : ZERO;
+        }
+        bias = pick(valid & less(ZERO, scale), -log_scale, splat(NAN));
+        do {
+            vec poison = bias;
+            point at = quick_point(load(in.data[CK_X] + (fixed ? i : i & in.index_mask[CK_X])),
+                                   fixed ? loc : operand(&in, CK_LOC, i), scale, inverse_scale, &poison);
+            store(in.out + i, (log ? f->log_density(at, constants) : f->density(at, constants)) + poison);
+            i += LANES;
+        } while (fixed && i < in.n);
     }
 }
 
 INLINE void densities(const family *f, const batch *in, void *constants, bool log)
 {
-    if (f->prepare && (in->index_mask[CK_A] || in->index_mask[CK_B]))
+    ptrdiff_t const *varies = in->index_mask;
+    if (varies[CK_X] && !(varies[CK_LOC] | varies[CK_SCALE] | varies[CK_A] | varies[CK_B]))
         density_loop(f, *in, constants, log, true);
     else
         density_loop(f, *in, constants, log, false);
@@ -90,9 +94,10 @@ INLINE void tails(const family *f, batch in, bool upper, bool log)
     mask side = upper ? ALL_LANES : NO_LANES;
     for (ptrdiff_t i = 0; i < in.n; i += LANES) {
         checked given = shapes_at(f, &in, i);
-        point at = point_at(&in, i, f->discrete);
+        point at = careful_point(operand(&in, CK_X, i), operand(&in, CK_LOC, i), f->discrete ? ONE : operand(&in, CK_SCALE, i));
         tail t = f->tail(at, given.a, given.b);
-        store(in.out + i, or_nan(given.valid, at, log ? log_probability(t, side) : probability(t, side)));
+        vec y = log ? log_probability(t, side) : probability(t, side);
+        store(in.out + i, pick(given.valid & less(ZERO, at.scale) & equal(at.z, at.z), y, splat(NAN)));
     }
 }
 
@@ -125,9 +130,14 @@ INLINE void support_ends(const family *f, batch in, bool upper)
     }
 }
 
-/* Any other function of a point and the shapes. */
+/* Any other function of a point and the shapes. It keeps NaN by itself. */
 INLINE void terms(vec (*term)(point, vec, vec), batch in)
 {
-    for (ptrdiff_t i = 0; i < in.n; i += LANES)
-        store(in.out + i, term(point_at(&in, i, false), operand(&in, CK_A, i), operand(&in, CK_B, i)));
+    vec scale = operand(&in, CK_SCALE, 0), inverse_scale = 1 / scale, unused = ZERO;
+    for (ptrdiff_t i = 0; i < in.n; i += LANES) {
+        if (in.index_mask[CK_SCALE])
+            scale = operand(&in, CK_SCALE, i), inverse_scale = 1 / scale;
+        point at = quick_point(operand(&in, CK_X, i), operand(&in, CK_LOC, i), scale, inverse_scale, &unused);
+        store(in.out + i, term(at, operand(&in, CK_A, i), operand(&in, CK_B, i)));
+    }
 }

@@ -10,7 +10,7 @@ INLINE vec poisson_log_mass(point at, const void *constants)
 {
     mask possible = is_count(at.z);
     vec k = only(possible, at.z);
-    return or_impossible(possible, log_poisson_term(poisson_term_for(k, k + 1), *(const extended *)constants));
+    return or_impossible(possible, log_poisson_term(poisson_term_for(k, k + 1, 1), *(const extended *)constants));
 }
 
 /* At most k events fall before mu if event k + 1 falls after it. */

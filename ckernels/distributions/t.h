@@ -4,17 +4,11 @@
 #include "family.h"
 
 /* log(1 + z^2 / df), also where the square overflows. */
-INLINE vec log_spread(extended z, vec df, vec inverse_df)
+INLINE vec log_spread(point at, vec df, vec inverse_df)
 {
-    vec square = z.value * inverse_df * z.value, log = log_near_one_normal(1 + square, square).log;
-    mask overflowed = ~less(square, INFINITE);
-    return RARELY(any(overflowed)) ? pick(overflowed, 2 * slow_log_of(z) - slow_log(df), log) : log;
-}
-
-/* |z| for log_spread, which needs no log of a zero. */
-INLINE extended distance(point at)
-{
-    return RARELY(any(equal(vabs(at.z), INFINITE))) ? magnitude(at) : (extended){vabs(at.z), ZERO};
+    vec square = at.z * inverse_df * at.z, log = vlog1p(square);
+    mask overflowed = is_not_finite(square);
+    return RARELY(any(overflowed)) ? pick(overflowed, 2 * slow_log_of(magnitude(at)) - slow_log(df), log) : log;
 }
 
 INLINE mask t_valid(vec df, vec b) { return less(ZERO, df); }
@@ -43,28 +37,28 @@ INLINE void t_prepare(vec df, vec b, void *constants)
 INLINE vec t_log_density(point at, const void *constants)
 {
     const t_constants *c = constants;
-    return c->log_peak - c->exponent * log_spread(distance(at), c->df, c->inverse_df);
+    return c->log_peak - c->exponent * log_spread(at, c->df, c->inverse_df);
 }
 
 /* A tail of |T|, by the incomplete beta function with shapes df / 2 and 1 / 2. In place of the log
  * density, this gives half its exponential. */
-static sloped_tail folded_tail(extended z, vec df, vec log_peak)
+static sloped_tail folded_tail(point at, vec df, vec log_peak)
 {
-    vec inverse_df = 1 / df, square = z.value * inverse_df * z.value, a = 0.5 * df, half = splat(0.5);
+    vec z = vabs(at.z), inverse_df = 1 / df, square = z * inverse_df * z, a = 0.5 * df, half = splat(0.5);
     mask far = less(ONE, square);
     vec x = 1 / (1 + square), y = pick(far, 1 - x, square * x);
-    vec d = 0.5 * (pick(far, df * y, z.value * z.value * x) - x); /* y itself may underflow */
-    vec root = pick(far, ONE, z.value) * vsqrt(pick(far, df * y, x));
+    vec d = 0.5 * (pick(far, df * y, z * z * x) - x); /* y itself may underflow */
+    vec root = pick(far, ONE, z) * vsqrt(pick(far, df * y, x));
     mask upper = less(x - y, d);
     vec fraction = beta_fraction(pick(upper, a, half), pick(upper, half, a), pick(upper, x, y), negated_where(~upper, d),
                                  ALL_LANES);
-    return (sloped_tail){{log_peak - a * log_spread(z, df, inverse_df), root * fraction, upper}, root, -2 * d};
+    return (sloped_tail){{log_peak - a * log_spread(at, df, inverse_df), root * fraction, upper}, root, -2 * d};
 }
 
 INLINE tail t_tail(point at, vec df, vec b)
 {
     df = finite_df(df);
-    tail folded = folded_tail(distance(at), df, t_log_peak(df)).tail;
+    tail folded = folded_tail(at, df, t_log_peak(df)).tail;
     mask upper = less(ZERO, at.z);
     return pick_tail(folded.upper, (tail){folded.log_scale, 0.5 * folded.factor, upper},
                      (tail){ZERO, 0.5 - 0.5 * tail_mass(folded), upper});
@@ -72,7 +66,7 @@ INLINE tail t_tail(point at, vec df, vec b)
 
 INLINE sloped_tail t_tail_for_search(vec z, shapes given)
 {
-    sloped_tail at = folded_tail((extended){z, ZERO}, given.a, given.constant);
+    sloped_tail at = folded_tail((point){z, z, ONE, ONE}, given.a, given.constant);
     at.log_density = vlog(2 * at.log_density);
     return at;
 }
@@ -94,7 +88,14 @@ static const family t_family = {
     .log_density = t_log_density, .tail = t_tail, .quantile = t_quantile,
 };
 
-INLINE vec cauchy_log_density(point at, const void *none) { return -LOG_PI - log_spread(distance(at), ONE, ONE); }
+INLINE vec cauchy_log_density(point at, const void *none) { return -LOG_PI - log_spread(at, ONE, ONE); }
+
+INLINE vec cauchy_density(point at, const void *none)
+{
+    vec spread = 1 + at.z * at.z, density = at.inverse_scale * (2 / TWO_PI) / spread;
+    mask overflowed = is_not_finite(spread) | is_not_finite(density);
+    return RARELY(any(overflowed)) ? pick(overflowed, slow_exp(cauchy_log_density(at, none) - slow_log(at.scale)), density) : density;
+}
 
 INLINE tail cauchy_tail(point at, vec a, vec b)
 {
@@ -115,5 +116,5 @@ INLINE vec cauchy_quantile(vec p, mask upper, vec a, vec b)
 
 static const family cauchy_family = {
     .valid = always_valid, .support = whole_line,
-    .log_density = cauchy_log_density, .tail = cauchy_tail, .quantile = cauchy_quantile,
+    .log_density = cauchy_log_density, .density = cauchy_density, .tail = cauchy_tail, .quantile = cauchy_quantile,
 };

@@ -1,4 +1,5 @@
 /* Gathers the formulas for the instruction set that a file in isa/ names. */
+#include "../elementwise.h"
 #include "arrays.h"
 #include "beta.h"
 #include "binom.h"
@@ -14,7 +15,7 @@
 /* The name, the type of its constants, and rough nanoseconds for a density, a tail and a quantile. */
 #define FAMILIES(X)                                       \
     X(bernoulli, bernoulli_constants, 0.2, 0.4, 0.3)      \
-    X(bernoulli_logits, bernoulli_constants, 0.2, 1, 0.6) \
+    X(bernoulli_logits, bernoulli_constants, 0.2, 0.4, 0.3) \
     X(beta, beta_constants, 1, 15, 50)                    \
     X(binom, binom_constants, 2, 15, 50)                  \
     X(binom_logits, binom_constants, 2, 15, 50)           \
@@ -32,13 +33,18 @@
 
 #define TERMS(X) \
     X(z) X(abs) X(square) X(inverse) X(log) X(log_square) X(deviance) X(inverse_deviance) X(log_complement) \
-    X(nonnegative) X(times_log) X(log1p) X(log_gamma_peak) X(cell) X(cell_logits)
+    X(gamma_draw) X(times_log) X(log1p) X(log_gamma_peak) X(cell) X(cell_logits)
 
 #define DEFINE_FAMILY(name, constants_type, ...)                                                                  \
     static void name##_densities(const batch *in, bool upper, bool log)                                           \
     {                                                                                                             \
-        constants_type constants;                                                                                 \
-        log ? densities(&name##_family, in, &constants, true) : densities(&name##_family, in, &constants, false); \
+        constants_type constants = {0};                                                                           \
+        if (!log && name##_family.density)                                                                        \
+            densities(&name##_family, in, &constants, false);                                                     \
+        else                                                                                                      \
+            densities(&name##_family, in, &constants, true);                                                      \
+        if (!log && !name##_family.density) /* two short chains of instructions overlap better than one long */   \
+            exp_array(in->out, in->n, in->out);                                                                   \
     }                                                                                                             \
     static void name##_tails(const batch *in, bool upper, bool log) { tails(&name##_family, *in, upper, log); }   \
     static void name##_quantiles(const batch *in, bool upper, bool log) { quantiles(&name##_family, *in, upper); } \
@@ -74,24 +80,37 @@ static const struct {
 static const char *formula_name(int formula) { return formula < LENGTH(FORMULAS) ? FORMULAS[formula].name : NULL; }
 static double formula_nanoseconds(int formula) { return FORMULAS[formula].nanoseconds; }
 
-/* The loops see whole vectors only: the last values go through one more, filled up with copies. */
-static void evaluate(int formula, const ck_operand in[CK_N_OPERANDS], ptrdiff_t n, double *out)
+/* Up to one vector of values, filled up with copies of the last. */
+static void evaluate_few(int formula, const ck_operand in[CK_N_OPERANDS], ptrdiff_t first, ptrdiff_t n, double *out)
 {
-    real last[CK_N_OPERANDS][LANES], last_out[LANES];
-    batch whole = {.n = n / LANES * LANES, .out = out}, rest = {.n = LANES, .out = last_out};
+    real lanes[CK_N_OPERANDS + 1][LANES];
+    batch few = {.n = LANES, .out = lanes[CK_N_OPERANDS]};
     for (int i = 0; i < CK_N_OPERANDS; i++) {
         const real *data = in[i].data;
-        store(last[i], in[i].varies ? load_first(data + whole.n, n - whole.n, data[n - 1]) : splat(*data));
-        rest.data[i] = last[i];
-        whole.data[i] = in[i].varies ? data : last[i];
-        whole.index_mask[i] = rest.index_mask[i] = in[i].varies ? -1 : 0;
+        store(lanes[i], in[i].varies ? load_first(data + first, n, data[first + n - 1]) : splat(*data));
+        few.data[i] = lanes[i];
     }
+    FORMULAS[formula].loop(&few, FORMULAS[formula].upper, FORMULAS[formula].log);
+    store_first(out + first, n, load(few.out));
+}
+
+/* The loops see whole vectors only, and in a long run their stores are aligned. */
+static void evaluate(int formula, const ck_operand in[CK_N_OPERANDS], ptrdiff_t n, double *out)
+{
+    ptrdiff_t first = n < 2048 ? 0 : (ptrdiff_t)(-(uintptr_t)out % sizeof(vec) / sizeof(real));
+    real copies[CK_N_OPERANDS][LANES];
+    batch whole = {.n = (n - first) / LANES * LANES, .out = out + first};
+    for (int i = 0; i < CK_N_OPERANDS && whole.n > 0; i++) {
+        store(copies[i], splat(*in[i].data));
+        whole.data[i] = in[i].varies ? in[i].data + first : copies[i];
+        whole.index_mask[i] = in[i].varies ? -1 : 0;
+    }
+    if (first > 0)
+        evaluate_few(formula, in, 0, first, out);
     if (whole.n > 0)
         FORMULAS[formula].loop(&whole, FORMULAS[formula].upper, FORMULAS[formula].log);
-    if (whole.n < n) {
-        FORMULAS[formula].loop(&rest, FORMULAS[formula].upper, FORMULAS[formula].log);
-        store_first(out + whole.n, n - whole.n, load(last_out));
-    }
+    if (first + whole.n < n)
+        evaluate_few(formula, in, first + whole.n, n - first - whole.n, out);
 }
 
 const ck_formulas FORMULA_TABLE = {

@@ -14,26 +14,32 @@ INLINE vec term_log_square(point at, vec a, vec b) { return term_log(at, a, b) *
 /* z - 1 - log z, whose mean sets the gamma's shape, and the same of 1 / z. */
 INLINE vec term_deviance(point at, vec a, vec b)
 {
-    return deviation_from(ONE, ONE, ONE, positive_part(at), (at.offset - at.scale) / at.scale).deviance;
+    return deviance_of(ONE, ONE, ONE, positive_part(at), (at.offset - at.scale) * at.inverse_scale);
 }
 
 INLINE vec term_inverse_deviance(point at, vec a, vec b)
 {
-    return term_deviance((point){at.scale / at.offset, at.scale, at.offset}, a, b);
+    return term_deviance((point){at.scale / at.offset, at.scale, at.offset, 1 / at.offset}, a, b);
 }
 
 /* log(1 - z) */
-INLINE vec term_log_complement(point at, vec a, vec b) { return log_near_one((at.scale - at.offset) / at.scale, -at.z); }
+INLINE vec term_log_complement(point at, vec a, vec b) { return log_near_one((at.scale - at.offset) * at.inverse_scale, -at.z); }
 
-INLINE vec term_nonnegative(point at, vec a, vec b) { return pick(at_most(ZERO, at.z), at.z, splat(NAN)); }
-
-/* a log z, and NaN for z < 0 even if a is 0 */
-INLINE vec term_times_log(point at, vec a, vec b) { return a * vlog(pick(equal(at.z, ZERO) & equal(a, ZERO), ONE, at.z)); }
+/* a log z + b. If a is 0, then z = 0 gives b, and z < 0 still gives NaN. */
+INLINE vec term_times_log(point at, vec a, vec b) { return a * vlog(at.z + only(equal(a, ZERO), splat(REAL_MIN))) + b; }
 
 /* a log(1 + z) + b */
 INLINE vec term_log1p(point at, vec a, vec b) { return a * vlog1p(at.z) + b; }
 
 INLINE vec term_log_gamma_peak(point at, vec a, vec b) { return log_gamma_peak(at.z); }
+
+/* One try of Marsaglia and Tsang's gamma sampler, from a normal z and a uniform u. NaN if it fails, or if a < 1. */
+INLINE vec term_gamma_draw(point at, vec a, vec u)
+{
+    vec d = a - 1.0 / 3, t = at.z / vsqrt(9 * d), root = 1 + t, excess = t * (3 + t * (3 + t)), cube = root * root * root;
+    vec log_acceptance = 0.5 * at.z * at.z - d * log_near_one_normal(cube, excess).gap;
+    return pick(at_most(ONE, a) & less(splat(REAL_MIN), cube) & less(vlog(u), log_acceptance), d * cube, splat(NAN));
+}
 
 /* Multinomial counts are Poisson with means n p, given their total. */
 INLINE vec log_mass_of_cell(point at, vec n, extended p)

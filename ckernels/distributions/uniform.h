@@ -3,10 +3,10 @@
 
 #include "family.h"
 
-INLINE mask in_unit_interval(point at) { return at_most(ZERO, at.offset) & at_most(at.z, ONE); }
+INLINE mask in_unit_interval(point at) { return at_most(ZERO, at.offset) & at_most(at.offset, at.scale); }
 
 INLINE vec uniform_log_density(point at, const void *none) { return or_impossible(in_unit_interval(at), ZERO); }
-INLINE vec uniform_density(point at, const void *none) { return only(in_unit_interval(at), ONE); }
+INLINE vec uniform_density(point at, const void *none) { return only(in_unit_interval(at), at.inverse_scale); }
 
 INLINE tail uniform_tail(point at, vec a, vec b)
 {

@@ -37,12 +37,10 @@ INLINE log_and_gap log_near_one_normal(vec one_plus_t, vec t)
                          only(~near, one_plus_t - 1 - f - n * LN2_HIGH - n * LN2_LOW) + remainder};
 }
 
-/* log(1 + t) for any 1 + t, within 3 ULP. */
+/* log(1 + t) for any 1 + t, within 3 ULP. Near 1, what its rounding lost is added back. */
 INLINE vec log_near_one(vec one_plus_t, vec t)
 {
-    vec log = log_near_one_normal(one_plus_t, t).log;
-    mask unusual = is_not_normal_positive(one_plus_t);
-    return RARELY(any(unusual)) ? pick(unusual, slow_log(one_plus_t), log) : log;
+    return log_plus(one_plus_t, only(less(vabs(t), splat(0.5)), t - (one_plus_t - 1)));
 }
 
 INLINE vec vlog1p(vec t) { return log_near_one(1 + t, t); }
@@ -68,7 +66,7 @@ INLINE extended exactly(vec x) { return (extended){x, RARELY(any(is_not_normal_p
 
 INLINE vec log_of(extended x)
 {
-    vec log = log_normal(x.value, splat(-0.0), splat(-0.0));
+    vec log = vlog(x.value);
     mask unusual = is_not_normal_positive(x.value);
     return RARELY(any(unusual)) ? pick(unusual, x.log, log) : log;
 }
@@ -90,7 +88,7 @@ INLINE share swapped_where(mask m, share s)
 
 INLINE vec log_part(extended part, extended rest)
 {
-    return pick(is_not_normal_positive(part.value), part.log, log_near_one_normal(part.value, -rest.value).log);
+    return pick(is_not_normal_positive(part.value), part.log, log_near_one(part.value, -rest.value));
 }
 
 INLINE vec log_x(share s) { return log_part(s.x, s.y); }

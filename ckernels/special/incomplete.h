@@ -143,7 +143,7 @@ INLINE void replace_tail(sloped_tail *result, mask where, tail other)
 
 static sloped_tail incomplete_gamma(vec a, vec log_peak, extended x)
 {
-    vec excess = x.value - a, deviance = deviation_from(a, 1 / a, ONE, x, excess).deviance;
+    vec excess = x.value - a, deviance = deviance_of(a, 1 / a, ONE, x, excess);
     mask upper = less(ONE, excess), large = suits_uniform_expansion(a, deviance);
     mask tiny = less(a, splat(TINY_SHAPE)) & ~upper, rest = ~(large | tiny);
     sloped_tail result = {{log_peak - deviance, ONE, upper}, ZERO, -excess};

@@ -26,6 +26,7 @@ INLINE vec invert_tail(sloped_tail (*tail_at)(vec, shapes), shapes given, vec p,
         sloped_tail at = tail_at(tried, given);
         mask other = at.tail.upper ^ upper;
         vec log_rest = log_remainder(at.tail, upper);
+        log_rest = pick(other, vmax(log_rest, splat(-37)), log_rest); /* a complement may round to zero */
         vec miss = only(~other, at.tail.log_scale) - log_p + log_rest;
         vec rate = negated_where(upper, vexp(at.log_density + only(other, at.tail.log_scale) - log_rest));
 

@@ -36,47 +36,49 @@ static vec log_factorial(vec a)
     return all(small) ? near : pick(small, near, (a + 1) * vlog(a) - a - log_gamma_peak(a));
 }
 
-typedef struct {
-    vec deviance; /* a log(a / mean) + mean - a */
-    vec log_ratio; /* log(mean / a) */
-} deviation;
-
-/* For a > 0 and mean = n * x. `excess` is mean - a, which the caller knows more accurately. */
-INLINE deviation deviation_from(vec a, vec inverse_a, vec n, extended x, vec excess)
+/* a log(a / mean) + mean - a, for a > 0 and mean = n * x. The caller knows `excess`, mean - a, more accurately. */
+INLINE vec deviance_of(vec a, vec inverse_a, vec n, extended x, vec excess)
 {
-    vec ratio = n * x.value * inverse_a;
-    log_and_gap logs = log_near_one_normal(ratio, excess * inverse_a);
-    deviation result = {a * logs.gap, logs.log};
+    vec ratio = n * x.value * inverse_a, deviance = a * log_near_one_normal(ratio, excess * inverse_a).gap;
     mask unusual = is_not_normal_positive(ratio) | is_not_normal_positive(x.value);
-    if (RARELY(any(unusual))) {
-        vec log_ratio = slow_log_of(x) + (slow_log(n) - slow_log(a));
-        result.log_ratio = pick(unusual, log_ratio, result.log_ratio);
-        result.deviance = pick(unusual, excess - a * vmin(splat(1e4), log_ratio), result.deviance);
-    }
-    return result;
+    if (!RARELY(any(unusual)))
+        return deviance;
+    vec log_ratio = slow_log_of(x) + (slow_log(n) - slow_log(a));
+    return pick(unusual, excess - a * vmin(splat(1e4), log_ratio), deviance);
 }
 
 /* ---- log(x^k e^-x / k!) for real k > -1: the Poisson mass, and the gamma density ---- */
 
 typedef struct {
-    vec k, centre, inverse_centre, constant;
-    mask small; /* k < 1, where nothing cancels and the plain formula serves */
+    vec k, inverse_k, constant;
+    mask plain; /* where the plain formula serves */
 } poisson_term;
 
-INLINE poisson_term poisson_term_for(vec k, vec k_plus_1)
+/* The plain formula is quicker, but loses about k log k rounding errors. It is used below `least_large` >= 1. */
+INLINE poisson_term poisson_term_for(vec k, vec k_plus_1, real least_large)
 {
-    mask small = less(k, ONE), fractional = small & ~equal(k, ZERO);
-    vec centre = vmax(ONE, k), inverse = 1 / centre;
-    vec constant = only(~small, -0.5 * log_normal(centre, ZERO, ZERO) - LOG_SQRT_2PI - stirling_error(inverse));
+    mask small = less(k, ONE), fractional = small & ~equal(k, ZERO), plain = less(k, splat(least_large));
+    vec centre = vmax(ONE, k), inverse = 1 / centre, log = vlog(centre);
+    vec constant = -0.5 * log - LOG_SQRT_2PI - stirling_error(inverse);
+    constant = only(~small, least_large > 1 ? add_where(plain, constant, k - k * log) : constant);
     if (any(fractional))
         constant = pick(fractional, -small_log_gamma(k_plus_1, k), constant);
-    return (poisson_term){k, centre, inverse, constant, small};
+    return (poisson_term){k, inverse, constant, plain};
 }
 
 INLINE vec log_poisson_term(poisson_term p, extended x)
 {
-    deviation d = deviation_from(p.centre, p.inverse_centre, ONE, x, x.value - p.centre);
-    return p.constant + pick(p.small, times_log(p.k, vmin(splat(1e4), d.log_ratio)) - x.value, -d.deviance);
+    vec plain = ZERO;
+    if (any(p.plain)) {
+        plain = p.k * vlog(x.value) + (p.constant - x.value);
+        mask unusual = is_not_normal_positive(x.value);
+        if (RARELY(any(unusual)))
+            plain = pick(unusual, times_log(p.k, vmin(splat(1e4), x.log)) + (p.constant - x.value), plain);
+        if (all(p.plain))
+            return plain;
+    }
+    vec k = vmax(ONE, p.k);
+    return pick(p.plain, plain, p.constant - deviance_of(k, p.inverse_k, ONE, x, x.value - k));
 }
 
 /* ---- The same for two counts a and b with shares x and y: the binomial and the beta ---- */
@@ -93,7 +95,7 @@ INLINE vec shortfall(vec a, vec b, share s)
 /* log(peak / (x^a y^b)), where the peak is at x = a / (a + b), and d is the shortfall. */
 INLINE vec pair_deviance(vec a, vec inverse_a, vec b, vec inverse_b, share s, vec d)
 {
-    return deviation_from(a, inverse_a, a + b, s.x, -d).deviance + deviation_from(b, inverse_b, a + b, s.y, d).deviance;
+    return deviance_of(a, inverse_a, a + b, s.x, -d) + deviance_of(b, inverse_b, a + b, s.y, d);
 }
 
 /* log(x^a y^b / B(a, b)) at that peak */

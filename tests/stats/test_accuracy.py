@@ -48,6 +48,16 @@ def test_a_scalar_and_an_array_give_the_same_bits(isa, rng, name):
 
 
 @each_family
+def test_scalar_parameters_give_the_same_bits_as_arrays(isa, rng, name):
+    for shapes in wide_sample(name, rng, 20)[2].T if getattr(stats, name).shapes else [()]:
+        frozen, masses = getattr(stats, name)(*shapes, loc=1), rng.random(2100)
+        repeated, x = frozen.dist(*(np.full(2100, shape) for shape in shapes), loc=np.ones(2100)), frozen.ppf(masses)
+        for method in methods_of(name):
+            at = masses if method in ('ppf', 'isf') else x
+            assert_array_equal(getattr(frozen, method)(at), getattr(repeated, method)(at), err_msg=method)
+
+
+@each_family
 def test_the_instruction_sets_agree(request, rng, name):
     from probkern._core._dispatch import current_isa, select_isa, usable_isas
 
@@ -118,7 +128,7 @@ def test_logits_reach_where_probabilities_cannot(isa):
 def test_prob_between_does_not_cancel(name, shapes, a, b):
     with mp.workdps(60):
         ends = [
-            getattr(sweep.exact, name)(mp.mpf(np.floor(x) if name in sweep.DISCRETE else x), *map(mp.mpf, shapes))
+            getattr(sweep.exact, name)(mp.mpf(np.floor(float(x)) if name in sweep.DISCRETE else x), *map(mp.mpf, shapes))
             for x in (a, min(b, 1e300))
         ]
         side = 2 if ends[0][2] < -1 else 1

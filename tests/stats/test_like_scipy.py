@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.integrate
 import scipy.stats
 from families import CONTINUOUS, DISCRETE, SHAPES, each_family, methods_of, parameters
 from helpers import assert_same_bits, layouts
@@ -61,16 +62,21 @@ def test_summaries(name, data):
 def test_moments_and_expectations(name):
     (ours, theirs), shapes = both(name), SHAPES[name]
     place = {"loc": 2} if name in DISCRETE else {"loc": 2, "scale": 0.5}
-    for order in range(6):
-        assert_alike(
-            ours.moment(order, *shapes, **place), theirs.moment(order, *shapes, **place), str(order), rtol=1e-7
-        )
-    for options in ({"lb": 2.25, "ub": 7}, {"lb": 2, "ub": 3, "conditional": True}, {}):
-        if options or name != "cauchy":
-            lb = {"lb": 3} if name in DISCRETE and options.get("lb") == 2.25 else {}
-            expected = theirs.expect(np.square, shapes, **place, **options | lb)
-            assert_alike(ours.expect(np.square, shapes, **place, **options), expected, str(options), rtol=1e-7)
-            assert_alike(ours(*shapes, **place).expect(np.square, **options), expected, rtol=1e-7)
+    for order in range(5 if name == "cauchy" else 6):
+        assert_alike(ours.moment(order, *shapes, **place), theirs.moment(order, *shapes, **place), str(order), 1e-7)
+    frozen = theirs(*shapes, **place)
+
+    def integral(func, lb, ub):
+        if name in DISCRETE:
+            return sum(func(k) * frozen.pmf(k) for k in range(100) if lb <= k <= ub)
+        low, high = np.clip([lb, ub], *frozen.support())
+        return scipy.integrate.quad(lambda x: func(x) * frozen.pdf(x), low, high)[0]
+
+    for lb, ub in ((2.25, 7), (2, 3), (-inf, inf))[: 2 if name == "cauchy" else 3]:
+        expected = integral(np.square, lb, ub)
+        assert_alike(ours.expect(np.square, shapes, lb=lb, ub=ub, **place), expected, rtol=1e-7)
+        conditional = ours(*shapes, **place).expect(np.square, lb, ub, conditional=True)
+        assert_alike(conditional, expected / integral(np.ones_like, lb, ub), rtol=1e-7)
 
 
 def test_expectations_at_any_scale():

@@ -15,7 +15,7 @@ from probkern.stats._classes import count_below, pick
 from probkern.stats._family import Discrete, Moments, Parameters, Parsed
 from probkern.stats._formulas import look_up
 from probkern.stats._sample import Sample
-from probkern.stats._simplex import NEEDS, Probabilities
+from probkern.stats._simplex import NEEDS, Probabilities, sum_tolerance
 
 MOST_FITTED_CLASSES = 10**8
 TIE = 64 * np.finfo(np.float64).eps  # as for the other counts, a tie must not hang on the rounding of a sum
@@ -85,24 +85,26 @@ class Categorical(Discrete):
         return counts / counts.sum(), loc or 0
 
 
+def _classes(k: ArrayLike, loc: Any) -> Array:
+    return np.asarray(np.subtract(real_array(k, "k"), loc, dtype=np.float64)) if np.any(loc) else real_array(k, "k")
+
+
 def _entries(tables: Floats, k: ArrayLike, loc: Any, below: float, above: float, whole_only: bool) -> Floats:
     if tables.ndim == 1 and np.ndim(loc) == 0:
         return look_up(np.concatenate(([below], tables, [above])), k, float(loc), whole_only)
-    classes = real_array(k, "k")
-    return pick(
-        tables, np.subtract(classes, loc, dtype=np.float64) if np.any(loc) else classes, below, above, whole_only
-    )
+    return pick(tables, _classes(k, loc), below, above, whole_only)
 
 
 def _mass(log: bool, k: ArrayLike, parameters: Parameters, out: Out, dtype: Precision) -> Any:
     chances, loc, _ = parameters
-    if log and (chances.are_logits or not chances.stack):
-        result = _entries(chances.log_p, k, loc, -np.inf, -np.inf, whole_only=True)
-    else:
-        result = _entries(chances.p, k, loc, 0, 0, whole_only=True)
-        if log and result.size:
-            log_in_place(result.reshape(-1))
-    return deliver_as(chances.or_nan(result), out, dtype)
+    if chances.are_logits or not chances.stack or np.size(k) > chances.values.size:
+        tables, nothing = (chances.log_p, -np.inf) if log else (chances.p, 0)
+        return deliver_as(chances.or_nan(_entries(tables, k, loc, nothing, nothing, whole_only=True)), out, dtype)
+    # With about a row of p for each k, one pass checks the rows and picks from them.
+    result = pick(chances.p, _classes(k, loc), 0, 0, True, sum_tolerance(chances.values))
+    if log and result.size:
+        log_in_place(result.reshape(-1))
+    return deliver_as(result, out, dtype)
 
 
 def _log_likelihood(k: ArrayLike, parameters: Parameters, weights: Array | None) -> float:

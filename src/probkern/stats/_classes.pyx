@@ -1,7 +1,7 @@
 """Per-element picks from, and searches in, tables with one entry per class."""
 cimport cython
 cimport numpy as cnp
-from libc.math cimport NAN
+from libc.math cimport NAN, fabs
 
 from probkern._core._convert cimport FlatReader
 from probkern._core._jobs cimport Job
@@ -14,10 +14,13 @@ cdef enum:
     BLOCK = 512
 
 
-def pick(tables, x, double below, double above, bint whole_only):
-    """tables[..., floor(x)]. Off the table, or with `whole_only` for a fraction, it is `below` or `above`."""
+def pick(tables, x, double below, double above, bint whole_only, double tolerance=-1):
+    """tables[..., floor(x)]. Off the table, or with `whole_only` for a fraction, it is `below` or `above`.
+
+    Given a tolerance, it is NaN where the table is not probabilities that sum to 1 within it.
+    """
     cdef PerClass job = PerClass.__new__(PerClass)
-    job.below, job.above, job.whole_only = below, above, whole_only
+    job.below, job.above, job.whole_only, job.tolerance = below, above, whole_only, tolerance
     return job.collect(tables, x)
 
 
@@ -34,7 +37,7 @@ cdef class PerClass(Job):
     cdef FlatReader x, members
     cdef double* out
     cdef Py_ssize_t n, n_classes, chunk_size, step
-    cdef double below, above
+    cdef double below, above, tolerance
     cdef bint whole_only, searches
 
     cdef object collect(self, stack_of_tables, x):
@@ -53,7 +56,7 @@ cdef class PerClass(Job):
         elif n_members > 1:
             self.members = FlatReader(np.broadcast_to(np.arange(n_members, dtype=np.float64).reshape(stack), shape))
         self.reserve(2 * BLOCK * sizeof(double))
-        self.chunk_size = self.split(self.n, 3 if self.searches else 1, BLOCK)
+        self.chunk_size = self.split(self.n, 3 if self.searches else 1 + 0.3 * self.n_classes * (self.tolerance >= 0), BLOCK)
         self.run()
         return out
 
@@ -74,9 +77,20 @@ cdef class PerClass(Job):
             first += count
 
     cdef inline double entry(self, const double* table, double x) noexcept nogil:
+        if self.tolerance >= 0 and not is_distribution(table, self.n_classes, self.tolerance):
+            return NAN
         if 0 <= x < self.n_classes:
             return table[<Py_ssize_t>x] if not self.whole_only or <Py_ssize_t>x == x else self.below
         return self.below if x < 0 else self.above if x > 0 else NAN
+
+
+cdef inline bint is_distribution(const double* p, Py_ssize_t n, double tolerance) noexcept nogil:
+    cdef double total = -1, least = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        total += p[i]
+        least = p[i] if p[i] < least else least
+    return least == 0 and fabs(total) <= tolerance
 
 
 cdef inline double search(const double* table, Py_ssize_t n, double x) noexcept nogil:

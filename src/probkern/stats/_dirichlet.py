@@ -79,8 +79,8 @@ class Dirichlet(Seeded):
         """Of points (..., n_components)."""
         alpha, total = np.moveaxis(self._alpha, 0, -1), self._total
         if alpha.ndim == 1 and total <= LARGEST_PLAIN_TOTAL:
-            logs, sums = _power_terms.over_last_axis(points, (alpha - 1, 0.0, 1.0))
-            logs += math.lgamma(total) - sum(map(math.lgamma, alpha))
+            log_norm = math.lgamma(total) - sum(map(math.lgamma, alpha))
+            logs, sums = _power_terms.over_last_axis(points, (alpha - 1, log_norm / len(alpha), 0.0, 1.0))
         else:  # the shares are gammas, given that they sum to 1
             logs, sums = _gamma_terms.over_last_axis(points, (alpha, 0.0, 1 / total[..., None]))
             logs -= gamma.logpdf(1.0, total, scale=1 / total)

@@ -22,7 +22,8 @@ cdef extern from "numpy/arrayobject.h":
     object PyArray_Scalar(void* value, cnp.dtype dtype, void* base)
 
 cdef enum:
-    BLOCK = 512  # values per call of a formula, so that converted operands stay in the first-level cache
+    BLOCK = 1024  # values per call of a formula, so that converted operands stay in the first-level cache
+    LONG_BLOCK = 16384  # where nothing is converted, the second level will do
     LEAST_TO_TABULATE = 4096
 
 cdef cnp.dtype FLOAT64 = np.dtype(np.float64)
@@ -86,8 +87,8 @@ cdef class Formula:
         if result is None:
             result = np.empty(given.shape, np.float32 if itemsize == 4 else FLOAT64)
         cdef Values job = Values.__new__(Values)
-        job.out, job.itemsize = cnp.PyArray_BYTES(result), itemsize
-        if self.of_counts:
+        job.out, job.itemsize, job.needs_buffers = cnp.PyArray_BYTES(result), itemsize, itemsize == 4
+        if self.of_counts and current_formulas().nanoseconds(self.index) > 1:
             self.tabulate(job, given, parameters)
         job.start(self.index, given, given.shape, 1)
         return deliver(result, out)
@@ -99,7 +100,7 @@ cdef class Formula:
             return 0
         low, high = int(x.min()), int(x.max())
         if high - low < min(x.size // 8, 1 << 16) and max(-low, high) < 1 << 52:
-            job.table = self.of_arrays(np.arange(low - 1, high + 2, dtype=FLOAT64), parameters, None, None).ravel()
+            job.table = self.of_arrays(np.arange(low - 1, high + 3, dtype=FLOAT64), parameters, None, None).ravel()
             job.table_start = low
         return 0
 
@@ -107,6 +108,7 @@ cdef class Formula:
         """The weighted sum of the results, without holding them. A weight of zero leaves its term out."""
         cdef Operands given = Operands(x, parameters)
         cdef Total job = Total.__new__(Total)
+        job.needs_buffers = True
         shape = given.shape
         if weights is not None:
             shape = np.broadcast_shapes(shape, weights.shape)
@@ -120,11 +122,12 @@ cdef class Formula:
         cdef Operands given = Operands(x, parameters)
         shape, n_columns = given.shape[: len(given.shape) - 1], given.shape[len(given.shape) - 1]
         sums, x_sums = np.empty(shape), np.empty(shape)
-        if n_columns == 0 or sums.size < min(n_columns, BLOCK // 4):  # columns too short to fill the lanes
+        if n_columns == 0 or sums.size < min(n_columns, 128):  # columns too short to fill the lanes
             self(x, parameters).sum(axis=-1, out=sums)
             np.broadcast_to(x, given.shape).sum(axis=-1, dtype=FLOAT64, out=x_sums)
             return sums, x_sums
         cdef RowSums job = RowSums.__new__(RowSums)
+        job.needs_buffers = True
         job.sums, job.x_sums, job.n_columns = <double*>cnp.PyArray_DATA(sums), <double*>cnp.PyArray_DATA(x_sums), n_columns
         for i, array in enumerate(given.arrays):
             if array is not None:
@@ -140,9 +143,9 @@ def look_up(table, x, loc, bint whole_only):
     cdef Values job = Values.__new__(Values)
     result = np.empty(given.shape)
     job.out, job.itemsize = cnp.PyArray_BYTES(result), 8
-    job.table, job.table_start, job.whole_only = np.ascontiguousarray(table, FLOAT64), loc, whole_only
-    if not 0 < cnp.PyArray_SIZE(job.table) < 1 << 31:
-        raise ValueError("A table must have from 1 to 2^31 - 1 entries.")
+    job.table, job.table_start, job.whole_only = np.append(table, np.nan), loc, whole_only
+    if not 1 < cnp.PyArray_SIZE(job.table) < 1 << 31:
+        raise ValueError("A table must have from 1 to 2^31 - 2 entries.")
     job.start(0, given, given.shape, 1)
     return result
 
@@ -192,7 +195,8 @@ cdef class Elementwise(Job):
 
     cdef const ck_formulas* formulas
     cdef int index
-    cdef Py_ssize_t n, chunk_size
+    cdef Py_ssize_t n, chunk_size, block
+    cdef bint needs_buffers
     cdef double[CK_N_OPERANDS] numbers
     cdef Py_ssize_t[CK_N_OPERANDS] column_strides
     cdef list keep_alive
@@ -213,15 +217,17 @@ cdef class Elementwise(Job):
                 reader = FlatReader(array if array.shape == shape or array.size == 1 else np.broadcast_to(array, shape))
                 self.keep_alive.append(reader)
                 self.readers[i], self.varies[i] = <void*>reader, not reader.is_constant()
+                self.needs_buffers |= self.varies[i] and not reader.is_direct(8)
         self.reserve((CK_N_OPERANDS + 2) * BLOCK * sizeof(double))
         self.chunk_size = self.split(self.n, n_columns * (self.value_nanoseconds() + 0.1 * len(self.keep_alive)), BLOCK)
+        self.block = BLOCK if self.needs_buffers else LONG_BLOCK
         return self.run()
 
     cdef void work(self, Py_ssize_t chunk, char* scratch, double* sums) noexcept nogil:
         cdef Py_ssize_t first = chunk * self.chunk_size, stop = min(first + self.chunk_size, self.n)
         while first < stop:
-            self.process(first, min(<Py_ssize_t>BLOCK, stop - first), <double*>scratch, sums)
-            first += BLOCK
+            self.process(first, min(self.block, stop - first), <double*>scratch, sums)
+            first += self.block
 
     cdef void read(self, Py_ssize_t first, Py_ssize_t n, Py_ssize_t column, double* buffers,
                    ck_operand* operands) noexcept nogil:

@@ -12,11 +12,9 @@ from numpy.typing import ArrayLike
 from probkern._core.intake import real_array
 from probkern._core.types import Array, Floats
 from probkern.special import log_softmax, logsumexp, softmax
-from probkern.stats._formulas import Formula
+from probkern.stats._classes import pick
 
 NEEDS = "p >= 0 that sums to 1 along its last axis, or logits with a finite maximum"
-
-_checked = Formula("nonnegative")
 
 
 def sum_tolerance(array: Array) -> float:
@@ -70,9 +68,7 @@ class Probabilities:
         """Of the shape of the stack."""
         if self.are_logits:
             return np.asarray(np.isfinite(logsumexp(self.values, axis=-1)))
-        misses = _checked.over_last_axis(self.values, (0.0, 1.0))[0]
-        misses -= 1
-        return np.asarray(np.abs(misses, out=misses) <= sum_tolerance(self.values))
+        return np.asarray(~np.isnan(pick(self.p, np.zeros(()), 0, 0, False, sum_tolerance(self.values))))
 
     def or_nan(self, result: Any, trailing: int = 0) -> Any:
         """`result`, whose last `trailing` axes are classes, with NaN for each invalid member."""
