@@ -21,6 +21,8 @@ def run(name, cpus, pytest_arguments, **settings):
     """One process per thread count: JAX takes its count from the CPUs that it may use."""
     environment = {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
     environment |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PROBKERN_NUM_THREADS"), str(len(cpus)))
+    # glibc then reuses freed memory. Otherwise, who pays for fresh pages depends on what ran before.
+    environment |= {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_ARENA_MAX": "1"}
     command = [sys.executable, "-m", "pytest", str(FOLDER), "-q", "-Wdefault", "--benchmark-quiet"]
     command += [f"--benchmark-json={RESULTS / name}.json", *pytest_arguments]
     pin = (lambda: os.sched_setaffinity(0, cpus)) if hasattr(os, "sched_setaffinity") else None

@@ -50,7 +50,12 @@ static double sum(const double *x, const double *weights, ptrdiff_t n)
 /* Sets `sums` to x, or with `resume` adds x to them. */
 static void accumulate(ck_operand x, ptrdiff_t n, bool resume, double *sums)
 {
-    for (ptrdiff_t i = 0; i < n; i += LANES)
+    ptrdiff_t i = 0;
+    for (; x.varies && i + LANES <= n; i += LANES) {
+        prefetch(sums + i, 8192);
+        store(sums + i, resume ? load(x.data + i) + load(sums + i) : load(x.data + i));
+    }
+    for (; i < n; i += LANES)
         store_first(sums + i, n - i, load_operand(x, i, n) + (resume ? load_first(sums + i, n - i, 0) : ZERO));
 }
 
@@ -59,7 +64,7 @@ static void accumulate(ck_operand x, ptrdiff_t n, bool resume, double *sums)
     static void name(const from *restrict x, ptrdiff_t n, to *restrict out) \
     {                                                                        \
         ptrdiff_t i = 0;                                                     \
-        for (; i + 16 <= n; i += 16)                                         \
+        for (; i + 16 <= n; prefetch(x + i, 8192), prefetch(x + i + 8, 8192), i += 16) \
             for (int j = 0; j < 16; j++)                                     \
                 out[i + j] = (to)x[i + j];                                   \
         for (; i < n; i++)                                                   \

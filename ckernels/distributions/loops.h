@@ -10,7 +10,16 @@ typedef struct {
     real *out;
 } batch;
 
-INLINE vec operand(const batch *in, int which, ptrdiff_t i) { return load(in->data[which] + (i & in->index_mask[which])); }
+/* A long chain of arithmetic keeps too few loads in flight to cover the latency of memory. */
+#define AHEAD 8192
+
+INLINE vec stream(const real *p)
+{
+    prefetch(p, AHEAD);
+    return load(p);
+}
+
+INLINE vec operand(const batch *in, int which, ptrdiff_t i) { return stream(in->data[which] + (i & in->index_mask[which])); }
 
 /* Without an overflow on the way to z. */
 INLINE point careful_point(vec x, vec loc, vec scale)
@@ -72,9 +81,10 @@ INLINE void density_loop(const family *f, batch in, void *constants, bool log, b
         bias = pick(valid & less(ZERO, scale), -log_scale, splat(NAN));
         do {
             vec poison = bias;
-            point at = quick_point(load(in.data[CK_X] + (fixed ? i : i & in.index_mask[CK_X])),
+            point at = quick_point(stream(in.data[CK_X] + (fixed ? i : i & in.index_mask[CK_X])),
                                    fixed ? loc : operand(&in, CK_LOC, i), scale, inverse_scale, &poison);
             store(in.out + i, (log ? f->log_density(at, constants) : f->density(at, constants)) + poison);
+            prefetch(in.out + i, AHEAD);
             i += LANES;
         } while (fixed && i < in.n);
     }

@@ -3,6 +3,7 @@
 #include "arrays.h"
 #include "beta.h"
 #include "binom.h"
+#include "draws.h"
 #include "gamma.h"
 #include "laplace.h"
 #include "loops.h"
@@ -33,7 +34,8 @@
 
 #define TERMS(X) \
     X(z) X(abs) X(square) X(inverse) X(log) X(log_square) X(deviance) X(inverse_deviance) X(log_complement) \
-    X(gamma_draw) X(times_log) X(log1p) X(log_gamma_peak) X(cell) X(cell_logits)
+    X(times_log) X(log1p) X(log_gamma_peak) X(cell) X(cell_logits) \
+    X(gamma_draw) X(poisson_draw) X(binom_draw)
 
 #define DEFINE_FAMILY(name, constants_type, ...)                                                                  \
     static void name##_densities(const batch *in, bool upper, bool log)                                           \

@@ -33,14 +33,6 @@ INLINE vec term_log1p(point at, vec a, vec b) { return a * vlog1p(at.z) + b; }
 
 INLINE vec term_log_gamma_peak(point at, vec a, vec b) { return log_gamma_peak(at.z); }
 
-/* One try of Marsaglia and Tsang's gamma sampler, from a normal z and a uniform u. NaN if it fails, or if a < 1. */
-INLINE vec term_gamma_draw(point at, vec a, vec u)
-{
-    vec d = a - 1.0 / 3, t = at.z / vsqrt(9 * d), root = 1 + t, excess = t * (3 + t * (3 + t)), cube = root * root * root;
-    vec log_acceptance = 0.5 * at.z * at.z - d * log_near_one_normal(cube, excess).gap;
-    return pick(at_most(ONE, a) & less(splat(REAL_MIN), cube) & less(vlog(u), log_acceptance), d * cube, splat(NAN));
-}
-
 /* Multinomial counts are Poisson with means n p, given their total. */
 INLINE vec log_mass_of_cell(point at, vec n, extended p)
 {

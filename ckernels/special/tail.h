@@ -44,7 +44,7 @@ INLINE vec probability(tail t, mask upper)
 INLINE vec log_remainder(tail t, mask upper)
 {
     mask other = t.upper ^ upper;
-    vec mass = any(other) ? tail_mass(t) : ZERO;
+    vec mass = tail_mass((tail){only(other, t.log_scale), t.factor, t.upper});
     return log_near_one(pick(other, 1 - mass, t.factor), pick(other, -mass, t.factor - 1));
 }
 

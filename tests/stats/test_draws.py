@@ -11,8 +11,8 @@ CASES = [
     *(("gamma", (a,)) for a in (0.05, 0.7, 1, 1e9)),
     *(("beta", shapes) for shapes in ((0.05, 4), (0.5, 0.5), (1e6, 3))),
     *(("t", (df,)) for df in (0.3, np.inf)),
-    *(("poisson", (mu,)) for mu in (0.01, 300, 1e8, 1e15)),
-    *(("binom", shapes) for shapes in ((1000, 0.999), (10**6, 0.4), (10**15, 0.5))),
+    *(("poisson", (mu,)) for mu in (0.01, 11.9, 12, 30, 300, 1e8, 1e15)),
+    *(("binom", shapes) for shapes in ((1, 0.5), (24, 0.5), (60, 0.75), (1000, 0.012), (1000, 0.999), (10**6, 0.4), (10**15, 0.5))),
 ]
 
 
@@ -31,6 +31,16 @@ def test_draws_pass_a_goodness_of_fit_test(rng, name, shapes, per_value):
         masses = reference.cdf(x)
     assert scipy.stats.kstest(masses, "uniform").pvalue > 1e-4
     assert abs(np.corrcoef(masses[: 1 << 16], masses[1 << 16 : 1 << 17])[0, 1]) < 0.02  # blocks have their own streams
+
+
+@pytest.mark.parametrize(("name", "shapes"), [("poisson", (12,)), ("poisson", (45,)), ("binom", (24, 0.5)), ("binom", (300, 0.05))])
+def test_rejection_leaves_no_count_short(isa, rng, name, shapes):
+    """Millions of draws, as a hat that dips below the masses would show only faintly."""
+    n, reference = 3_000_000, getattr(scipy.stats, name)(*shapes)
+    low, high = reference.interval(1 - 1e-4)
+    counts = np.bincount(np.clip(getattr(stats, name).rvs(*shapes, size=n, rng=rng), low, high).astype(int))[int(low) :]
+    expected = n * np.diff([0, *reference.cdf(np.arange(low, high)), 1])
+    assert scipy.stats.chisquare(counts, expected).pvalue > 1e-4
 
 
 @each_family

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import bisect
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.types import Floats
+from probkern.stats._drawing import draw_by_rejection, draw_uniforms
 from probkern.stats._family import Discrete, Moments, Parsed
 from probkern.stats._formulas import Formula
-from probkern.stats._poisson import LARGEST_DIRECT_MEAN, entropy_of_counts
+from probkern.stats._poisson import entropy_of_counts
 from probkern.stats._sample import Sample
 
 
@@ -55,10 +57,10 @@ class Binom(Discrete):
         return np.minimum(np.floor((n + 1) * self._chances(chance)[0]), n)
 
     def _draw(self, rng: np.random.Generator, out: Floats, n: Any, chance: Any) -> None:
-        if np.max(n) > LARGEST_DIRECT_MEAN:
-            super()._draw(rng, out, n, chance)
-        else:
-            out[:] = rng.binomial(np.asarray(n, dtype=np.int64), self._chances(chance)[0], len(out))
+        p, q = self._chances(chance)
+        draw_by_rejection(_attempt, draw_uniforms, partial(Discrete._draw, binom), rng, out, n, np.minimum(p, q))
+        if np.any(flipped := p > q):
+            out += flipped * (n - 2 * out)
 
     def _fit(self, sample: Sample, n: float | None, p: float | None, loc: float | None) -> tuple[float, ...]:
         loc = loc or 0
@@ -94,5 +96,6 @@ class BinomOfLogits(Binom):
         return -np.abs(p)
 
 
+_attempt = Formula("binom_draw")
 _logistic = Formula("bernoulli_logits.pdf")
 binom, binom_logits = Binom(), BinomOfLogits("binom_logits")

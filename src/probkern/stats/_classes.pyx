@@ -66,22 +66,27 @@ cdef class PerClass(Job):
         cdef const double* x
         cdef const double* members = NULL
         cdef const double* table
+        cdef const double* tables = self.tables
+        cdef double* out = self.out
+        cdef Py_ssize_t step = self.step
+        cdef double below = self.below, above = self.above, tolerance = self.tolerance, at
+        cdef bint whole_only = self.whole_only, searches = self.searches
         while first < stop:
             count = min(<Py_ssize_t>BLOCK, stop - first)
             x = <const double*>self.x.read(first, count, scratch, 8, 0)
             if self.members is not None:
                 members = <const double*>self.members.read(first, count, <double*>scratch + <int>BLOCK, 8, 0)
             for i in range(count):
-                table = self.tables + k * (<Py_ssize_t>members[i] if members != NULL else (first + i) * self.step)
-                self.out[first + i] = search(table, k, x[i]) if self.searches else self.entry(table, x[i])
+                table, at = tables + k * (<Py_ssize_t>members[i] if members != NULL else (first + i) * step), x[i]
+                if searches:
+                    out[first + i] = search(table, k, at)
+                elif tolerance >= 0 and not is_distribution(table, k, tolerance):
+                    out[first + i] = NAN
+                elif 0 <= at < k:
+                    out[first + i] = table[<Py_ssize_t>at] if not whole_only or <Py_ssize_t>at == at else below
+                else:
+                    out[first + i] = below if at < 0 else above if at > 0 else NAN
             first += count
-
-    cdef inline double entry(self, const double* table, double x) noexcept nogil:
-        if self.tolerance >= 0 and not is_distribution(table, self.n_classes, self.tolerance):
-            return NAN
-        if 0 <= x < self.n_classes:
-            return table[<Py_ssize_t>x] if not self.whole_only or <Py_ssize_t>x == x else self.below
-        return self.below if x < 0 else self.above if x > 0 else NAN
 
 
 cdef inline bint is_distribution(const double* p, Py_ssize_t n, double tolerance) noexcept nogil:

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from probkern._core.intake import deliver, direct_output, float_itemsize
 from probkern._core.randomness import draw_in_blocks
-from probkern._core.types import Array, Out, Precision
+from probkern._core.types import Array, Floats, Out, Precision
+from probkern.stats._formulas import Formula
 
 if TYPE_CHECKING:
     from probkern.stats._frozen import Frozen
+
+Fill = Callable[..., Any]  # (rng, out, *shapes)
+FEWEST_TO_TRY = 300
 
 
 def shape_of_draws(size: Any, parameters: tuple[int, ...]) -> tuple[int, ...]:
@@ -56,6 +61,28 @@ def draw(frozen: Frozen, size: Any, rng: np.random.Generator, out: Out, dtype: P
 
     draw_in_blocks(fill, flat.size, rng)
     return int(result) if counts and not shape else deliver(result, out)
+
+
+def draw_by_rejection(attempt: Formula, first: Fill, rest: Fill, rng: np.random.Generator, out: Floats, *shapes: Any) -> None:
+    """Try a sampler of ckernels/distributions/draws.h on all at once, and again on those that fail.
+
+    `first` draws the number that it starts from. `rest` is any exact sampler, for when few are left or most fail.
+    """
+    if len(out) < FEWEST_TO_TRY:
+        rest(rng, out, *shapes)
+        return
+    first(rng, out)
+    failed = np.flatnonzero(np.isnan(attempt(out, (*shapes, 0.0, rng.random(len(out))), out)))
+    again, shapes = np.empty(len(failed)), tuple(shape[failed] if np.ndim(shape) else shape for shape in shapes)
+    if 2 * len(failed) > len(out):
+        rest(rng, again, *shapes)
+    elif len(failed):
+        draw_by_rejection(attempt, first, rest, rng, again, *shapes)
+    out[failed] = again
+
+
+def draw_uniforms(rng: np.random.Generator, out: Floats) -> None:
+    rng.random(out=out)
 
 
 def _shift(values: Array, loc: Any, scale: Any) -> None:

@@ -10,13 +10,18 @@ from numpy.typing import ArrayLike
 
 from probkern._core.intake import real_array
 from probkern._core.types import Floats
+from probkern.stats._drawing import draw_by_rejection
 from probkern.stats._family import Continuous, Family, Moments, Parsed
 from probkern.stats._fitting import fit_with_lower_end
 from probkern.stats._formulas import Formula
 from probkern.stats._norm import norm
 from probkern.stats._sample import Sample
 
-_try_draw = Formula("gamma_draw")
+_attempt = Formula("gamma_draw")
+
+
+def _draw_one_by_one(rng: np.random.Generator, out: Floats, a: Any) -> None:
+    rng.standard_gamma(a, out=out)
 
 
 def scale_or_rate(scale: ArrayLike | None, rate: ArrayLike | None) -> Any:
@@ -55,13 +60,10 @@ class Gamma(Continuous):
         return np.maximum(a - 1, 0)
 
     def _draw(self, rng: np.random.Generator, out: Floats, a: Any) -> None:
-        if len(out) < 200 or np.max(a) < 1:
-            rng.standard_gamma(a, out=out)
-            return
-        # One vectorised try serves nearly all, and the rest start afresh.
-        norm._draw(rng, out)
-        failed = np.flatnonzero(np.isnan(_try_draw(out, (a, rng.random(len(out)), 0.0, 1.0), out)))
-        out[failed] = rng.standard_gamma(a[failed] if np.ndim(a) else a, len(failed))
+        if np.max(a) < 1:
+            _draw_one_by_one(rng, out, a)
+        else:
+            draw_by_rejection(_attempt, norm._draw, _draw_one_by_one, rng, out, a)
 
     def _fit(self, sample: Sample, a: float | None, loc: float | None, scale: float | None) -> tuple[float, ...]:
         return fit_gamma(self, sample, a, loc, scale, inverse=False)

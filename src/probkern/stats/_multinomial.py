@@ -115,12 +115,24 @@ class Multinomial(Seeded):
         draws = np.empty((math.prod(shape), n_classes), dtype=np.int64)
         trials, chances = binom._flattened(self._n.astype(np.int64), shape), self._chances.flattened(shape)
 
-        def fill(source: np.random.Generator, block: slice) -> None:
+        def fill_by_class(source: np.random.Generator, block: slice) -> None:
+            # Each class takes a binomial share of the trials that the earlier ones left.
+            p, counts = np.ascontiguousarray(chances[block].p.T), np.empty(len(draws[block]))
+            left, mass_left = np.empty_like(counts), np.cumsum(p[::-1], axis=0)[::-1]
+            left[:] = trials if isinstance(trials, int) else trials[block]
+            for j in range(n_classes - 1):
+                binom._draw(source, counts, left, p[j] / np.maximum(mass_left[j], 1e-300))
+                draws[block, j] = counts
+                left -= counts
+            draws[block, -1] = left
+
+        def fill_by_row(source: np.random.Generator, block: slice) -> None:
             p = chances[block].p  # NumPy gives the last class whatever rounding leaves over
             n = trials if isinstance(trials, int) else trials[block]
             draws[block] = source.multinomial(n, p / p.sum(axis=-1, keepdims=True), len(draws[block]))
 
-        draw_in_blocks(fill, len(draws), self._source(rng, random_state), 8 * n_classes)
+        by_class = len(draws) >= 2000 and n_classes <= 32
+        draw_in_blocks(fill_by_class if by_class else fill_by_row, len(draws), self._source(rng, random_state), 2 if by_class else n_classes)
         return deliver(draws.reshape(*shape, n_classes), None)
 
 

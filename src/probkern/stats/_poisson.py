@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.types import Floats
+from probkern.stats._drawing import draw_by_rejection, draw_uniforms
 from probkern.stats._family import Discrete, Family, Moments, Parsed
+from probkern.stats._formulas import Formula
 from probkern.stats._integrals import mean_over_counts
 from probkern.stats._sample import Sample
 
-LARGEST_DIRECT_MEAN = 1e9  # past this, the acceptance test of NumPy's samplers starts to cancel
+_attempt = Formula("poisson_draw")
 
 
 def entropy_of_counts(family: Family, shapes: tuple[Any, ...], mean: Floats, variance: Floats) -> Any:
@@ -44,10 +46,7 @@ class Poisson(Discrete):
         return np.floor(mu)
 
     def _draw(self, rng: np.random.Generator, out: Floats, mu: Any) -> None:
-        if np.max(mu) > LARGEST_DIRECT_MEAN:
-            super()._draw(rng, out, mu)
-        else:
-            out[:] = rng.poisson(mu, len(out))
+        draw_by_rejection(_attempt, draw_uniforms, super()._draw, rng, out, mu)
 
     def _fit(self, sample: Sample, mu: None, loc: float | None) -> tuple[float, float]:
         sample.require_counts(self, loc or 0)
