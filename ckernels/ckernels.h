@@ -107,7 +107,8 @@ enum { CK_X, CK_LOC, CK_SCALE, CK_A, CK_B, CK_N_OPERANDS };
 
 typedef struct {
     const double *data;
-    bool varies; /* or else one value serves all */
+    bool varies;   /* or else one value serves all */
+    bool is_int64; /* allowed for a varying x of a discrete family's density, or of look_up */
 } ck_operand;
 
 typedef struct {
@@ -118,8 +119,11 @@ typedef struct {
     /* distributions/arrays.h */
     void (*look_up)(const double *table, ptrdiff_t length, double start, bool whole_only, ck_operand x, ptrdiff_t n,
                     double *out);
-    double (*sum)(const double *x, const double *weights, ptrdiff_t n);
+    double (*sum)(const double *x, const double *weights, ptrdiff_t n, bool of_squares);
     void (*accumulate)(ck_operand x, ptrdiff_t n, bool resume, double *sums);
+    void (*mark_misses)(const double *sums, ck_operand expected, double tolerance, double mark, ptrdiff_t n,
+                        double *results);
+    void (*sum_probabilities)(const double *p, ptrdiff_t n_rows, ptrdiff_t n_classes, double *sums);
     void (*narrow)(const double *x, ptrdiff_t n, float *out);
     void (*widen)(const float *x, ptrdiff_t n, double *out);
     void (*from_int64)(const int64_t *x, ptrdiff_t n, double *out);

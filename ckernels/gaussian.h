@@ -128,7 +128,9 @@ static void score_gaussians(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_feat
     if (diagonal)
         score_tile(wide, n_rows, n_features, true, packed, n_components, scores);
     else if (n_features <= 2 * BLOCK) {
-        EACH(d, 2 * BLOCK) if (d + 1 == n_features) score_tile(unrolled, n_rows, d + 1, false, packed, n_components, scores);
+        EACH(d, 2 * BLOCK)
+            if (d + 1 == n_features)
+                score_tile(unrolled, n_rows, d + 1, false, packed, n_components, scores);
     } else if (n_rows <= LANES)
         score_tile(narrow, n_rows, n_features, false, packed, n_components, scores);
     else

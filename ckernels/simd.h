@@ -292,6 +292,19 @@ INLINE void store_int32(int32_t *p, vec x)
 #endif
 }
 
+#if REAL_BITS == 64
+/* The value of 64-bit integers that were loaded as if they were floats. */
+INLINE vec from_integer_bits(vec x)
+{
+#if ONE_LANE
+    return (real)(int64_t)to_bits(x);
+#else
+    typedef int64_t integers __attribute__((vector_size(VECTOR_BYTES)));
+    return __builtin_convertvector((integers)x, vec);
+#endif
+}
+#endif
+
 /* x itself. Keeps the compiler from loading or multiplying it anew for each use. */
 INLINE vec in_register(vec x)
 {

@@ -1,11 +1,15 @@
 /* What surrounds the formulas: conversions, sums, and tables that stand in for them. */
 #pragma once
 
-#include "../special/elementary.h"
+#include "loops.h"
 
 INLINE vec load_operand(ck_operand x, ptrdiff_t i, ptrdiff_t n)
 {
-    return x.varies ? load_first(x.data + i, n - i, 0) : splat(*x.data);
+    if (!x.varies)
+        return splat(*x.data);
+    prefetch(x.data + i, AHEAD);
+    vec values = load_first(x.data + i, n - i, 0);
+    return x.is_int64 ? from_integer_bits(values) : values;
 }
 
 /* table[1 + floor(x - start)], held within all but the table's last entry, which is for NaN.
@@ -23,6 +27,7 @@ static void look_up(const double *table, ptrdiff_t length, double start, bool wh
             vec k = load_operand(x, i, n) - start, whole = vfloor(k);
             vec index = vmin(vmax(whole + 1, ZERO), splat((real)(length - 2)));
             index = pick(equal(k, k), whole_only ? only(equal(k, whole), index) : index, splat((real)(length - 1)));
+            prefetch(out + i, AHEAD);
             if (length <= SMALL)
                 store_first(out + i, n - i, lookup(small, to_bits(index + 0x1p52)));
             else
@@ -34,16 +39,22 @@ static void look_up(const double *table, ptrdiff_t length, double start, bool wh
     }
 }
 
+INLINE vec weighted_terms(const double *x, const double *weights, ptrdiff_t i, ptrdiff_t count, bool of_squares)
+{
+    vec term = load_first(x + i, count, 0);
+    term = of_squares ? term * term : term;
+    return weights ? times_log(load_first(weights + i, count, 0), term) : term;
+}
+
 /* `weights` may be NULL. A weight of zero leaves its term out, even an infinite one. */
-static double sum(const double *x, const double *weights, ptrdiff_t n)
+static double sum(const double *x, const double *weights, ptrdiff_t n, bool of_squares)
 {
     vec totals[PANEL] = {0};
-    for (ptrdiff_t i = 0; i < n; i += PANEL_ROWS)
-        EACH(v, PANEL) if (i + v * LANES < n) {
-            ptrdiff_t at = i + v * LANES;
-            vec term = load_first(x + at, n - at, 0);
-            totals[v] += weights ? times_log(load_first(weights + at, n - at, 0), term) : term;
-        }
+    ptrdiff_t i = 0;
+    for (; i + PANEL_ROWS <= n; i += PANEL_ROWS)
+        EACH(v, PANEL) totals[v] += weighted_terms(x, weights, i + v * LANES, LANES, of_squares);
+    for (; i < n; i += LANES)
+        totals[0] += weighted_terms(x, weights, i, n - i, of_squares);
     return sum_lanes((totals[0] + totals[1]) + (totals[2] + totals[3]));
 }
 
@@ -52,11 +63,37 @@ static void accumulate(ck_operand x, ptrdiff_t n, bool resume, double *sums)
 {
     ptrdiff_t i = 0;
     for (; x.varies && i + LANES <= n; i += LANES) {
-        prefetch(sums + i, 8192);
+        prefetch(sums + i, AHEAD);
         store(sums + i, resume ? load(x.data + i) + load(sums + i) : load(x.data + i));
     }
     for (; i < n; i += LANES)
         store_first(sums + i, n - i, load_operand(x, i, n) + (resume ? load_first(sums + i, n - i, 0) : ZERO));
+}
+
+/* Where a sum is not within the tolerance of what was expected, adds `mark`: NaN or an infinity. */
+static void mark_misses(const double *sums, ck_operand expected, double tolerance, double mark, ptrdiff_t n,
+                        double *results)
+{
+    for (ptrdiff_t i = 0; i < n; i += LANES) {
+        mask missed = ~at_most(vabs(load_first(sums + i, n - i, 0) - load_operand(expected, i, n)), splat(tolerance));
+        if (any(missed))
+            store_first(results + i, n - i, add_where(missed, load_first(results + i, n - i, 0), splat(mark)));
+    }
+}
+
+/* The sum of each row, which is NaN if the row has a negative entry. */
+static void sum_probabilities(const double *p, ptrdiff_t n_rows, ptrdiff_t n_classes, double *sums)
+{
+    ptrdiff_t whole = (n_classes - 1) / LANES * LANES;
+    for (ptrdiff_t row = 0; row < n_rows; row++, p += n_classes) {
+        prefetch(p + whole, AHEAD);
+        vec total = load_first(p + whole, n_classes - whole, 0), least = total;
+        for (ptrdiff_t j = 0; j < whole; j += LANES) {
+            prefetch(p + j, AHEAD);
+            total += load(p + j), least = vmin(least, load(p + j));
+        }
+        sums[row] = sum_lanes(pick(less(least, ZERO), splat(NAN), total));
+    }
 }
 
 /* A fixed count lets the compiler use the vector conversions that the instruction set has. */
@@ -64,7 +101,7 @@ static void accumulate(ck_operand x, ptrdiff_t n, bool resume, double *sums)
     static void name(const from *restrict x, ptrdiff_t n, to *restrict out) \
     {                                                                        \
         ptrdiff_t i = 0;                                                     \
-        for (; i + 16 <= n; prefetch(x + i, 8192), prefetch(x + i + 8, 8192), i += 16) \
+        for (; i + 16 <= n; prefetch(x + i, AHEAD), prefetch(x + i + 8, AHEAD), i += 16) \
             for (int j = 0; j < 16; j++)                                     \
                 out[i + j] = (to)x[i + j];                                   \
         for (; i < n; i++)                                                   \

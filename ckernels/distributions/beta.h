@@ -53,13 +53,17 @@ INLINE vec beta_log_density(point at, const void *constants)
     return or_impossible(in_unit_interval(at), c->constant + kernel);
 }
 
-INLINE tail beta_tail(point at, vec a, vec b) { return incomplete_beta(a, b, log_beta_peak(a, b), beta_share(at)).tail; }
+INLINE tail beta_tail(point at, vec a, vec b)
+{
+    return incomplete_beta(a, b, log_beta_peak(a, b), beta_share(at)).tail;
+}
 
 static vec guess_beta_odds(vec p, mask upper, vec a, vec b)
 {
     vec low = vmin(a, b), high = vmax(a, b), z = negated_where(upper, normal_deviate(p));
     /* Within a few deviations, the log odds are nearly normal (Abramowitz and Stegun 26.5.22). */
-    vec inverse_a = 1 / (2 * a - 1), inverse_b = 1 / (2 * b - 1), h = 2 / (inverse_a + inverse_b), skew = (z * z - 3) / 6;
+    vec inverse_a = 1 / (2 * a - 1), inverse_b = 1 / (2 * b - 1);
+    vec h = 2 / (inverse_a + inverse_b), skew = (z * z - 3) / 6;
     vec odds = a / b * vexp(2 * ((inverse_b - inverse_a) * (skew + 5.0 / 6 - 2 / (3 * h)) - z * vsqrt(h + skew) / h));
     mask skewed = less(low, ONE) | less(4 * low + 8, z * z), u_shaped = less(high, ONE);
     if (any(skewed)) { /* -log(1 - x) is nearly gamma, with x the share of the smaller shape */
@@ -81,7 +85,8 @@ INLINE sloped_tail beta_tail_for_search(vec odds, shapes given)
 
 INLINE vec beta_quantile(vec p, mask upper, vec a, vec b)
 {
-    vec odds = invert_tail(beta_tail_for_search, (shapes){a, b, log_beta_peak(a, b)}, p, upper, guess_beta_odds(p, upper, a, b));
+    vec guess = guess_beta_odds(p, upper, a, b);
+    vec odds = invert_tail(beta_tail_for_search, (shapes){a, b, log_beta_peak(a, b)}, p, upper, guess);
     return pick(less(ONE, odds), 1 - 1 / (1 + odds), odds / (1 + odds));
 }
 

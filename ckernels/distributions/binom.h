@@ -61,7 +61,8 @@ typedef struct {
 
 INLINE void bernoulli_prepare_share(share chance, void *constants)
 {
-    *(bernoulli_constants *)constants = (bernoulli_constants){chance.x.value, chance.y.value, log_x(chance), log_y(chance)};
+    bernoulli_constants *c = constants;
+    *c = (bernoulli_constants){chance.x.value, chance.y.value, log_x(chance), log_y(chance)};
 }
 
 INLINE vec bernoulli_log_mass(point at, const void *constants)

@@ -18,7 +18,10 @@ INLINE vec gamma_log_density(point at, const void *constants)
     return log_poisson_term(*term, (extended){at.z, ZERO});
 }
 
-INLINE tail gamma_tail(point at, vec a, vec b) { return incomplete_gamma(a, log_gamma_peak(a), positive_part(at)).tail; }
+INLINE tail gamma_tail(point at, vec a, vec b)
+{
+    return incomplete_gamma(a, log_gamma_peak(a), positive_part(at)).tail;
+}
 
 static vec guess_gamma_quantile(vec p, mask upper, vec a)
 {
@@ -43,7 +46,8 @@ INLINE sloped_tail gamma_tail_for_search(vec x, shapes given)
 
 static vec gamma_quantile(vec p, mask upper, vec a, vec b)
 {
-    return invert_tail(gamma_tail_for_search, (shapes){a, b, log_gamma_peak(a)}, p, upper, guess_gamma_quantile(p, upper, a));
+    vec guess = guess_gamma_quantile(p, upper, a);
+    return invert_tail(gamma_tail_for_search, (shapes){a, b, log_gamma_peak(a)}, p, upper, guess);
 }
 
 static const family gamma_family = {

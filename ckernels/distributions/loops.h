@@ -8,10 +8,11 @@ typedef struct {
     const real *data[CK_N_OPERANDS];
     ptrdiff_t index_mask[CK_N_OPERANDS], n;
     real *out;
+    bool x_is_int64;
 } batch;
 
 /* A long chain of arithmetic keeps too few loads in flight to cover the latency of memory. */
-#define AHEAD 8192
+#define AHEAD 4096
 
 INLINE vec stream(const real *p)
 {
@@ -19,7 +20,16 @@ INLINE vec stream(const real *p)
     return load(p);
 }
 
-INLINE vec operand(const batch *in, int which, ptrdiff_t i) { return stream(in->data[which] + (i & in->index_mask[which])); }
+INLINE vec operand(const batch *in, int which, ptrdiff_t i)
+{
+    return stream(in->data[which] + (i & in->index_mask[which]));
+}
+
+INLINE bool only_x_varies(const batch *in)
+{
+    const ptrdiff_t *varies = in->index_mask;
+    return varies[CK_X] && !(varies[CK_LOC] | varies[CK_SCALE] | varies[CK_A] | varies[CK_B]);
+}
 
 /* Without an overflow on the way to z. */
 INLINE point careful_point(vec x, vec loc, vec scale)
@@ -34,7 +44,8 @@ INLINE point careful_point(vec x, vec loc, vec scale)
     return (point){offset / scale, offset, scale, inverse_scale};
 }
 
-/* A product for the quotient, as a division would take as long as some densities. Adds NaN to `poison` where z is NaN. */
+/* A product for the quotient, as a division would take as long as some densities.
+ * Sets `poison` to NaN where z is NaN. */
 INLINE point quick_point(vec x, vec loc, vec scale, vec inverse_scale, vec *poison)
 {
     point at = {(x - loc) * inverse_scale, x - loc, scale, inverse_scale};
@@ -81,8 +92,10 @@ INLINE void density_loop(const family *f, batch in, void *constants, bool log, b
         bias = pick(valid & less(ZERO, scale), -log_scale, splat(NAN));
         do {
             vec poison = bias;
-            point at = quick_point(stream(in.data[CK_X] + (fixed ? i : i & in.index_mask[CK_X])),
-                                   fixed ? loc : operand(&in, CK_LOC, i), scale, inverse_scale, &poison);
+            vec x = fixed ? stream(in.data[CK_X] + i) : operand(&in, CK_X, i);
+            if (f->discrete && in.x_is_int64)
+                x = from_integer_bits(x);
+            point at = quick_point(x, fixed ? loc : operand(&in, CK_LOC, i), scale, inverse_scale, &poison);
             store(in.out + i, (log ? f->log_density(at, constants) : f->density(at, constants)) + poison);
             prefetch(in.out + i, AHEAD);
             i += LANES;
@@ -92,8 +105,7 @@ INLINE void density_loop(const family *f, batch in, void *constants, bool log, b
 
 INLINE void densities(const family *f, const batch *in, void *constants, bool log)
 {
-    ptrdiff_t const *varies = in->index_mask;
-    if (varies[CK_X] && !(varies[CK_LOC] | varies[CK_SCALE] | varies[CK_A] | varies[CK_B]))
+    if (only_x_varies(in))
         density_loop(f, *in, constants, log, true);
     else
         density_loop(f, *in, constants, log, false);
@@ -104,7 +116,8 @@ INLINE void tails(const family *f, batch in, bool upper, bool log)
     mask side = upper ? ALL_LANES : NO_LANES;
     for (ptrdiff_t i = 0; i < in.n; i += LANES) {
         checked given = shapes_at(f, &in, i);
-        point at = careful_point(operand(&in, CK_X, i), operand(&in, CK_LOC, i), f->discrete ? ONE : operand(&in, CK_SCALE, i));
+        vec scale = f->discrete ? ONE : operand(&in, CK_SCALE, i);
+        point at = careful_point(operand(&in, CK_X, i), operand(&in, CK_LOC, i), scale);
         tail t = f->tail(at, given.a, given.b);
         vec y = log ? log_probability(t, side) : probability(t, side);
         store(in.out + i, pick(given.valid & less(ZERO, at.scale) & equal(at.z, at.z), y, splat(NAN)));
@@ -144,6 +157,12 @@ INLINE void support_ends(const family *f, batch in, bool upper)
 INLINE void terms(vec (*term)(point, vec, vec), batch in)
 {
     vec scale = operand(&in, CK_SCALE, 0), inverse_scale = 1 / scale, unused = ZERO;
+    if (only_x_varies(&in)) {
+        vec loc = operand(&in, CK_LOC, 0), a = operand(&in, CK_A, 0), b = operand(&in, CK_B, 0);
+        for (ptrdiff_t i = 0; i < in.n; i += LANES)
+            store(in.out + i, term(quick_point(stream(in.data[CK_X] + i), loc, scale, inverse_scale, &unused), a, b));
+        return;
+    }
     for (ptrdiff_t i = 0; i < in.n; i += LANES) {
         if (in.index_mask[CK_SCALE])
             scale = operand(&in, CK_SCALE, i), inverse_scale = 1 / scale;

@@ -29,7 +29,8 @@ INLINE tail poisson_tail(point at, vec mu, vec b)
 
 INLINE vec poisson_quantile(vec p, mask upper, vec mu, vec b)
 {
-    return search_counts(poisson_tail_at_count, (shapes){mu, b, ZERO}, p, upper, guess_count(p, upper, mu, mu, ONE), INFINITE);
+    vec guess = guess_count(p, upper, mu, mu, ONE);
+    return search_counts(poisson_tail_at_count, (shapes){mu, b, ZERO}, p, upper, guess, INFINITE);
 }
 
 static const family poisson_family = {

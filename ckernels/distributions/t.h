@@ -50,8 +50,8 @@ static sloped_tail folded_tail(point at, vec df, vec log_peak)
     vec d = 0.5 * (pick(far, df * y, z * z * x) - x); /* y itself may underflow */
     vec root = pick(far, ONE, z) * vsqrt(pick(far, df * y, x));
     mask upper = less(x - y, d);
-    vec fraction = beta_fraction(pick(upper, a, half), pick(upper, half, a), pick(upper, x, y), negated_where(~upper, d),
-                                 ALL_LANES);
+    vec fraction = beta_fraction(pick(upper, a, half), pick(upper, half, a), pick(upper, x, y),
+                                 negated_where(~upper, d), ALL_LANES);
     return (sloped_tail){{log_peak - a * log_spread(at, df, inverse_df), root * fraction, upper}, root, -2 * d};
 }
 
@@ -94,7 +94,9 @@ INLINE vec cauchy_density(point at, const void *none)
 {
     vec spread = 1 + at.z * at.z, density = at.inverse_scale * (2 / TWO_PI) / spread;
     mask overflowed = is_not_finite(spread) | is_not_finite(density);
-    return RARELY(any(overflowed)) ? pick(overflowed, slow_exp(cauchy_log_density(at, none) - slow_log(at.scale)), density) : density;
+    if (RARELY(any(overflowed)))
+        density = pick(overflowed, slow_exp(cauchy_log_density(at, none) - slow_log(at.scale)), density);
+    return density;
 }
 
 INLINE tail cauchy_tail(point at, vec a, vec b)

@@ -33,7 +33,7 @@
     X(uniform, char, 0.2, 0.4, 0.2)
 
 #define TERMS(X) \
-    X(z) X(abs) X(square) X(inverse) X(log) X(log_square) X(deviance) X(inverse_deviance) X(log_complement) \
+    X(z) X(abs) X(inverse) X(log) X(deviance) X(inverse_deviance) X(log_complement) \
     X(times_log) X(log1p) X(log_gamma_peak) X(cell) X(cell_logits) \
     X(gamma_draw) X(poisson_draw) X(binom_draw)
 
@@ -86,7 +86,7 @@ static double formula_nanoseconds(int formula) { return FORMULAS[formula].nanose
 static void evaluate_few(int formula, const ck_operand in[CK_N_OPERANDS], ptrdiff_t first, ptrdiff_t n, double *out)
 {
     real lanes[CK_N_OPERANDS + 1][LANES];
-    batch few = {.n = LANES, .out = lanes[CK_N_OPERANDS]};
+    batch few = {.n = LANES, .out = lanes[CK_N_OPERANDS], .x_is_int64 = in[CK_X].is_int64};
     for (int i = 0; i < CK_N_OPERANDS; i++) {
         const real *data = in[i].data;
         store(lanes[i], in[i].varies ? load_first(data + first, n, data[first + n - 1]) : splat(*data));
@@ -101,7 +101,7 @@ static void evaluate(int formula, const ck_operand in[CK_N_OPERANDS], ptrdiff_t 
 {
     ptrdiff_t first = n < 2048 ? 0 : (ptrdiff_t)(-(uintptr_t)out % sizeof(vec) / sizeof(real));
     real copies[CK_N_OPERANDS][LANES];
-    batch whole = {.n = (n - first) / LANES * LANES, .out = out + first};
+    batch whole = {.n = (n - first) / LANES * LANES, .out = out + first, .x_is_int64 = in[CK_X].is_int64};
     for (int i = 0; i < CK_N_OPERANDS && whole.n > 0; i++) {
         store(copies[i], splat(*in[i].data));
         whole.data[i] = in[i].varies ? in[i].data + first : copies[i];
@@ -116,5 +116,6 @@ static void evaluate(int formula, const ck_operand in[CK_N_OPERANDS], ptrdiff_t 
 }
 
 const ck_formulas FORMULA_TABLE = {
-    formula_name, formula_nanoseconds, evaluate, look_up, sum, accumulate, narrow, widen, from_int64,
+    formula_name, formula_nanoseconds, evaluate, look_up, sum, accumulate, mark_misses, sum_probabilities,
+    narrow, widen, from_int64,
 };

@@ -6,10 +6,12 @@
 
 INLINE vec term_z(point at, vec a, vec b) { return at.z; }
 INLINE vec term_abs(point at, vec a, vec b) { return vabs(at.z); }
-INLINE vec term_square(point at, vec a, vec b) { return at.z * at.z; }
 INLINE vec term_inverse(point at, vec a, vec b) { return at.scale / at.offset; }
-INLINE vec term_log(point at, vec a, vec b) { return log_of(positive_part(at)); }
-INLINE vec term_log_square(point at, vec a, vec b) { return term_log(at, a, b) * term_log(at, a, b); }
+
+INLINE vec term_log(point at, vec a, vec b)
+{
+    return RARELY(any(is_not_normal_positive(at.z))) ? log_of(positive_part(at)) : vlog(at.z);
+}
 
 /* z - 1 - log z, whose mean sets the gamma's shape, and the same of 1 / z. */
 INLINE vec term_deviance(point at, vec a, vec b)
@@ -23,7 +25,10 @@ INLINE vec term_inverse_deviance(point at, vec a, vec b)
 }
 
 /* log(1 - z) */
-INLINE vec term_log_complement(point at, vec a, vec b) { return log_near_one((at.scale - at.offset) * at.inverse_scale, -at.z); }
+INLINE vec term_log_complement(point at, vec a, vec b)
+{
+    return log_near_one((at.scale - at.offset) * at.inverse_scale, -at.z);
+}
 
 /* a log z + b. If a is 0, then z = 0 gives b, and z < 0 still gives NaN. */
 INLINE vec term_times_log(point at, vec a, vec b) { return a * vlog(at.z + only(equal(a, ZERO), splat(REAL_MIN))) + b; }
@@ -43,4 +48,7 @@ INLINE vec log_mass_of_cell(point at, vec n, extended p)
 }
 
 INLINE vec term_cell(point at, vec n, vec p) { return log_mass_of_cell(at, n, exactly(p)); }
-INLINE vec term_cell_logits(point at, vec n, vec log_p) { return log_mass_of_cell(at, n, (extended){vexp(log_p), log_p}); }
+INLINE vec term_cell_logits(point at, vec n, vec log_p)
+{
+    return log_mass_of_cell(at, n, (extended){vexp(log_p), log_p});
+}

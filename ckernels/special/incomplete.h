@@ -84,7 +84,8 @@ static vec beta_fraction(vec a, vec b, vec x, vec d, mask wanted)
             vec last = (a + m) * inverse * ((a + b + m) * inverse * x_unit);
             m += 1;
             vec drift = m * (b - m) * x_unit, next = 1 / (a + (2 * m + 1));
-            extend_fraction(&f, last * drift, m * unit + drift * inverse + (a + m) * next * (d + 1 + m * (2 - x)) * unit);
+            vec pull = (a + m) * next * (d + 1 + m * (2 - x));
+            extend_fraction(&f, last * drift, (m + pull) * unit + drift * inverse);
             inverse = next;
         }
         if (!review_fraction(&f))
@@ -150,7 +151,8 @@ static sloped_tail incomplete_gamma(vec a, vec log_peak, extended x)
     if (any(rest))
         result.tail.factor = gamma_fraction(a, x.value, upper, rest);
     if (any(large)) {
-        result.tail = pick_tail(large, uniform_expansion(a, deviance, less(ZERO, excess), false, ONE, ZERO), result.tail);
+        tail expansion = uniform_expansion(a, deviance, less(ZERO, excess), false, ONE, ZERO);
+        result.tail = pick_tail(large, expansion, result.tail);
         result.log_density = only(large, log_peak);
     }
     if (any(tiny)) {

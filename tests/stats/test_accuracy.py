@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from pathlib import Path
 
 import mpmath as mp
@@ -9,6 +10,7 @@ from numpy import inf
 from numpy.testing import assert_allclose, assert_array_equal
 
 from probkern import stats
+from probkern._core._dispatch import current_isa, select_isa, usable_isas
 
 HARD_CASES = json.loads(Path(__file__).with_name("hard_cases.json").read_text())
 each_family = pytest.mark.parametrize("name", sweep.SHAPES)
@@ -53,15 +55,13 @@ def test_scalar_parameters_give_the_same_bits_as_arrays(isa, rng, name):
         frozen, masses = getattr(stats, name)(*shapes, loc=1), rng.random(2100)
         repeated, x = frozen.dist(*(np.full(2100, shape) for shape in shapes), loc=np.ones(2100)), frozen.ppf(masses)
         for method in methods_of(name):
-            at = masses if method in ('ppf', 'isf') else x
+            at = masses if method in ("ppf", "isf") else x
             assert_array_equal(getattr(frozen, method)(at), getattr(repeated, method)(at), err_msg=method)
 
 
 @each_family
 def test_the_instruction_sets_agree(request, rng, name):
-    from probkern._core._dispatch import current_isa, select_isa, usable_isas
-
-    request.addfinalizer(lambda before=current_isa(): select_isa(before))
+    request.addfinalizer(partial(select_isa, current_isa()))
     x, masses, shapes = wide_sample(name, rng, 2000)
     for method in methods_of(name):
         results = []
@@ -128,7 +128,9 @@ def test_logits_reach_where_probabilities_cannot(isa):
 def test_prob_between_does_not_cancel(name, shapes, a, b):
     with mp.workdps(60):
         ends = [
-            getattr(sweep.exact, name)(mp.mpf(np.floor(float(x)) if name in sweep.DISCRETE else x), *map(mp.mpf, shapes))
+            getattr(sweep.exact, name)(
+                mp.mpf(np.floor(float(x)) if name in sweep.DISCRETE else x), *map(mp.mpf, shapes)
+            )
             for x in (a, min(b, 1e300))
         ]
         side = 2 if ends[0][2] < -1 else 1

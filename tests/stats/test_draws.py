@@ -12,7 +12,10 @@ CASES = [
     *(("beta", shapes) for shapes in ((0.05, 4), (0.5, 0.5), (1e6, 3))),
     *(("t", (df,)) for df in (0.3, np.inf)),
     *(("poisson", (mu,)) for mu in (0.01, 11.9, 12, 30, 300, 1e8, 1e15)),
-    *(("binom", shapes) for shapes in ((1, 0.5), (24, 0.5), (60, 0.75), (1000, 0.012), (1000, 0.999), (10**6, 0.4), (10**15, 0.5))),
+    *(
+        ("binom", shapes)
+        for shapes in ((1, 0.5), (24, 0.5), (60, 0.75), (1000, 0.012), (1000, 0.999), (10**6, 0.4), (10**15, 0.5))
+    ),
 ]
 
 
@@ -33,7 +36,9 @@ def test_draws_pass_a_goodness_of_fit_test(rng, name, shapes, per_value):
     assert abs(np.corrcoef(masses[: 1 << 16], masses[1 << 16 : 1 << 17])[0, 1]) < 0.02  # blocks have their own streams
 
 
-@pytest.mark.parametrize(("name", "shapes"), [("poisson", (12,)), ("poisson", (45,)), ("binom", (24, 0.5)), ("binom", (300, 0.05))])
+@pytest.mark.parametrize(
+    ("name", "shapes"), [("poisson", (12,)), ("poisson", (45,)), ("binom", (24, 0.5)), ("binom", (300, 0.05))]
+)
 def test_rejection_leaves_no_count_short(isa, rng, name, shapes):
     """Millions of draws, as a hat that dips below the masses would show only faintly."""
     n, reference = 3_000_000, getattr(scipy.stats, name)(*shapes)

@@ -48,6 +48,13 @@ def test_integer_weights_are_repeated_values(rng, name):
     assert_allclose(family.fit(x, weights=counts), family.fit(x.repeat(counts)), rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["lognorm", "gamma"])
+def test_a_large_sample_is_fitted_as_closely(rng, name):
+    family, theirs = getattr(stats, name), getattr(scipy.stats, name)
+    x = family.rvs(*SHAPES[name], loc=3, size=120_000, rng=rng)
+    assert theirs.nnlf(family.fit(x), x) <= theirs.nnlf(theirs.fit(x), x) + 1e-6
+
+
 def test_counts(rng):
     x = rng.binomial(12, 0.6, 5000)
     assert stats.poisson.fit(x) == pytest.approx((x.mean(), 0))

@@ -233,10 +233,8 @@ def test_scipys_own_functions_take_our_families(rng):
 
 def test_threads_do_not_change_a_bit(rng, on_thread_counts):
     x, a = rng.uniform(size=(2, 200_001))
-    calls = lambda: (
-        stats.beta.cdf(x, a, 3),
-        stats.t.loglik(x, a),
-        stats.gamma.rvs(a, rng=0),
-        stats.gamma.fit(x, floc=0),
-    )  # noqa: E731
+
+    def calls():
+        return stats.beta.cdf(x, a, 3), stats.t.loglik(x, a), stats.gamma.rvs(a, rng=0), stats.gamma.fit(x, floc=0)
+
     assert_same_bits(on_thread_counts(calls))

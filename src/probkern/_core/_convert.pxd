@@ -15,7 +15,8 @@ cdef void convert(Strided source, Py_ssize_t n_runs, Py_ssize_t count, void* out
 
 
 cdef inline bint is_plain(Strided source, int type_number) noexcept nogil:
-    return source.type_number == type_number and source.stride == source.itemsize and source.aligned and not source.swapped
+    return (source.type_number == type_number and source.stride == source.itemsize and source.aligned
+            and not source.swapped)
 
 
 cdef inline bint is_ready(Strided source, Py_ssize_t itemsize) noexcept nogil:

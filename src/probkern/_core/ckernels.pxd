@@ -76,7 +76,7 @@ cdef extern from "ckernels.h" nogil:
 
     ctypedef struct ck_operand:
         const double* data
-        bint varies
+        bint varies, is_int64
 
     ctypedef struct ck_formulas:
         const char* name(int formula) nogil
@@ -85,8 +85,11 @@ cdef extern from "ckernels.h" nogil:
 
         void look_up(const double* table, Py_ssize_t length, double start, bint whole_only, ck_operand x,
                      Py_ssize_t n, double* out) nogil
-        double sum(const double* x, const double* weights, Py_ssize_t n) nogil
+        double sum(const double* x, const double* weights, Py_ssize_t n, bint of_squares) nogil
         void accumulate(ck_operand x, Py_ssize_t n, bint resume, double* sums) nogil
+        void mark_misses(const double* sums, ck_operand expected, double tolerance, double mark, Py_ssize_t n,
+                         double* results) nogil
+        void sum_probabilities(const double* p, Py_ssize_t n_rows, Py_ssize_t n_classes, double* sums) nogil
         void narrow(const double* x, Py_ssize_t n, float* out) nogil
         void widen(const float* x, Py_ssize_t n, double* out) nogil
         void from_int64(const int64_t* x, Py_ssize_t n, double* out) nogil

@@ -71,7 +71,7 @@ class Binom(Discrete):
 
     def _likeliest_trials(self, sample: Sample, p: float | None, loc: float, mean: float) -> int:
         """The likelihood has one peak in n, so bisect on its slope."""
-        if mean > 0 and (p == 0 or (p is None and sample.average("square", loc + mean) >= mean)):
+        if mean > 0 and (p == 0 or (p is None and sample.two_moments("z", loc + mean, 1.0)[1] >= mean)):
             raise ValueError(
                 "No finite n fits these counts best: they vary at least as a Poisson's do. Fix it with fn=."
             )

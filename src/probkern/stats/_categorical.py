@@ -97,11 +97,12 @@ def _entries(tables: Floats, k: ArrayLike, loc: Any, below: float, above: float,
 
 def _mass(log: bool, k: ArrayLike, parameters: Parameters, out: Out, dtype: Precision) -> Any:
     chances, loc, _ = parameters
-    if chances.are_logits or not chances.stack or np.size(k) > chances.values.size:
+    classes = _classes(k, loc) if chances.stack else None
+    if chances.are_logits or classes is None or classes.shape not in ((), chances.stack):
         tables, nothing = (chances.log_p, -np.inf) if log else (chances.p, 0)
         return deliver_as(chances.or_nan(_entries(tables, k, loc, nothing, nothing, whole_only=True)), out, dtype)
-    # With about a row of p for each k, one pass checks the rows and picks from them.
-    result = pick(chances.p, _classes(k, loc), 0, 0, True, sum_tolerance(chances.values))
+    # With a row of p for each k, one pass checks the rows and picks from them.
+    result = pick(chances.p, classes, 0, 0, True, sum_tolerance(chances.values))
     if log and result.size:
         log_in_place(result.reshape(-1))
     return deliver_as(result, out, dtype)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from probkern.stats._family import Continuous, Moments
+from probkern.stats._family import LocationScale, Moments
 from probkern.stats._sample import Sample
 from probkern.stats._t import t
 
 
-class Cauchy(Continuous):
+class Cauchy(LocationScale):
     """cauchy(loc=0, scale=1): the density 1 / (pi (1 + z^2)). It has no moments."""
 
     name = "cauchy"

@@ -1,26 +1,30 @@
 """Per-element picks from, and searches in, tables with one entry per class."""
 cimport cython
 cimport numpy as cnp
-from libc.math cimport NAN, fabs
+from libc.math cimport NAN
 
 from probkern._core._convert cimport FlatReader
+from probkern._core._dispatch cimport current_formulas
 from probkern._core._jobs cimport Job
+from probkern._core.ckernels cimport ck_operand
 
 import numpy as np
 
 cnp.import_array()
 
 cdef enum:
-    BLOCK = 512
+    BLOCK = 128
 
 
-def pick(tables, x, double below, double above, bint whole_only, double tolerance=-1):
+def pick(tables, x, double below, double above, bint whole_only, tolerance=None):
     """tables[..., floor(x)]. Off the table, or with `whole_only` for a fraction, it is `below` or `above`.
 
     Given a tolerance, it is NaN where the table is not probabilities that sum to 1 within it.
+    Each table must then have an x of its own.
     """
     cdef PerClass job = PerClass.__new__(PerClass)
-    job.below, job.above, job.whole_only, job.tolerance = below, above, whole_only, tolerance
+    job.below, job.above, job.whole_only = below, above, whole_only
+    job.checks, job.tolerance = tolerance is not None, tolerance or 0
     return job.collect(tables, x)
 
 
@@ -38,6 +42,7 @@ cdef class PerClass(Job):
     cdef double* out
     cdef Py_ssize_t n, n_classes, chunk_size, step
     cdef double below, above, tolerance
+    cdef bint checks
     cdef bint whole_only, searches
 
     cdef object collect(self, stack_of_tables, x):
@@ -53,10 +58,12 @@ cdef class PerClass(Job):
         cdef Py_ssize_t n_members = cnp.PyArray_SIZE(tables) // self.n_classes
         if n_members == self.n:
             self.step = 1
+        elif self.checks:
+            raise ValueError("Only tables with one x each can be checked.")
         elif n_members > 1:
             self.members = FlatReader(np.broadcast_to(np.arange(n_members, dtype=np.float64).reshape(stack), shape))
         self.reserve(2 * BLOCK * sizeof(double))
-        self.chunk_size = self.split(self.n, 3 if self.searches else 1 + 0.3 * self.n_classes * (self.tolerance >= 0), BLOCK)
+        self.chunk_size = self.split(self.n, 3 if self.searches else 1 + 0.3 * self.n_classes * self.checks, BLOCK)
         self.run()
         return out
 
@@ -68,34 +75,30 @@ cdef class PerClass(Job):
         cdef const double* table
         cdef const double* tables = self.tables
         cdef double* out = self.out
+        cdef double* sums = <double*>scratch + <int>BLOCK  # in the place of `members`, which checks do not have
+        cdef double unit = 1
+        cdef ck_operand one = ck_operand(&unit, False, False)
         cdef Py_ssize_t step = self.step
-        cdef double below = self.below, above = self.above, tolerance = self.tolerance, at
+        cdef double below = self.below, above = self.above, at
         cdef bint whole_only = self.whole_only, searches = self.searches
         while first < stop:
             count = min(<Py_ssize_t>BLOCK, stop - first)
             x = <const double*>self.x.read(first, count, scratch, 8, 0)
             if self.members is not None:
                 members = <const double*>self.members.read(first, count, <double*>scratch + <int>BLOCK, 8, 0)
+            if self.checks:
+                current_formulas().sum_probabilities(tables + first * k, count, k, sums)
             for i in range(count):
                 table, at = tables + k * (<Py_ssize_t>members[i] if members != NULL else (first + i) * step), x[i]
                 if searches:
                     out[first + i] = search(table, k, at)
-                elif tolerance >= 0 and not is_distribution(table, k, tolerance):
-                    out[first + i] = NAN
                 elif 0 <= at < k:
                     out[first + i] = table[<Py_ssize_t>at] if not whole_only or <Py_ssize_t>at == at else below
                 else:
                     out[first + i] = below if at < 0 else above if at > 0 else NAN
+            if self.checks:
+                current_formulas().mark_misses(sums, one, self.tolerance, NAN, count, out + first)
             first += count
-
-
-cdef inline bint is_distribution(const double* p, Py_ssize_t n, double tolerance) noexcept nogil:
-    cdef double total = -1, least = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        total += p[i]
-        least = p[i] if p[i] < least else least
-    return least == 0 and fabs(total) <= tolerance
 
 
 cdef inline double search(const double* table, Py_ssize_t n, double x) noexcept nogil:

@@ -62,11 +62,11 @@ def dirichlet_shapes(mean_logs: Floats, fixed: Array | None = None) -> Floats:
         shapes = np.where(free, shapes, fixed)
     for _ in range(200):
         total = shapes.sum()
-        gradient, flexibility = mean_logs - digamma(shapes) + digamma(total), free / zeta(2, shapes)
+        gradient, flexibility = mean_logs - digamma(shapes) + digamma(total), free / zeta(2.0, shapes)
         # The Hessian is a diagonal plus a constant.
-        shared = (gradient * flexibility).sum() / max(1 / zeta(2, total) - flexibility.sum(), 1e-16 * total)
+        shared = (gradient * flexibility).sum() / max(1 / zeta(2.0, total) - flexibility.sum(), 1e-16 * total)
         change = np.maximum((gradient + shared) * flexibility / shapes, -0.8)
         shapes = shapes * (1 + change)
-        if np.abs(change).max() < max(1e-9, 1e-14 * total):
+        if np.abs(change).max() < max(1e-6, 1e-14 * total):  # and the next step would be its square
             break
     return shapes

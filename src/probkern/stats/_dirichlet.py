@@ -77,15 +77,14 @@ class Dirichlet(Seeded):
 
     def _log_densities(self, points: Array) -> Floats:
         """Of points (..., n_components)."""
-        alpha, total = np.moveaxis(self._alpha, 0, -1), self._total
+        alpha, total, tolerance = np.moveaxis(self._alpha, 0, -1), self._total, sum_tolerance(points)
         if alpha.ndim == 1 and total <= LARGEST_PLAIN_TOTAL:
-            log_norm = math.lgamma(total) - sum(map(math.lgamma, alpha))
-            logs, sums = _power_terms.over_last_axis(points, (alpha - 1, log_norm / len(alpha), 0.0, 1.0))
+            share_of_constant = (math.lgamma(total) - sum(map(math.lgamma, alpha))) / len(alpha)
+            logs = _power_terms.over_last_axis(points, (alpha - 1, share_of_constant, 0.0, 1.0), 1, tolerance, np.nan)
         else:  # the shares are gammas, given that they sum to 1
-            logs, sums = _gamma_terms.over_last_axis(points, (alpha, 0.0, 1 / total[..., None]))
+            logs = _gamma_terms.over_last_axis(points, (alpha, 0.0, 1 / total[..., None]), 1, tolerance, np.nan)
             logs -= gamma.logpdf(1.0, total, scale=1 / total)
-        tolerance = sum_tolerance(points)
-        if logs.size and not (1 - tolerance <= sums.min() and sums.max() <= 1 + tolerance and logs.min() > -np.inf):
+        if logs.size and not logs.min() > -np.inf:
             _require_simplex(points, tolerance)
         return logs
 

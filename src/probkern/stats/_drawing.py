@@ -63,7 +63,9 @@ def draw(frozen: Frozen, size: Any, rng: np.random.Generator, out: Out, dtype: P
     return int(result) if counts and not shape else deliver(result, out)
 
 
-def draw_by_rejection(attempt: Formula, first: Fill, rest: Fill, rng: np.random.Generator, out: Floats, *shapes: Any) -> None:
+def draw_by_rejection(
+    attempt: Formula, first: Fill, rest: Fill, rng: np.random.Generator, out: Floats, *shapes: Any
+) -> None:
     """Try a sampler of ckernels/distributions/draws.h on all at once, and again on those that fail.
 
     `first` draws the number that it starts from. `rest` is any exact sampler, for when few are left or most fail.

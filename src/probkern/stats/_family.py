@@ -49,21 +49,21 @@ class Family(Seeded):
         self._isf: Method = Formula(f"{prefix}.isf")
         self._low: Method = Formula(f"{prefix}.low")  # the ends of the support; NaN for invalid parameters
         self._high: Method = Formula(f"{prefix}.high")
-        self._log_likelihood = Formula(f"{prefix}.logpdf").total
+        self._log_likelihood: Callable[[Any, Parameters, Array | None], Any] = Formula(f"{prefix}.logpdf").total
 
     # ---- Hooks ----
 
-    def _moments(self, *shapes: Floats) -> Moments:
+    def _moments(self, *shapes: Any) -> Moments:
         """Mean, variance, skewness and excess kurtosis."""
         raise NotImplementedError
 
-    def _raw_moment(self, order: int, *shapes: Floats) -> Any:
+    def _raw_moment(self, order: int, *shapes: Any) -> Any:
         raise NotImplementedError
 
-    def _entropy(self, *shapes: Floats) -> Any:
+    def _entropy(self, *shapes: Any) -> Any:
         raise NotImplementedError
 
-    def _mode(self, *shapes: Floats) -> Any:
+    def _mode(self, *shapes: Any) -> Any:
         return 0.0
 
     def _draw(self, rng: np.random.Generator, out: Floats, *shapes: Any) -> None:
@@ -223,9 +223,6 @@ class Continuous(Family):
         """The upper end of the standard support."""
         return float(self(*[1] * self.numargs).b)
 
-    def _parse(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> Parsed:
-        return self, (loc, scale)
-
     def pdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         family, parameters = self._parse(*args, **kwds)
         return family._density(x, parameters, out, dtype)
@@ -273,6 +270,13 @@ class Continuous(Family):
         return values.mean(dtype=np.float64) - scale * mean, scale
 
 
+class LocationScale(Continuous):
+    """A continuous family without shapes."""
+
+    def _parse(self, loc: ArrayLike = 0.0, scale: ArrayLike = 1.0) -> Parsed:
+        return self, (loc, scale)
+
+
 class Discrete(Family):
     _frozen = FrozenDiscrete
     a: float = 0
@@ -314,14 +318,14 @@ class Discrete(Family):
         tolerance: float = 1e-10,
         chunksize: int = 32,
     ) -> Any:
-        """E[func(X)] over lb <= X <= ub. The sum covers all the mass, so SciPy's last three arguments change nothing."""
+        """E[func(X)] over lb <= X <= ub. All the mass is summed, so the last three arguments change nothing."""
         return self(*args, loc=loc).expect(func, lb, ub, conditional)
 
-    def _factorial_moment(self, order: int, *shapes: Floats) -> Any:
+    def _factorial_moment(self, order: int, *shapes: Any) -> Any:
         """E[X (X - 1) ... (X - order + 1)]"""
         raise NotImplementedError
 
-    def _raw_moment(self, order: int, *shapes: Floats) -> Any:
+    def _raw_moment(self, order: int, *shapes: Any) -> Any:
         from scipy.special import stirling2
 
         return sum(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,27 +54,33 @@ def _fixed_parameters(family: Family, kwds: dict[str, Any]) -> list[Any]:
     return fixed
 
 
-def climb(objective: Callable[[float], float], low: float, high: float) -> float:
-    """The first local maximum met on walking uphill from 0, or else the end that the walk reaches.
+def climb(objective: Callable[[float], float], low: float, high: float, start: float = 0, step: float = 1) -> float:
+    """The first local maximum met on walking uphill from `start`, or else the end that the walk reaches.
 
     Likelihoods with a free end can be unbounded there, so the steps start short: the estimate that
     is wanted is the local maximum on the way.
     """
-    from scipy.optimize import minimize_scalar
-
-    at = min(max(0.0, low + 1), high - 1)
-    behind, height = at - 1, objective(at)
-    if (other := objective(behind)) > height:
-        at, behind, height = behind, at, other
-    step = at - behind
+    heights = cache(objective)
+    at = min(max(start, low + step), high - step)
+    behind = at - step
+    if heights(behind) > heights(at):
+        at, behind, step = behind, at, -step
     while low < at < high:
         ahead = min(max(at + step, low), high)
-        if not (next_height := objective(ahead)) > height:
-            bounds = (min(behind, ahead), max(behind, ahead))
-            best = minimize_scalar(lambda t: -objective(t), bounds=bounds, method="bounded", options={"xatol": 2e-6})
-            return float(best.x) if -best.fun > height else at
-        behind, at, height, step = at, ahead, next_height, step * 1.15
+        if not heights(ahead) > heights(at):
+            is_peak = heights(ahead) < heights(at) > heights(behind)  # or else it is level to rounding
+            return _summit(heights, (behind, at, ahead)) if is_peak else at
+        behind, at, step = at, ahead, step * (1.15 if abs(step) > 0.5 else 2)
     return at
+
+
+def _summit(heights: Callable[[float], float], bracket: tuple[float, float, float]) -> float:
+    from scipy.optimize import minimize_scalar
+
+    origin = bracket[1] - 2  # Brent's tolerance is relative, so the search is kept away from zero
+    known = {t - origin: t for t in bracket}
+    shifted: Any = tuple(known)
+    return float(minimize_scalar(lambda t: -heights(known.get(t, t + origin)), shifted, tol=1e-6).x + origin)
 
 
 def maximize(
@@ -96,15 +103,21 @@ def log_gap_limit(end: float, spread: float) -> float:
 
 
 def fit_with_lower_end(
-    family: Family, sample: Sample, loc: float | None, fit_above: Callable[[float], tuple[float, float, float]]
+    family: Family, sample: Sample, loc: float | None, fit_above: Callable[[Sample, float], tuple[float, float, float]]
 ) -> tuple[float, float, float]:
-    """For a support that starts at loc. `fit_above(loc)` gives the best shape and scale, and their likelihood."""
+    """For a support that starts at loc. `fit_above` gives the best shape and scale for a loc, and their likelihood."""
+
+    def best_gap(part: Sample, gap: float, step: float) -> float:
+        least = min(log_gap_limit(sample.low, spread), FARTHEST - 2)
+        return climb(lambda t: fit_above(part, sample.low - spread * math.exp(t))[2], least, FARTHEST, gap, step)
+
     if loc is None:
         sample.require_spread(family)
-        spread = sample.glance(sample.low)[1]
-        least = min(log_gap_limit(sample.low, spread), FARTHEST - 2)
-        gap = climb(lambda t: fit_above(sample.low - spread * math.exp(t))[2], least, FARTHEST)
-        loc = sample.low - spread * math.exp(gap)
+        spread, gap, step = sample.glance(sample.low)[1], 0.0, 1.0
+        if len(sample.values) > 100_000 and (few := sample.thinned(31)).low < few.high:
+            rough = best_gap(few, gap, step)
+            gap, step = (rough, 0.05) if abs(rough) < 8 else (gap, step)
+        loc = sample.low - spread * math.exp(best_gap(sample, gap, step))
     sample.require_within(family, loc)
-    shape, scale, _ = fit_above(loc)
+    shape, scale, _ = fit_above(sample, loc)
     return shape, loc, scale

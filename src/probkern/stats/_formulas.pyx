@@ -7,7 +7,7 @@ cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
 from cpython.long cimport PyLong_Check
 
-from probkern._core._convert cimport FlatReader
+from probkern._core._convert cimport FlatReader, is_plain
 from probkern._core._dispatch cimport current_formulas
 from probkern._core._jobs cimport Job
 from probkern._core.ckernels cimport CK_A, CK_LOC, CK_N_OPERANDS, CK_SCALE, CK_X, ck_formulas, ck_operand
@@ -22,7 +22,7 @@ cdef extern from "numpy/arrayobject.h":
     object PyArray_Scalar(void* value, cnp.dtype dtype, void* base)
 
 cdef enum:
-    BLOCK = 1024  # values per call of a formula, so that converted operands stay in the first-level cache
+    BLOCK = 512  # values per call of a formula, so that converted operands stay in the first-level cache
     LONG_BLOCK = 16384  # where nothing is converted, the second level will do
     LEAST_TO_TABULATE = 4096
 
@@ -52,10 +52,10 @@ cdef class Formula:
     """A named formula. `of_counts` says that x is mostly whole numbers, whose results can be tabulated."""
 
     cdef int index
-    cdef bint of_counts
+    cdef bint of_counts, is_mass
 
     def __cinit__(self, str name, bint of_counts=False):
-        self.index, self.of_counts = INDEX[name], of_counts
+        self.index, self.of_counts, self.is_mass = INDEX[name], of_counts, of_counts and name.endswith("pdf")
 
     def __call__(self, x, tuple parameters not None, out=None, dtype=None):
         cdef Py_ssize_t i, n = len(parameters)
@@ -70,7 +70,7 @@ cdef class Formula:
         if not is_scalar:
             return self.of_arrays(x, parameters, out, dtype)
         for i in range(CK_N_OPERANDS):
-            operands[i] = ck_operand(&values[i], False)
+            operands[i] = ck_operand(&values[i], False, False)
         current_formulas().evaluate(self.index, operands, 1, &result)
         return PyArray_Scalar(&result, FLOAT64, NULL)
 
@@ -90,6 +90,7 @@ cdef class Formula:
         job.out, job.itemsize, job.needs_buffers = cnp.PyArray_BYTES(result), itemsize, itemsize == 4
         if self.of_counts and current_formulas().nanoseconds(self.index) > 1:
             self.tabulate(job, given, parameters)
+        job.takes_integers = job.table is not None or self.is_mass
         job.start(self.index, given, given.shape, 1)
         return deliver(result, out)
 
@@ -104,8 +105,8 @@ cdef class Formula:
             job.table_start = low
         return 0
 
-    def total(self, x, tuple parameters not None, weights=None):
-        """The weighted sum of the results, without holding them. A weight of zero leaves its term out."""
+    def total(self, x, tuple parameters not None, weights=None, bint with_squares=False):
+        """The weighted sum of the results, and if asked of their squares. A weight of zero leaves its term out."""
         cdef Operands given = Operands(x, parameters)
         cdef Total job = Total.__new__(Total)
         job.needs_buffers = True
@@ -113,28 +114,32 @@ cdef class Formula:
         if weights is not None:
             shape = np.broadcast_shapes(shape, weights.shape)
             job.weights = FlatReader(np.broadcast_to(weights, shape))
-        total = job.new_totals(1)
+        totals = job.new_totals(1 + with_squares)
         job.start(self.index, given, shape, 1)
-        return total[0]
+        return totals if with_squares else totals[0]
 
-    def over_last_axis(self, x, tuple parameters not None):
-        """The sums of the results, and of x itself, along the last axis of the broadcast operands."""
+    def over_last_axis(self, x, tuple parameters not None, expected, double tolerance, double mark):
+        """The sums of the results along the last axis of the broadcast operands.
+
+        Where x itself does not sum to `expected` within the tolerance, `mark` is added: NaN or an infinity.
+        """
         cdef Operands given = Operands(x, parameters)
         shape, n_columns = given.shape[: len(given.shape) - 1], given.shape[len(given.shape) - 1]
-        sums, x_sums = np.empty(shape), np.empty(shape)
+        sums = np.empty(shape)
         if n_columns == 0 or sums.size < min(n_columns, 128):  # columns too short to fill the lanes
-            self(x, parameters).sum(axis=-1, out=sums)
-            np.broadcast_to(x, given.shape).sum(axis=-1, dtype=FLOAT64, out=x_sums)
-            return sums, x_sums
+            with np.errstate(invalid="ignore"):
+                self(x, parameters).sum(axis=-1, out=sums)
+                misses = np.broadcast_to(x, given.shape).sum(axis=-1, dtype=FLOAT64) - expected
+                return np.add(sums, mark, out=sums, where=~(np.abs(misses) <= tolerance))
         cdef RowSums job = RowSums.__new__(RowSums)
-        job.needs_buffers = True
-        job.sums, job.x_sums, job.n_columns = <double*>cnp.PyArray_DATA(sums), <double*>cnp.PyArray_DATA(x_sums), n_columns
+        job.sums, job.n_columns, job.needs_buffers = <double*>cnp.PyArray_DATA(sums), n_columns, True
+        job.expected, job.tolerance, job.mark = FlatReader(np.broadcast_to(expected, shape)), tolerance, mark
         for i, array in enumerate(given.arrays):
             if array is not None:
                 array = np.broadcast_to(array, given.shape)
                 job.column_strides[i], given.arrays[i] = array.strides[len(shape)], array[..., 0]
         job.start(self.index, given, shape, n_columns)
-        return sums, x_sums
+        return sums
 
 
 def look_up(table, x, loc, bint whole_only):
@@ -143,6 +148,7 @@ def look_up(table, x, loc, bint whole_only):
     cdef Values job = Values.__new__(Values)
     result = np.empty(given.shape)
     job.out, job.itemsize = cnp.PyArray_BYTES(result), 8
+    job.takes_integers = True
     job.table, job.table_start, job.whole_only = np.append(table, np.nan), loc, whole_only
     if not 1 < cnp.PyArray_SIZE(job.table) < 1 << 31:
         raise ValueError("A table must have from 1 to 2^31 - 2 entries.")
@@ -196,7 +202,8 @@ cdef class Elementwise(Job):
     cdef const ck_formulas* formulas
     cdef int index
     cdef Py_ssize_t n, chunk_size, block
-    cdef bint needs_buffers
+    cdef bint needs_buffers, takes_integers
+    cdef const double* integers  # x, if it is plain int64 that the kernel converts as it goes
     cdef double[CK_N_OPERANDS] numbers
     cdef Py_ssize_t[CK_N_OPERANDS] column_strides
     cdef list keep_alive
@@ -209,7 +216,8 @@ cdef class Elementwise(Job):
     cdef int start(self, int index, Operands given, tuple shape, Py_ssize_t n_columns) except -1:
         cdef FlatReader reader
         cdef int i
-        self.formulas, self.index, self.numbers, self.keep_alive, self.n = current_formulas(), index, given.numbers, [], 1
+        self.formulas, self.index = current_formulas(), index
+        self.numbers, self.keep_alive, self.n = given.numbers, [], 1
         for length in shape:
             self.n *= length
         for i, array in enumerate(given.arrays):
@@ -217,7 +225,11 @@ cdef class Elementwise(Job):
                 reader = FlatReader(array if array.shape == shape or array.size == 1 else np.broadcast_to(array, shape))
                 self.keep_alive.append(reader)
                 self.readers[i], self.varies[i] = <void*>reader, not reader.is_constant()
-                self.needs_buffers |= self.varies[i] and not reader.is_direct(8)
+                if i == CK_X and self.takes_integers and self.varies[i] and reader.ndim == 1 and is_plain(
+                        reader.last_axes, cnp.NPY_INT64):
+                    self.integers = <const double*>reader.last_axes.data
+                else:
+                    self.needs_buffers |= self.varies[i] and not reader.is_direct(8)
         self.reserve((CK_N_OPERANDS + 2) * BLOCK * sizeof(double))
         self.chunk_size = self.split(self.n, n_columns * (self.value_nanoseconds() + 0.1 * len(self.keep_alive)), BLOCK)
         self.block = BLOCK if self.needs_buffers else LONG_BLOCK
@@ -234,8 +246,10 @@ cdef class Elementwise(Job):
         """Uses the buffers from the third on."""
         cdef int i
         for i in range(CK_N_OPERANDS):
-            operands[i] = ck_operand(&self.numbers[i], self.varies[i])
-            if self.readers[i] != NULL:
+            operands[i] = ck_operand(&self.numbers[i], self.varies[i], i == CK_X and self.integers != NULL)
+            if operands[i].is_int64:
+                operands[i].data = self.integers + first
+            elif self.readers[i] != NULL:
                 operands[i].data = <const double*>(<FlatReader>self.readers[i]).read(
                     first if self.varies[i] else 0, n if self.varies[i] else 1, buffers + (2 + i) * BLOCK, 8,
                     column * self.column_strides[i])
@@ -275,11 +289,13 @@ cdef class Total(Elementwise):
     cdef void process(self, Py_ssize_t first, Py_ssize_t n, double* buffers, double* sums) noexcept nogil:
         cdef ck_operand[CK_N_OPERANDS] operands
         cdef const double* weights = NULL
+        cdef Py_ssize_t power
         self.read(first, n, 0, buffers, operands)
         self.formulas.evaluate(self.index, operands, n, buffers)
         if self.weights is not None:
             weights = <const double*>self.weights.read(first, n, buffers + BLOCK, 8, 0)
-        sums[0] += self.formulas.sum(buffers, weights, n)
+        for power in range(self.n_totals):
+            sums[power] += self.formulas.sum(buffers, weights, n, power == 1)
 
 
 @cython.final
@@ -287,7 +303,8 @@ cdef class RowSums(Elementwise):
     """Goes column by column, so that a parameter that belongs to a column is a number."""
 
     cdef double* sums
-    cdef double* x_sums
+    cdef FlatReader expected
+    cdef double tolerance, mark
     cdef Py_ssize_t n_columns
 
     cdef void process(self, Py_ssize_t first, Py_ssize_t n, double* buffers, double* unused) noexcept nogil:
@@ -296,5 +313,9 @@ cdef class RowSums(Elementwise):
         for column in range(self.n_columns):
             self.read(first, n, column, buffers, operands)
             self.formulas.evaluate(self.index, operands, n, buffers)
-            self.formulas.accumulate(ck_operand(buffers, True), n, column > 0, self.sums + first)
-            self.formulas.accumulate(operands[<int>CK_X], n, column > 0, self.x_sums + first)
+            self.formulas.accumulate(ck_operand(buffers, True, False), n, column > 0, self.sums + first)
+            self.formulas.accumulate(operands[<int>CK_X], n, column > 0, buffers + BLOCK)
+        cdef bint varies = not self.expected.is_constant()
+        cdef const void* expected = self.expected.read(first if varies else 0, n if varies else 1, buffers, 8, 0)
+        self.formulas.mark_misses(buffers + BLOCK, ck_operand(<const double*>expected, varies, False), self.tolerance,
+                                  self.mark, n, self.sums + first)

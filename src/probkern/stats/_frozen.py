@@ -91,7 +91,7 @@ class Frozen(Seeded):
         """The central interval that holds this share of the mass."""
         share = np.asarray(real_array(confidence, "confidence"), dtype=np.float64)
         if ((share < 0) | (share > 1)).any():
-            raise ValueError(f"confidence must lie between 0 and 1, not {confidence}.")
+            raise ValueError(f"confidence must lie between 0 and 1, not {confidence!r}.")
         return self.ppf((1 - share) / 2), self.isf((1 - share) / 2)
 
     def support(self) -> tuple[Any, Any]:

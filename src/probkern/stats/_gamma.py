@@ -79,7 +79,7 @@ def fit_gamma(
         sample.require_spread(family)
     sign = -1 if inverse else 1
 
-    def fit_above(loc: float) -> tuple[float, float, float]:
+    def fit_above(sample: Sample, loc: float) -> tuple[float, float, float]:
         nearest = sample.low - loc
         typical = nearest / sample.average("inverse", loc, nearest) if inverse else sample.mean_above(loc)
         # The log of the mean less the mean log, summed so that it does not cancel.

@@ -40,7 +40,7 @@ def _gauss_legendre(frozen: Any, a: Floats, b: Floats) -> tuple[Floats, Array]:
     return (b - a) * mean, np.abs(frozen.pdf(a) - frozen.pdf(b)) < 0.1 * mean
 
 
-def _few_masses(frozen: Any, a: Floats, b: Floats) -> tuple[Floats, Array]:
+def _few_masses(frozen: Any, a: Floats, b: Floats) -> tuple[Any, Array]:
     loc = frozen._parameters[-2]
     first = np.floor(a - loc) + 1 + loc
     return sum(frozen.pmf(first + i) * (first + i <= b) for i in range(N_NODES)), b < first + N_NODES

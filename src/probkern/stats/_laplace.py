@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from probkern.stats._family import Continuous, Moments
+from probkern.stats._family import LocationScale, Moments
 from probkern.stats._sample import Sample
 
 
-class Laplace(Continuous):
+class Laplace(LocationScale):
     """laplace(loc=0, scale=1): the density exp(-|z|) / 2."""
 
     name = "laplace"

@@ -39,13 +39,21 @@ class Lognorm(Continuous):
         if s is None:
             sample.require_spread(self)
 
-        def fit_above(loc: float) -> tuple[float, float, float]:
-            unit = sample.reach(loc)
-            mean_log = sample.average("log", loc, unit)
-            best_scale = scale or unit * math.exp(mean_log)
-            square = sample.average("log_square", loc, best_scale)
-            best_s = s or math.sqrt(square)
-            return best_s, best_scale, -math.log(best_s * unit) - mean_log - square / (2 * best_s**2)
+        centre = float(sample.values[0])
+
+        def fit_above(sample: Sample, loc: float) -> tuple[float, float, float]:
+            unit = scale or centre - loc
+            mean, square = sample.two_moments("log", loc, unit)
+            if scale is None and mean * mean > 0.99 * square:  # too far off for the variance to survive
+                unit *= math.exp(mean)
+                mean, square = sample.two_moments("log", loc, unit)
+            spread = square if scale else max(square - mean * mean, 1e-300)
+            best_s = s or math.sqrt(spread)
+            return (
+                best_s,
+                scale or unit * math.exp(mean),
+                -math.log(best_s) - math.log(unit) - mean - spread / (2 * best_s**2),
+            )
 
         return fit_with_lower_end(self, sample, loc, fit_above)
 

@@ -60,9 +60,7 @@ class Multinomial(Seeded):
                 f"x has shape {counts.shape}, but its last axis must count the {chances.n_classes} classes."
             )
         cells, p = (_cells_of_logits, chances.log_p) if chances.are_logits else (_cells, chances.values)
-        logs, totals = cells.over_last_axis(counts, (self._n[..., None], p, 0.0, 1.0))
-        if (miscounted := totals != self._n).any():
-            logs[miscounted & ~np.isnan(logs)] = -np.inf
+        logs = cells.over_last_axis(counts, (self._n[..., None], p, 0.0, 1.0), self._n, 0, -np.inf)
         logs -= self._log_total
         return np.asarray(chances.or_nan(logs))
 
@@ -132,7 +130,12 @@ class Multinomial(Seeded):
             draws[block] = source.multinomial(n, p / p.sum(axis=-1, keepdims=True), len(draws[block]))
 
         by_class = len(draws) >= 2000 and n_classes <= 32
-        draw_in_blocks(fill_by_class if by_class else fill_by_row, len(draws), self._source(rng, random_state), 2 if by_class else n_classes)
+        draw_in_blocks(
+            fill_by_class if by_class else fill_by_row,
+            len(draws),
+            self._source(rng, random_state),
+            2 if by_class else n_classes,
+        )
         return deliver(draws.reshape(*shape, n_classes), None)
 
 
@@ -190,7 +193,8 @@ class MultinomialFamily(VectorFamily):
         """(n, p) for rows of counts. n is each row's total, or one number if they agree."""
         rows = with_sample_weight(as_rows(real_array(x, "x"), "x"), weights, "weights")
         counts = real_array(x, "x")
-        logs, totals = _cells.over_last_axis(counts, (1.0, 1.0, 0.0, 1.0))
+        totals = counts.sum(axis=1, dtype=np.float64)
+        logs = _cells.over_last_axis(counts, (1.0, 1.0, 0.0, 1.0), totals, np.inf, np.nan)
         if (faulty := ~np.isfinite(logs)).any():
             raise ValueError(f"Row {faulty.argmax()} of x is {counts[faulty.argmax()]}, but must hold whole counts.")
         sums = (

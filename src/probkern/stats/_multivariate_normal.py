@@ -116,8 +116,8 @@ class MultivariateNormalFamily(VectorFamily):
         return self._for_cdf(args, kwds).logcdf(x, lower_limit=lower_limit, rng=rng)
 
     def _for_cdf(self, args: tuple[Any, ...], kwds: dict[str, Any]) -> MultivariateNormal:
-        settings = dict(zip(("maxpts", "abseps", "releps"), args[3:], strict=False))
-        return self(*args[:3], seed=self._generator, **settings, **kwds)
+        names = ("mean", "cov", "allow_singular", "maxpts", "abseps", "releps")
+        return self(**dict(zip(names[: len(args)], args, strict=True)), seed=self._generator, **kwds)
 
     def rvs(
         self,

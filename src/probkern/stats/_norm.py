@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from probkern.stats._family import Continuous, Moments
+from probkern.stats._family import LocationScale, Moments
 from probkern.stats._sample import Sample
 
 
-class Norm(Continuous):
+class Norm(LocationScale):
     """norm(loc=0, scale=1): the normal with that mean and standard deviation."""
 
     name = "norm"
@@ -28,7 +28,7 @@ class Norm(Continuous):
     def _fit(self, sample: Sample, loc: float | None, scale: float | None) -> tuple[float, float]:
         loc = sample.mean() if loc is None else loc
         unit = sample.reach(loc)
-        return loc, scale or unit * math.sqrt(sample.average("square", loc, unit))
+        return loc, scale or unit * math.sqrt(sample.two_moments("z", loc, unit)[1])
 
 
 norm = Norm()

@@ -44,6 +44,19 @@ class Sample:
         """The weighted mean of a term of ckernels/distributions/terms.h, at z = (x - loc) / scale."""
         return float(formula(term).total(self.values, (loc, scale), self.weights)) / self.total_weight
 
+    def two_moments(self, term: str, loc: float, scale: float) -> tuple[float, float]:
+        """The same mean, and that of the term's square."""
+        first, second = formula(term).total(self.values, (loc, scale), self.weights, True) / self.total_weight
+        return float(first), float(second)
+
+    def thinned(self, step: int) -> Sample:
+        """Every so many values, and the least."""
+        least = self.values.argmin()
+        values = np.append(self.values[::step], self.values[least])
+        return Sample(
+            values, None if self.weights is None else np.append(self.weights[::step], self.weights[least] / step)
+        )
+
     def reach(self, loc: float) -> float:
         """A unit in which distances from loc can be squared and summed."""
         return max(self.high - loc, loc - self.low) or 1.0

@@ -84,7 +84,8 @@ def inverse_scales(rng: np.random.Generator, df: Any, shape: tuple[int, ...]) ->
     """sqrt(df / chi2(df)), which turns a normal draw into a t."""
     half, scales = np.minimum(df, 1e100) / 2, np.empty(shape)
     gamma._draw(rng, scales.reshape(-1), half if np.ndim(half) == 0 else np.broadcast_to(half, shape).reshape(-1))
-    return np.sqrt(np.divide(half, scales, out=scales), out=scales)
+    np.sqrt(np.divide(half, scales, out=scales), out=scales)
+    return scales
 
 
 t = StudentT()

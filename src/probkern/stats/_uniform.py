@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from probkern._core.types import Floats
-from probkern.stats._family import Continuous, Moments
+from probkern.stats._family import LocationScale, Moments
 from probkern.stats._sample import Sample
 
 
-class Uniform(Continuous):
+class Uniform(LocationScale):
     """uniform(loc=0, scale=1): flat on [loc, loc + scale]."""
 
     name = "uniform"
