@@ -1,0 +1,1 @@
+"""Discrete Bayesian networks, with exact inference on many rows of evidence at once."""
