@@ -34,6 +34,11 @@ INLINE vec invert_tail(sloped_tail (*tail_at)(vec, shapes), shapes given, vec p,
         mask leaving = (equal(tried, splat(LEAST_TRIED)) & less(step, ZERO)) |
                        (equal(tried, splat(1 / LEAST_TRIED)) & less(ZERO, step));
         step = pick(less(ZERO, miss) & ~leaving, vmin(reach, vmax(-reach, step)), step);
+        mask by_complement = leaving & (less(ZERO, step) ^ upper); /* the power law is the other tail's */
+        if (RARELY(any(by_complement))) {
+            vec excess = p * vexpm1(miss), mass = p + excess, rest = 1 - mass;
+            step = pick(by_complement, -vlog1p(excess / rest) * rest / (rate * mass), step);
+        }
         vec growth = vexpm1(step);
         r = pick(pending, pick(less(step, -ONE), tried * slow_exp(step), tried + tried * growth), r);
 

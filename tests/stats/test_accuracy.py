@@ -89,6 +89,12 @@ def test_no_valid_input_gives_nan_or_leaves_its_range(isa, name):
     assert (quantiles[..., :-1] <= quantiles[..., 1:] + 1e-13 * np.clip(np.abs(quantiles[..., 1:]), 0, 1e308)).all()
 
 
+@pytest.mark.parametrize(("name", "shape", "x"), [("t", 4e-5, -5e306), ("gamma", 1e-4, 1e-307)])
+def test_a_quantile_at_the_edge_of_the_floats_from_the_near_side(name, shape, x):
+    frozen = getattr(stats, name)(shape)
+    assert_allclose(frozen.isf(frozen.sf(x)), x, rtol=1e-9)
+
+
 def test_the_reported_faults_of_other_libraries():
     assert stats.gamma.logpdf(inf, 2) == stats.bernoulli.logpmf(1, 0) == -inf
     assert stats.beta.pdf(1, 5, 1) == pytest.approx(5, rel=1e-15)
@@ -161,7 +167,7 @@ def test_entropies_at_any_size(size):
 
 
 def test_entropies_of_wide_counts():
-    for mu in (1e4, 1e9):
+    for mu in (1e4, 1e9, 1e40):
         series = 0.5 * np.log(2 * np.pi * np.e * mu) - 1 / (12 * mu) - 1 / (24 * mu**2) - 19 / (360 * mu**3)
         assert stats.poisson.entropy(mu) == pytest.approx(series, rel=1e-13)
     assert stats.binom.entropy(1e10, 0.5) == pytest.approx(0.5 * np.log(2 * np.pi * np.e * 2.5e9), rel=1e-13)

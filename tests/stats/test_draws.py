@@ -76,6 +76,12 @@ def test_tiny_beta_shapes_give_no_nan(rng):
     assert x.mean() == pytest.approx(5 / 6, abs=0.01)
 
 
+def test_counts_never_wrap_or_round(rng):
+    assert (stats.poisson.rvs(3, loc=2**60, size=999, rng=rng) - 2**60).mean() == pytest.approx(3, abs=0.2)
+    with pytest.raises(ValueError, match="too large for int64"):
+        stats.poisson.rvs(1e19)
+
+
 def test_seeds():
     assert_array_equal(stats.t.rvs(3, size=5, random_state=1), stats.t(3).rvs(5, rng=np.random.default_rng(1)))
     legacy = np.random.RandomState(2)

@@ -55,6 +55,13 @@ def test_a_large_sample_is_fitted_as_closely(rng, name):
     assert theirs.nnlf(family.fit(x), x) <= theirs.nnlf(theirs.fit(x), x) + 1e-6
 
 
+@pytest.mark.parametrize("name", ["beta", "t"])
+def test_data_at_a_huge_offset(rng, name):
+    family = getattr(stats, name)
+    x = family.rvs(*SHAPES[name], size=300, rng=rng) + 1e12
+    assert family.nnlf(family.fit(x), x) == pytest.approx(family.nnlf(family.fit(x - 1e12), x - 1e12), abs=0.01)
+
+
 def test_counts(rng):
     x = rng.binomial(12, 0.6, 5000)
     assert stats.poisson.fit(x) == pytest.approx((x.mean(), 0))

@@ -1,5 +1,6 @@
 """On ordinary input, the values, shapes, types and edges are SciPy's."""
 
+import math
 import pickle
 
 import numpy as np
@@ -87,6 +88,25 @@ def test_expectations_at_any_scale():
     assert stats.poisson(1e6).expect(lambda k: (k - 1e6) ** 2) == pytest.approx(1e6, rel=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("frozen", "func", "options", "expected"),
+    [
+        (stats.uniform(), lambda x: np.log(1 - x), {}, -1),
+        (stats.expon(loc=1), lambda x: np.log(x - 1), {}, -np.euler_gamma),
+        (stats.norm(), lambda x: (0 < x < 0.5) + 1e6 * (x > 4.5), {"points": np.array([0.5, 4.5])}, 3.589135586),
+        (stats.norm(), lambda x: np.exp(1j * x), {"complex_func": True}, np.exp(-0.5)),
+        (stats.expon(scale=0.5), math.exp, {}, 2),
+        (stats.lognorm(2), lambda x: x**4, {}, np.exp(32)),
+        (stats.poisson(30), lambda k: 2**k, {}, np.exp(30)),
+        (stats.poisson(100), np.exp, {}, np.exp(100 * (np.e - 1))),
+        (stats.poisson(30), lambda k: np.exp(1.8 * k), {}, np.exp(30 * np.expm1(1.8))),
+        (stats.poisson(3, loc=0.1), None, {}, 3.1),
+    ],
+)
+def test_awkward_expectations(frozen, func, options, expected):
+    assert frozen.expect(func, **options) == pytest.approx(expected, rel=1e-8)
+
+
 @each_family
 def test_edges(isa, name):
     (ours, theirs), shapes = both(name), SHAPES[name]
@@ -135,7 +155,7 @@ def test_keywords():
         stats.gamma.pdf(x=2, a=3, scale=2, loc=1) == stats.gamma(3, 1, rate=0.5).pdf(x=2) == stats.gamma.pdf(2, 3, 1, 2)
     )
     assert stats.binom.cdf(k=2, p=0.5, n=4) == stats.binom(4, logits=0).cdf(2) == pytest.approx(11 / 16)
-    assert_array_equal(stats.expon.mean(rate=[4, 0, -1]), [0.25, nan, nan])
+    assert_array_equal(stats.expon.mean(rate=[4, 0, -1, nan]), [0.25, nan, nan, nan])
     for call in (
         lambda: stats.gamma.pdf(1),
         lambda: stats.gamma(2, scale=1, rate=1),

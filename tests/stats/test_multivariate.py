@@ -45,6 +45,9 @@ def test_multinomial_edges():
     with pytest.raises(ValueError, match="sums to 1"):
         multinomial(2, [0.25, 75])
     assert multinomial.logpmf([1, 1], 2, logits=[0, -900]) == pytest.approx(np.log(2) - 900, rel=1e-14)
+    assert_array_equal(multinomial.mode(10**13, [0.5, 0.5]), [5e12, 5e12])
+    assert multinomial.mode(10**7, np.float32([0.3, 0.3, 0.400004])).sum() == 10**7
+    assert_allclose(multinomial.cov(1, logits=[40, 0]), np.exp(-40) * np.array([[1, -1], [-1, 1]]))
     with mp.workdps(50):
         x = [250_000_000_100_000, 249_999_999_900_000, 500_000_000_000_000]
         exact = mp.loggamma(10**15 + 1) + sum(

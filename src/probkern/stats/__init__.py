@@ -70,6 +70,8 @@ def _given_scipys_family(function: Any) -> Any:
     @wraps(function)
     def call(dist: Any, *args: Any, **kwds: Any) -> Any:
         is_ours = type(dist).__module__.startswith(__name__)
+        if is_ours and dist.name == "categorical":
+            raise TypeError(f"{function.__name__} needs a family that SciPy has. Use categorical.fit.")
         return function(from_scipy("stats", dist.name) if is_ours else dist, *args, **kwds)
 
     return call

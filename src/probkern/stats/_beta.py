@@ -82,8 +82,10 @@ class Beta(Continuous):
 
         if loc is None and scale is None:
             return ends(*maximize(lambda gaps: likelihood(ends(*gaps)), [0, 0], [(least, FARTHEST)] * 2))
-        gap = climb(lambda t: likelihood(ends(t, t)), least, FARTHEST if scale is None else -least)
-        return ends(gap, gap)
+        # A support of fixed length may fit best against either end of the data.
+        starts, most = ((0,), FARTHEST) if scale is None else ((0, -3, 3), -least)
+        gaps = [climb(lambda t: likelihood(ends(t, t)), least, most, start) for start in starts]
+        return max((ends(gap, gap) for gap in gaps), key=likelihood)
 
 
 beta = Beta()

@@ -19,7 +19,7 @@ from probkern.stats._gamma import gamma
 from probkern.stats._printing import call_text
 from probkern.stats._sample import Sample
 from probkern.stats._simplex import sum_tolerance
-from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks
+from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks, sums_of_others
 
 LARGEST_PLAIN_TOTAL = 200  # up to here, the terms of the plain formula cancel to no more than 1e-13
 LEAST_PLAIN_SHAPE = 0.1  # below it, a gamma draw can underflow
@@ -114,9 +114,7 @@ class Dirichlet(Seeded):
         return self._alpha / self._total
 
     def var(self) -> Any:
-        # Subtracting from the total would lose the others beside a dominant component.
-        before, after = (np.cumsum(np.insert(a[:-1], 0, 0, axis=0), axis=0) for a in (self._alpha, self._alpha[::-1]))
-        return self.mean() * (before + after[::-1]) / self._total / (self._total + 1)
+        return self.mean() * sums_of_others(self._alpha) / self._total / (self._total + 1)
 
     def cov(self) -> Any:
         mean, each = self.mean(), np.arange(len(self._alpha))
@@ -155,9 +153,10 @@ def _require_simplex(points: Array, tolerance: float) -> None:
     with np.errstate(invalid="ignore"):
         outside = (points < 0).any(axis=-1) | (np.abs(points.sum(axis=-1, dtype=np.float64) - 1) > tolerance)
     if outside.any():
-        point = points[tuple(np.argwhere(outside)[0])]
+        point = np.array2string(points[tuple(np.argwhere(outside)[0])], threshold=8)
         raise ValueError(
-            f"x must lie on the simplex, with entries >= 0 that sum to 1 along its first axis, but holds {point}."
+            f"x must lie on the simplex, with entries >= 0 that sum to 1 along its first axis, but holds {point}. "
+            "For draws, which have the components last, pass x.T."
         )
 
 

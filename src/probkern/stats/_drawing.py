@@ -41,7 +41,7 @@ def draw(frozen: Frozen, size: Any, rng: np.random.Generator, out: Out, dtype: P
         raise ValueError(f"Domain error in arguments: to draw from {frozen!r}, it needs {family._needs} throughout.")
     shape = shape_of_draws(getattr(out, "shape", None) if size is None else size, ends.shape)
 
-    counts = hasattr(frozen, "pmf") and dtype is None and out is None and not np.any(np.mod(loc, 1))
+    counts = family._is_discrete and dtype is None and out is None and not np.any(np.mod(loc, 1))
     result = direct_output(out, shape, 8, *(p for p in frozen._parameters if isinstance(p, np.ndarray)))
     if result is None:
         result = np.empty(shape, np.int64 if counts else f"f{float_itemsize(dtype)}")
@@ -55,6 +55,11 @@ def draw(frozen: Frozen, size: Any, rng: np.random.Generator, out: Out, dtype: P
         values = target if target.dtype == np.float64 else np.empty(len(target))
         with np.errstate(over="ignore", under="ignore", divide="ignore"):
             family._draw(source, values, *shapes)
+            if counts:  # a loc too large for a float to count from is added to the integers
+                if values.max() >= 2.0**62:
+                    raise ValueError(f"Draws from {frozen!r} are too large for int64. Pass dtype=np.float64.")
+                np.add(values, np.asarray(loc, dtype=np.int64), out=target, dtype=np.int64, casting="unsafe")
+                return
             _shift(values, loc, scale)
             if values is not target:
                 target[:] = values
@@ -74,6 +79,7 @@ def draw_by_rejection(
         rest(rng, out, *shapes)
         return
     first(rng, out)
+    # The formula takes its second random number in the place of the scale.
     failed = np.flatnonzero(np.isnan(attempt(out, (*shapes, 0.0, rng.random(len(out))), out)))
     again, shapes = np.empty(len(failed)), tuple(shape[failed] if np.ndim(shape) else shape for shape in shapes)
     if 2 * len(failed) > len(out):

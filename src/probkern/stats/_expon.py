@@ -14,7 +14,7 @@ from probkern.stats._sample import Sample
 class Expon(Continuous):
     """expon(loc=0, scale=1, *, rate=None): the density e^-z. rate is 1 / scale."""
 
-    name = "expon"
+    name, _needs = "expon", "scale (or rate) > 0"
     _takes_rate = True
 
     def _parse(self, loc: ArrayLike = 0.0, scale: ArrayLike | None = None, *, rate: ArrayLike | None = None) -> Parsed:

@@ -35,10 +35,16 @@ class Family(Seeded):
     shapes: ClassVar[str | None] = None
     _needs: ClassVar[str] = "scale > 0"
     _frozen: ClassVar[type[Frozen]]
+    _is_discrete: ClassVar[bool] = False
+    _takes_rate: ClassVar[bool] = False
     _parse: Callable[..., Parsed]  # has the family's signature
 
+    def __init_subclass__(cls) -> None:
+        if "_parse" in vars(cls):  # Python's complaints about arguments then name the family
+            cls._parse.__qualname__ = vars(cls).get("name", "distribution")
+
     def __init__(self, formulas: str | None = None) -> None:
-        prefix, discrete = formulas or self.name, isinstance(self, Discrete)
+        prefix, discrete = formulas or self.name, self._is_discrete
         self._density: Method = Formula(f"{prefix}.pdf", discrete)
         self._log_density: Method = Formula(f"{prefix}.logpdf", discrete)
         self._cdf: Method = Formula(f"{prefix}.cdf", discrete)
@@ -120,7 +126,7 @@ class Family(Seeded):
 
     @property
     def _parameter_names(self) -> list[str]:
-        return [*self._shape_names, "loc"] + ["scale"] * isinstance(self, Continuous)
+        return [*self._shape_names, "loc"] + ["scale"] * (not self._is_discrete)
 
     @property
     def numargs(self) -> int:
@@ -146,10 +152,12 @@ class Family(Seeded):
         if np.isnan(family._low(0.0, parameters, None, None)).any():
             return np.float64(np.inf)
         if (values := real_array(x, "x")).ndim > 1:
-            return -family._log_density(values, parameters, None, None).sum(axis=0)
-        return -family._log_likelihood(values, parameters, None)
+            total = family._log_density(values, parameters, None, None).sum(axis=0)
+        else:
+            total = family._log_likelihood(values, parameters, None)
+        return np.where(np.isnan(total), np.inf, -total)[()]
 
-    def prob_between(self, lower: ArrayLike, upper: ArrayLike, /, *args: Any, **kwds: Any) -> Any:
+    def prob_between(self, lower: ArrayLike, upper: ArrayLike, *args: Any, **kwds: Any) -> Any:
         """P(lower < X <= upper), accurate in the tails and for narrow intervals."""
         return self._at(args, kwds).prob_between(lower, upper)
 
@@ -252,14 +260,15 @@ class Continuous(Family):
         func: Callable[[Any], Any] | None = None,
         args: tuple[Any, ...] = (),
         loc: float = 0,
-        scale: float = 1,
+        scale: float | None = None,
         lb: float | None = None,
         ub: float | None = None,
         conditional: bool = False,
         **kwds: Any,
     ) -> Any:
         """E[func(X)] over lb < X < ub, by quadrature. Other keywords go to scipy.integrate.quad."""
-        return self(*args, loc=loc, scale=scale).expect(func, lb, ub, conditional, **kwds)
+        spread = ({} if scale is None else {"scale": scale}) | ({"rate": kwds.pop("rate")} if "rate" in kwds else {})
+        return self(*args, loc=loc, **spread).expect(func, lb, ub, conditional, **kwds)
 
     def fit_loc_scale(self, data: ArrayLike, *args: Any) -> tuple[Any, Any]:
         """The loc and scale that match the mean and variance of the data, given the shapes."""
@@ -278,7 +287,7 @@ class LocationScale(Continuous):
 
 
 class Discrete(Family):
-    _frozen = FrozenDiscrete
+    _frozen, _is_discrete = FrozenDiscrete, True
     a: float = 0
     b: float = np.inf  # over all shapes
 
@@ -317,9 +326,10 @@ class Discrete(Family):
         maxcount: int = 1000,
         tolerance: float = 1e-10,
         chunksize: int = 32,
+        **logits: Any,
     ) -> Any:
         """E[func(X)] over lb <= X <= ub. All the mass is summed, so the last three arguments change nothing."""
-        return self(*args, loc=loc).expect(func, lb, ub, conditional)
+        return self(*args, loc=loc, **logits).expect(func, lb, ub, conditional)
 
     def _factorial_moment(self, order: int, *shapes: Any) -> Any:
         """E[X (X - 1) ... (X - order + 1)]"""

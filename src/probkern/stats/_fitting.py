@@ -17,6 +17,8 @@ from probkern.stats._sample import Sample
 if TYPE_CHECKING:
     from probkern.stats._family import Family
 
+FAR_FROM_ZERO = 1e-5  # a range this small beside the values
+THINNED_ABOVE, THINNING = 100_000, 31  # a large sample's search starts from that of a part of it
 FARTHEST = math.log(1e6)  # an end this many spreads away stands for one at infinity
 
 
@@ -25,19 +27,38 @@ def fit(
 ) -> tuple[Any, ...]:
     method = str(kwds.get("method", "mle")).lower()
     if method != "mle" or "optimizer" in kwds or hasattr(data, "num_censored"):
-        if weights is not None or not hasattr(family, "pdf"):
+        if weights is not None or family._is_discrete:
             raise ValueError("Weights and discrete families are fitted only by maximum likelihood, to plain data.")
         return tuple(from_scipy("stats", family.name).fit(data, *guesses, **kwds))
     if len(guesses) > family.numargs:
         raise TypeError(f"{family.name}.fit takes at most {family.numargs} starting shapes, not {len(guesses)}.")
     fixed = _fixed_parameters(family, {k: v for k, v in kwds.items() if k not in ("method", "loc", "scale")})
-    found = family._fit(Sample(data, weights), *fixed)
+    sample = Sample(data, weights)
+    found = _fit_far_from_zero(family, sample, fixed) or family._fit(sample, *fixed)
     return tuple(np.float64(value) if isinstance(value, float) else value for value in found)
 
 
+def _fit_far_from_zero(family: Family, sample: Sample, fixed: list[Any]) -> tuple[Any, ...] | None:
+    """Search for a free loc on centred data, as floats may be too coarse for its steps where the data lie."""
+    if (
+        family._is_discrete
+        or fixed[-2] is not None
+        or not 0 < sample.high - sample.low < FAR_FROM_ZERO * abs(sample.low)
+    ):
+        return None
+    *shapes, loc, scale = family._fit(Sample(sample.values - np.float64(sample.low), sample.weights), *fixed)
+    moved = (*shapes, loc + sample.low, scale)
+    # Rounding may have put an end of the support on the data.
+    return moved if math.isfinite(sample.log_likelihood(family, *moved)) else None
+
+
 def _fixed_parameters(family: Family, kwds: dict[str, Any]) -> list[Any]:
-    if "frate" in kwds and hasattr(family, "_takes_rate") and "fscale" not in kwds:
-        kwds["fscale"] = None if (rate := kwds.pop("frate")) is None else 1 / rate
+    if family._takes_rate and (rate := kwds.pop("frate", None)) is not None:
+        if kwds.get("fscale") is not None or not rate > 0:
+            raise ValueError(
+                f"Give either fscale or a positive frate, not frate={rate} and fscale={kwds.get('fscale')}."
+            )
+        kwds["fscale"] = 1 / rate
     fixed = []
     for i, name in enumerate(family._parameter_names):
         keys = (f"f{name}", f"fix_{name}", f"f{i}") if i < family.numargs else (f"f{name}",)
@@ -47,9 +68,11 @@ def _fixed_parameters(family: Family, kwds: dict[str, Any]) -> list[Any]:
         fixed.append(float(given[0]) if given else None)
     if kwds:
         raise TypeError(f"Unknown arguments to {family.name}.fit: {', '.join(kwds)}.")
-    if None not in (fixed if hasattr(family, "pdf") else fixed[:-1]):
+    if None not in (fixed[:-1] if family._is_discrete else fixed):
         raise ValueError("All parameters fixed. There is nothing to optimize.")
-    if any(value is not None for value in fixed) and family.shapes != "p":
+    if any(value is not None for value in fixed) and not (
+        family._is_discrete and fixed[0] is None and family.numargs == 1
+    ):
         family(*(1 if value is None else value for value in fixed))  # refuses an invalid one
     return fixed
 
@@ -114,9 +137,10 @@ def fit_with_lower_end(
     if loc is None:
         sample.require_spread(family)
         spread, gap, step = sample.glance(sample.low)[1], 0.0, 1.0
-        if len(sample.values) > 100_000 and (few := sample.thinned(31)).low < few.high:
+        if len(sample.values) > THINNED_ABOVE and (few := sample.thinned(THINNING)).low < few.high:
             rough = best_gap(few, gap, step)
-            gap, step = (rough, 0.05) if abs(rough) < 8 else (gap, step)
+            if abs(rough) < FARTHEST / 2:  # a peak, and not a walk towards either limit
+                gap, step = rough, 0.05
         loc = sample.low - spread * math.exp(best_gap(sample, gap, step))
     sample.require_within(family, loc)
     shape, scale, _ = fit_above(sample, loc)

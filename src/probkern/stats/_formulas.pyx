@@ -101,6 +101,7 @@ cdef class Formula:
             return 0
         low, high = int(x.min()), int(x.max())
         if high - low < min(x.size // 8, 1 << 16) and max(-low, high) < 1 << 52:
+            # look_up wants one more entry below, and two above. No integer in x reaches them.
             job.table = self.of_arrays(np.arange(low - 1, high + 3, dtype=FLOAT64), parameters, None, None).ravel()
             job.table_start = low
         return 0

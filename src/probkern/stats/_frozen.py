@@ -33,7 +33,7 @@ class Frozen(Seeded):
     def checked(self) -> Self:
         """Refuse an invalid scalar parameter. One in an array only makes its own results NaN."""
         if not self._family._accepts(self._parameters):
-            raise ValueError(f"{self!r} is invalid: it needs {self._family._needs}.")
+            raise ValueError(f"{self!r} is invalid: it needs finite parameters with {self._family._needs}.")
         return self
 
     @property
@@ -99,9 +99,9 @@ class Frozen(Seeded):
             0.0, self._parameters, None, None
         )
 
-    def prob_between(self, a: ArrayLike, b: ArrayLike) -> Any:
-        """P(a < X <= b), accurate in the tails and for narrow intervals. It is 0 where b <= a."""
-        return deliver(_integrals.mass_between(self, real_array(a, "a"), real_array(b, "b")), None)
+    def prob_between(self, lower: ArrayLike, upper: ArrayLike) -> Any:
+        """P(lower < X <= upper), accurate in the tails and for narrow intervals. It is 0 where upper <= lower."""
+        return deliver(_integrals.mass_between(self, real_array(lower, "lower"), real_array(upper, "upper")), None)
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
         """The weighted sum of the log densities, without an array of them."""

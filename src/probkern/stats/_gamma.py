@@ -31,13 +31,13 @@ def scale_or_rate(scale: ArrayLike | None, rate: ArrayLike | None) -> Any:
         raise TypeError("Give either scale or rate, not both.")
     with np.errstate(divide="ignore", over="ignore"):
         inverse = np.divide(1, real_array(rate, "rate"), dtype=np.float64)
-    return np.where(inverse < np.inf, inverse, np.nan)[()] if np.isinf(inverse.max(initial=0)) else inverse
+    return np.where(inverse < np.inf, inverse, np.nan)[()] if np.isinf(inverse).any() else inverse
 
 
 class Gamma(Continuous):
     """gamma(a, loc=0, scale=1, *, rate=None): the density z^(a - 1) e^-z / gamma(a). rate is 1 / scale."""
 
-    name, shapes, _needs = "gamma", "a", "a > 0 and scale > 0"
+    name, shapes, _needs = "gamma", "a", "a > 0 and scale (or rate) > 0"
     _takes_rate = True
 
     def _parse(

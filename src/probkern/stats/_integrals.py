@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 NARROW = 0.01  # an interval with less of its tail than this would lose two digits to the difference
 N_NODES = 10
 DEEPEST_TAIL = 700.0  # minus the log of the least mass that an integral reaches
+LEAST_MASS, NEGLIGIBLE = 1e-320, 1e-17
 MOST_TERMS, TERMS_PER_BLOCK = 10**9, 1 << 20
 
 
@@ -28,7 +29,7 @@ def mass_between(frozen: Frozen, a: Array, b: Array) -> Floats:
     if narrow.any():
         a, b = (np.where(narrow, end, 0.0) for end in (a, b))
         with np.errstate(invalid="ignore", over="ignore"):
-            close, usable = (_few_masses if hasattr(frozen, "pmf") else _gauss_legendre)(frozen, a, b)
+            close, usable = (_few_masses if frozen._family._is_discrete else _gauss_legendre)(frozen, a, b)
         mass = np.where(narrow & usable, close, mass)
     return np.asarray(np.maximum(mass, 0))
 
@@ -42,8 +43,15 @@ def _gauss_legendre(frozen: Any, a: Floats, b: Floats) -> tuple[Floats, Array]:
 
 def _few_masses(frozen: Any, a: Floats, b: Floats) -> tuple[Any, Array]:
     loc = frozen._parameters[-2]
-    first = np.floor(a - loc) + 1 + loc
-    return sum(frozen.pmf(first + i) * (first + i <= b) for i in range(N_NODES)), b < first + N_NODES
+    first, last = np.floor(a - loc) + 1, b - loc
+    return sum(
+        _standard(frozen, "_density", first + i) * (first + i <= last) for i in range(N_NODES)
+    ), last < first + N_NODES
+
+
+def _standard(frozen: Frozen, method: str, at: Any) -> Any:
+    """Without loc, whose rounding would take a count off the whole numbers."""
+    return getattr(frozen._family, method)(at, (*frozen._parameters[:-2], 0.0, 1.0), None, None)
 
 
 def integrate(
@@ -64,46 +72,56 @@ def integrate(
     if not mass > 0:
         return np.float64(np.nan if conditional else mass)
     options = {"epsabs": 1e-12, "epsrel": 1e-10, "limit": 200} | options
-    breaks, total = np.asarray(options.pop("points", None) or [], dtype=np.float64), 0.0
-    for log_tail, quantile, inner, outer in (
-        (frozen.logcdf, frozen.ppf, high, low),
-        (frozen.logsf, frozen.isf, low, high),
-    ):
+    breaks = np.array([] if (points := options.pop("points", None)) is None else points, dtype=np.float64)
+    # A quantile may round onto an end of the support, where func need not be finite.
+    least, most = np.nextafter(frozen.support(), (np.inf, -np.inf))
+
+    def one_side(log_tail: Callable[[Any], Any], quantile: Callable[[float], Any], inner: float, outer: float) -> Any:
+        def integrand(t: float) -> Any:
+            x = min(max(quantile(share := math.exp(-t)), least), most)
+            return (x if func is None else func(x)) * (share / mass)
+
         first, last = max(-log_tail(inner), math.log(2)), min(-log_tail(outer), DEEPEST_TAIL)
-        if first >= last:
-            continue
-
-        def integrand(t: float, quantile: Callable[[float], Any] = quantile) -> Any:
-            share = math.exp(-t)
-            return (quantile(share) if func is None else func(quantile(share))) * (share / mass)
-
-        # Go out in doubling stretches, and stop at one that adds nothing: farther on, func may overflow.
-        part = 0.0
-        for stop in np.minimum(first + 2.0 ** np.arange(2, 11), last):
-            points = [t for t in -log_tail(breaks) if first < t < stop]
-            stretch = quad(integrand, first, stop, points=points or None, **options)[0]
-            first, part = stop, part + stretch
-            if stop == last or abs(stretch) < 1e-17 * abs(part):
+        total, stretch = 0.0, math.inf
+        for stop in np.unique(np.minimum(first + 2.0 ** np.arange(2, 11), last)) if first < last else ():
+            if abs(stretch) <= NEGLIGIBLE * abs(total) and _overflows(integrand, stop):
                 break
-        total += part
-    return np.float64(total if conditional else total * mass)
+            inside = [t for t in -log_tail(breaks) if first < t < stop]
+            stretch = quad(integrand, first, stop, points=inside or None, **options)[0]
+            first, total = stop, total + stretch
+        return total
+
+    total = one_side(frozen.logcdf, frozen.ppf, high, low) + one_side(frozen.logsf, frozen.isf, low, high)
+    return np.asarray(total if conditional else total * mass)[()]
+
+
+def _overflows(function: Callable[[float], Any], at: float) -> bool:
+    try:
+        with np.errstate(all="ignore"):
+            return not np.isfinite(function(at))
+    except OverflowError:
+        return True
 
 
 def add_up(
     frozen: FrozenDiscrete, func: Callable[[Any], Any] | None, lb: float | None, ub: float | None, conditional: bool
 ) -> Any:
-    loc, (low, high) = frozen._parameters[-2], frozen.support()
-    low = low if lb is None else max(low, loc + np.ceil(lb - loc))
-    high = high if ub is None else min(high, loc + np.floor(ub - loc))
-    mass = frozen.prob_between(low - 1, high)
-    negligible = max(mass * 1e-60, 1e-320)
-    low, high = max(low, frozen.ppf(negligible)), min(high, frozen.isf(negligible))
+    loc = frozen._parameters[-2]
+    low, high = (_standard(frozen, method, LEAST_MASS) for method in ("_ppf", "_isf"))
+    low, high = (
+        low if lb is None else max(low, np.ceil(lb - loc)),
+        high if ub is None else min(high, np.floor(ub - loc)),
+    )
     if high - low > MOST_TERMS:
         raise ValueError(f"expect would sum {high - low:.3g} terms, but its limit is {MOST_TERMS:.0g}.")
-    total = np.float64(0)
-    for start in range(round(low - loc), round(high - loc) + 1, TERMS_PER_BLOCK):
-        k = np.arange(start, min(start + TERMS_PER_BLOCK, round(high - loc) + 1)) + loc
-        total += ((k if func is None else func(k)) * frozen.pmf(k)).sum()
+    total = mass = np.float64(0)
+    for start in np.arange(low, high + 1, TERMS_PER_BLOCK) if low <= high else ():
+        k = np.arange(start, min(start + TERMS_PER_BLOCK, high + 1))
+        masses = _standard(frozen, "_density", k)
+        with np.errstate(over="ignore", invalid="ignore"):
+            terms = (k + loc if func is None else func(k + loc)) * masses
+        # func may overflow far out, where its terms do not count.
+        total, mass = total + terms[np.isfinite(terms) | (masses > NEGLIGIBLE**3)].sum(), mass + masses.sum()
     return total if not conditional else total / mass if mass > 0 else np.float64(np.nan)
 
 

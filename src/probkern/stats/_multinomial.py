@@ -18,7 +18,7 @@ from probkern.stats._integrals import mean_over_counts
 from probkern.stats._poisson import poisson
 from probkern.stats._printing import call_text
 from probkern.stats._simplex import NEEDS, Probabilities
-from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks
+from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks, sums_of_others
 
 _cells, _cells_of_logits = Formula("cell"), Formula("cell_logits")
 
@@ -33,7 +33,7 @@ class Multinomial(Seeded):
         # Counts are Poisson given their total. This is the log chance of that total; NaN for an invalid n.
         self._log_total = poisson.logpmf(self._n, self._n) + binom.logpmf(0, self._n, 0.0)
 
-    def frozen(self) -> Multinomial:
+    def checked(self) -> Multinomial:
         """With its own copies of the parameters, of which a single invalid one is refused."""
         if (self._n.ndim == 0 and math.isnan(self._log_total)) or not (self._chances.stack or self._chances.valid):
             raise ValueError(f"{self!r} is invalid: it needs a whole n >= 0, and {NEEDS}.")
@@ -82,17 +82,20 @@ class Multinomial(Seeded):
         return self._or_nan(self._n[..., None] * self._chances.p, 1)
 
     def var(self) -> Any:
-        return self.mean() * (1 - self._chances.p)
+        return self.mean() * sums_of_others(self._chances.p.T).T
 
     def cov(self) -> Any:
-        return self.mean()[..., None] * (np.eye(self._chances.n_classes) - self._chances.p[..., None, :])
+        cov, each = -self.mean()[..., None] * self._chances.p[..., None, :], np.arange(self._chances.n_classes)
+        cov[..., each, each] = self.var()
+        return cov
 
     def mode(self) -> Any:
         """Likeliest counts. Each class has at least the floor of its mean, and the rest go where they help most."""
-        counts = np.floor(self.mean() * (1 - 1e-7))
-        while (short := counts.sum(axis=-1) < self._n).any():
-            best = (self._chances.p / (counts + 1)).argmax(axis=-1)
-            counts += short[..., None] & (np.arange(self._chances.n_classes) == best[..., None])
+        p, n_classes = self._chances.p, self._chances.n_classes
+        counts = np.maximum(np.floor(self.mean() / p.sum(axis=-1, keepdims=True)) - 1, 0)  # one less, against rounding
+        for _ in range(2 * n_classes):
+            short, best = counts.sum(axis=-1) < self._n, (p / (counts + 1)).argmax(axis=-1)
+            counts += short[..., None] & (np.arange(n_classes) == best[..., None])
         return counts
 
     def entropy(self) -> Any:
@@ -109,7 +112,10 @@ class Multinomial(Seeded):
         """Draws of shape size + (n_classes,)."""
         if np.isnan(self._or_nan(0.0, 0)).any():
             raise ValueError(f"To draw from {self!r}, it needs a whole n >= 0, and {NEEDS}, throughout.")
-        shape, n_classes = shape_of_draws(size, self._stack), self._chances.n_classes
+        shape, n_classes = (
+            shape_of_draws(None if self._stack and np.ndim(size) == 0 and size == 1 else size, self._stack),
+            self._chances.n_classes,
+        )
         draws = np.empty((math.prod(shape), n_classes), dtype=np.int64)
         trials, chances = binom._flattened(self._n.astype(np.int64), shape), self._chances.flattened(shape)
 
@@ -147,7 +153,7 @@ class MultinomialFamily(VectorFamily):
     def __call__(
         self, n: ArrayLike, p: ArrayLike | None = None, seed: Seed = None, *, logits: ArrayLike | None = None
     ) -> Multinomial:
-        return Multinomial(n, p, seed, logits=logits).frozen()
+        return Multinomial(n, p, seed, logits=logits).checked()
 
     def logpmf(
         self, x: ArrayLike, n: ArrayLike, p: ArrayLike | None = None, *, logits: ArrayLike | None = None, **options: Any

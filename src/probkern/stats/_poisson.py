@@ -22,7 +22,10 @@ def entropy_of_counts(family: Family, shapes: tuple[Any, ...], mean: Floats, var
         log_mass = np.maximum(family._log_density(k, (*shapes, 0.0, 1.0), None, None), -1e300)
         return np.asarray(-np.exp(log_mass) * log_mass)
 
-    return mean_over_counts(term, mean, variance)
+    # Beyond this, the normal limit is exact to rounding, and floats are too coarse for the sum.
+    wide = variance > 1e13
+    summed = mean_over_counts(term, np.where(wide, 0, mean), np.where(wide, 0, variance))
+    return np.where(wide, 0.5 * np.log(2 * np.pi * np.e * variance), summed)
 
 
 class Poisson(Discrete):

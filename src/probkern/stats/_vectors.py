@@ -44,3 +44,9 @@ def log_likelihood_by_blocks(
     for block in [...] if whole else [slice(i, i + POINTS_PER_BLOCK) for i in range(0, len(points), POINTS_PER_BLOCK)]:
         total += _sum(log_density(points[block]), (0.0, 1.0), None if held is None else held[block])
     return float(total)
+
+
+def sums_of_others(values: Array) -> Array:
+    """Along the first axis. Subtracting each from the total would lose the others beside a dominant one."""
+    before, after = (np.cumsum(np.insert(part[:-1], 0, 0, axis=0), axis=0) for part in (values, values[::-1]))
+    return np.asarray(before + after[::-1])
