@@ -1,9 +1,8 @@
-"""Expectation-maximisation, whatever the model."""
+"""The EM step of a mixture, whatever its components."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from probkern._core._moments import Accumulator
@@ -12,53 +11,7 @@ from probkern._core._scoring import Scorer
 from probkern._core.types import Floats
 from probkern.mixture._expectation import expect
 
-Model = TypeVar("Model")
 Collect: TypeAlias = Callable[[Accumulator], Floats]  # one pass over the data, under fixed responsibilities
-
-
-class Stop(NamedTuple):
-    """Stop when the objective changes by less than `tol`, or if `on_fall`, when it gains less."""
-
-    tol: float
-    max_iter: int
-    on_fall: bool = False  # only rounding makes EM fall, so there is nothing left to gain
-
-
-@dataclass
-class Run(Generic[Model]):
-    """A model on its way up. `bounds[i]` is the objective before update i."""
-
-    model: Model
-    bounds: list[float] = field(default_factory=list)
-    last_bound: float = -float("inf")
-    last_gain: float = float("inf")
-    converged: bool = False
-
-    def climb(
-        self,
-        step: Callable[[Model], tuple[float, Model]],
-        stop: Stop,
-        report: Callable[[int, float], None] | None = None,
-    ) -> None:
-        """Go on until `stop`, whose `max_iter` counts earlier iterations too."""
-        self.converged = abs(self.last_gain) < stop.tol
-        while not self.converged and len(self.bounds) < stop.max_iter:
-            bound, self.model = step(self.model)
-            gain = self.last_gain = bound - self.last_bound
-            self.last_bound = bound
-            self.bounds.append(bound)
-            self.converged = (gain if stop.on_fall else abs(gain)) < stop.tol
-            if report:
-                report(len(self.bounds), gain)
-
-    def resume(self, step: Callable[[Model], tuple[float, Model]], stop: Stop) -> None:
-        """Climb on after the objective has changed. The first step only takes the change in."""
-        bound, self.model = step(self.model)
-        self.bounds.append(bound)
-        self.last_bound, self.last_gain = -float("inf"), float("inf")
-        self.climb(step, stop)
-
-
 Components = TypeVar("Components")
 
 

@@ -10,11 +10,12 @@ from typing import TypeAlias
 import numpy as np
 
 from probkern._core._rows import Rows
+from probkern._core.climbing import Run
 from probkern._core.intake import column_label
 from probkern._core.summary import Columns
 from probkern._core.types import Floats
 from probkern.mixture._covariance_types import CovarianceType
-from probkern.mixture._em import Mixture, Run, mixture_step
+from probkern.mixture._em import Mixture, mixture_step
 from probkern.mixture._gaussian_family import GaussianFamily, Gaussians
 from probkern.mixture._ridge import Ridge, diagonals, floors_for
 from probkern.mixture._spacing import Spacing, sample_rows

@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike, NDArray
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.arguments import AUTO, BOOLEAN, NON_NEGATIVE, integer_from, one_of
+from probkern._core.climbing import Run, Stop
 from probkern._core.errors import warn
 from probkern._core.estimator import Estimator, in_precision_of
 from probkern._core.intake import checked_floats, frozen_floats, real_array
 from probkern._core.randomness import generator
 from probkern._core.types import Array, Floats, Seed, Table
 from probkern.mixture._covariance_types import COVARIANCE_TYPES, CovarianceType
-from probkern.mixture._em import Mixture, Run, Stop
+from probkern.mixture._em import Mixture
 from probkern.mixture._gaussian_family import Gaussians
 from probkern.mixture._gaussian_fit import Fit, Model
 from probkern.mixture._gaussian_starts import INITS, Given, best_short_start, start

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from probkern._core.climbing import Run, Stop
 from probkern._core.types import Floats
 from probkern.cluster._search import Space, importance_sample, kmeans_plus_plus, lloyd, random_rows
 from probkern.mixture._covariance_types import COVARIANCE_TYPES
-from probkern.mixture._em import Mixture, Run, Stop
+from probkern.mixture._em import Mixture
 from probkern.mixture._gaussian_family import Gaussians
 from probkern.mixture._gaussian_fit import Fit, Model
 from probkern.mixture._ridge import diagonals
