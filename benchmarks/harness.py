@@ -9,6 +9,8 @@ from functools import cache
 import numpy as np
 import pytest
 
+import probkern
+
 OURS = "probkern"
 FLOOR = "x * 2"  # not a peer: the time to read and write an array
 DTYPES = ("float64", "float32")
@@ -25,7 +27,7 @@ class Case:
     dtype: str
     inputs: Callable[[], tuple]
     contenders: dict[str, Callable]
-    repeats: int = 1  # units of work in a call, such as EM iterations
+    repeats: int | dict[str, int] = 1  # units of work in a call, such as EM iterations; it may differ by contender
     check: bool = True  # off where results may differ, as random draws do
 
 
@@ -51,15 +53,15 @@ def measure(benchmark, case, contender):
         assert_agree(np.asarray(result), np.asarray(_current["expected"]), case.dtype)
     del result
 
-    time.sleep(0.12)  # until the last library's threads have stopped spinning
+    if probkern.get_num_threads() > 1:
+        time.sleep(0.12)  # until the last library's threads have stopped spinning
     started = time.perf_counter()
     if not is_slow:
         call()
     once = np.inf if is_slow else time.perf_counter() - started
     iterations = 100 if once < 1e-4 else 1
-    benchmark.extra_info.update(
-        work=case.work, size=case.size, dtype=case.dtype, contender=contender, repeats=case.repeats
-    )
+    repeats = case.repeats[contender] if isinstance(case.repeats, dict) else case.repeats
+    benchmark.extra_info.update(work=case.work, size=case.size, dtype=case.dtype, contender=contender, repeats=repeats)
     benchmark.pedantic(
         call, rounds=int(np.clip(SECONDS / once / iterations, 1 if once > 0.3 else 3, 200)), iterations=iterations
     )

@@ -46,6 +46,20 @@ typedef enum {
     CK_LOG_SOFTMAX
 } ck_normalization;
 
+/* out[o, r] = sum over t of a[o, r, t] * b[o, t], where each entry is a run of adjacent values; a factor
+ * whose flag is off has one value for its whole run. The tables hold the offsets of the entries. */
+typedef struct {
+    const void *a, *b;
+    void *out;
+    bool a_runs, b_runs;
+    ptrdiff_t run, n_outer, n_rows, n_terms;
+    const int32_t *outer; /* into a, b and out */
+    const int32_t *rows;  /* into a and out */
+    const int32_t *terms; /* into a and b */
+} ck_contraction;
+
+typedef enum { CK_SUM_PRODUCT, CK_LOG_SUM, CK_LOG_MAX } ck_semiring; /* the last two hold logs */
+
 typedef struct {
     ptrdiff_t itemsize, panel_rows;
 
@@ -99,6 +113,9 @@ typedef struct {
                         double *moments);
     void (*add_by_label)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const int32_t *labels,
                          const void *weights, const void *centres, double *sums);
+
+    /* contraction.h */
+    void (*contract)(const ck_contraction *contraction, ck_semiring semiring);
 } ck_kernels;
 
 /* A formula maps x, loc, scale and up to two shape parameters to a result, in float64. It is named

@@ -1,4 +1,5 @@
 /* Gathers the kernels for the instruction set and float type that a file in isa/ names. */
+#include "contraction.h"
 #include "distance.h"
 #include "elementwise.h"
 #include "gaussian.h"
@@ -32,4 +33,5 @@ const ck_kernels KERNEL_TABLE = {
     .moments_work_size = moments_work_size,
     .add_moments = add_moments,
     .add_by_label = add_by_label,
+    .contract = contract,
 };

@@ -15,6 +15,11 @@ cdef const ck_kernels* kernels_for(Py_ssize_t itemsize) noexcept nogil:
     return chosen.f32 if itemsize == 4 else chosen.f64
 
 
+cdef const ck_kernels* one_lane_kernels() noexcept nogil:
+    """The float64 kernels for work that has nothing to fill a vector with."""
+    return isas[n_isas - 1].f64
+
+
 cdef const ck_formulas* current_formulas() noexcept nogil:
     return chosen.formulas
 

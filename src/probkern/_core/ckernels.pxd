@@ -27,6 +27,21 @@ cdef extern from "ckernels.h" nogil:
         CK_SOFTMAX_OF_TERMS
         CK_LOG_SOFTMAX
 
+    ctypedef struct ck_contraction:
+        const void* a
+        const void* b
+        void* out
+        bint a_runs, b_runs
+        Py_ssize_t run, n_outer, n_rows, n_terms
+        const int32_t* outer
+        const int32_t* rows
+        const int32_t* terms
+
+    ctypedef enum ck_semiring:
+        CK_SUM_PRODUCT
+        CK_LOG_SUM
+        CK_LOG_MAX
+
     ctypedef struct ck_kernels:
         Py_ssize_t itemsize, panel_rows
 
@@ -73,6 +88,8 @@ cdef extern from "ckernels.h" nogil:
                          double* moments) nogil
         void add_by_label(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const int32_t* labels,
                           const void* weights, const void* centres, double* sums) nogil
+
+        void contract(const ck_contraction* contraction, ck_semiring semiring) nogil
 
     ctypedef struct ck_operand:
         const double* data

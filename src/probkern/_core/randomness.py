@@ -49,10 +49,14 @@ class Seeded:
 
 
 def draw_in_blocks(
-    fill: Callable[[np.random.Generator, slice], None], n: int, rng: np.random.Generator, draws_each: int = 1
+    fill: Callable[[np.random.Generator, slice], None],
+    n: int,
+    rng: np.random.Generator,
+    draws_each: int = 1,
+    block_size: int | None = None,
 ) -> None:
     """Fill n items. Past one block, each has a stream of its own seeded from `rng`, whatever the threads."""
-    size = max(1, DRAWS_PER_BLOCK // max(1, draws_each))
+    size = block_size or max(1, DRAWS_PER_BLOCK // max(1, draws_each))
     if n <= size:
         if n > 0:
             fill(rng, slice(0, n))

@@ -1,0 +1,170 @@
+"""Evidence from a frame or a dict of columns, a slab of rows at a time."""
+
+from __future__ import annotations
+
+import difflib
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from probkern._core.arguments import one_of
+from probkern._core.types import Array, Table
+from probkern.bayesnet._cells import factorize, translate
+from probkern.bayesnet._circuit import Pattern, Scope
+from probkern.bayesnet._labels import MISSING, UNKNOWN, text_of
+from probkern.bayesnet._model import Model
+
+CELLS_PER_SLAB, LEAST_ROWS_PER_SLAB = 1 << 21, 1 << 13
+NEAR_MISS = 0.8  # the similarity from which an unknown column is taken for a misspelt variable
+
+
+class Slab(NamedTuple):
+    rows: slice
+    pattern: Pattern
+    codes: Array  # (n_observed, n_rows), in the order of the variables' numbers
+
+
+def named_columns(rows: Table) -> list[tuple[Any, Any]]:
+    if isinstance(rows, Mapping) or (hasattr(rows, "iloc") and hasattr(rows, "columns")):
+        return list(rows.items())
+    if hasattr(rows, "column_names"):
+        return list(zip(rows.column_names, rows.columns, strict=True))
+    if hasattr(rows, "get_columns"):
+        return [(column.name, column) for column in rows.get_columns()]
+    raise TypeError(f"rows must be a pandas, Polars or Arrow frame, or a dict of columns, not {type(rows).__name__}.")
+
+
+def _sliceable(name: object, column: Any) -> Any:
+    if type(column).__module__.startswith(("polars", "pyarrow", "pandas")):
+        return getattr(column, "array", column)  # pandas's own array slices by position
+    if np.ma.is_masked(column):
+        column = np.where(column.mask, None, column.data.astype(object))
+    if not isinstance(column, list | tuple | range) and np.ndim(column) != 1:
+        raise ValueError(f"Column {name!r} must be a sequence with one value per row. For one row, use query.")
+    return column
+
+
+def _factorized(part: Any) -> tuple[Array, list[Any]]:
+    """Integer codes, and the label of each. A code out of range is a null."""
+    library = type(part).__module__.partition(".")[0]
+    if library == "pandas":
+        codes, labels = (part.codes, part.categories) if hasattr(part, "codes") else part.factorize()
+        return codes, labels.tolist()
+    if library == "pyarrow":
+        encoded = part.combine_chunks() if hasattr(part, "combine_chunks") else part
+        encoded = encoded.dictionary_encode()
+        return encoded.indices.cast("int32").fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
+    if library == "polars":
+        labels = part.drop_nulls().unique()
+        polars = sys.modules["polars"]
+        if part.dtype == polars.Enum:
+            return part.to_physical().cast(polars.Int32).fill_null(-1).to_numpy(), part.dtype.categories.to_list()
+        codes = part.to_physical().replace_strict(
+            labels.to_physical(), range(len(labels)), default=-1, return_dtype=polars.Int32
+        )
+        return codes.to_numpy(), labels.to_list()
+    if isinstance(part, np.ndarray) and part.dtype.kind in "iub" and part.min() >= 0 and part.max() < 1024:
+        return part.astype(np.int16), list(map(bool if part.dtype.kind == "b" else int, range(int(part.max()) + 1)))
+    return factorize(
+        np.asarray(part, dtype=object) if isinstance(part, np.ndarray) else np.fromiter(part, object, len(part))
+    )
+
+
+class Evidence:
+    """The columns that belong to variables, less those of the `excluded`. Columns in `others` are expected."""
+
+    def __init__(
+        self,
+        model: Model,
+        rows: Table,
+        excluded: Iterable[int],
+        on_unknown: str,
+        nulls: str,
+        others: Iterable[str] = (),
+    ) -> None:
+        one_of("raise", "missing").check("on_unknown", on_unknown)
+        one_of("auto", "missing", "state").check("nulls", nulls)
+        self.model, self.on_unknown, self.nulls = model, on_unknown, nulls
+        given = [(name, column) for name, column in named_columns(rows) if name not in others]
+        matched = _match(model, [name for name, _ in given], excluded := set(excluded))
+        columns = {v: _sliceable(*given[i]) for v, i in sorted(matched.items())}
+        lengths = {model.names[v]: len(column) for v, column in columns.items()}
+        if len(set(lengths.values())) > 1:
+            raise ValueError(f"The columns differ in length: {lengths}.")
+        self.n_rows: int = next(iter(lengths.values()))
+        self.columns = {v: column for v, column in columns.items() if v not in excluded}
+
+    def __iter__(self) -> Iterator[Slab]:
+        """A column that had a null counts as partial from then on, so that the plans needed stay few."""
+        step = max(LEAST_ROWS_PER_SLAB, CELLS_PER_SLAB // max(1, len(self.columns)))
+        partial: set[int] = set()
+        with_nulls: set[int] = set()
+        with_null_like: set[int] = set()
+        for start in range(0, self.n_rows, step):
+            rows = slice(start, min(start + step, self.n_rows))
+            codes = np.empty((len(self.columns), rows.stop - start), dtype=np.int32)
+            for out, (v, column) in zip(codes, self.columns.items(), strict=True):
+                has_nulls, has_gaps = self._encode(v, column[rows], start, out)
+                partial |= {v} if has_gaps else set()
+                if (state := self.model.labels[v].null_like) is not None and self.nulls == "auto":
+                    with_nulls |= {v} if has_nulls else set()
+                    with_null_like |= {v} if (out == self.model.labels[v].exact[state]).any() else set()
+            if rows.stop == self.n_rows and (doubtful := with_nulls - with_null_like):
+                raise self._doubt(min(doubtful))
+            yield Slab(rows, Pattern(Scope(self.columns.keys() - partial), Scope(partial)), codes)
+
+    def _encode(self, v: int, part: Any, start: int, out: Array) -> tuple[bool, bool]:
+        """Fill `out` with the states' codes. Returns whether there are nulls, and whether any cell is missing."""
+        labels = self.model.labels[v]
+        codes, found = _factorized(part)
+        null = labels.exact[labels.null_like] if self.nulls == "state" and labels.null_like is not None else MISSING
+        meanings = np.array([*map(labels.code, found), MISSING], dtype=np.int32)
+        least = translate(codes, np.where(meanings == MISSING, null, meanings).astype(np.int32), out)
+        if least != UNKNOWN:
+            return least == MISSING, least == MISSING
+        if self.on_unknown == "raise":
+            row = int(out.argmin())
+            complaint = labels.complaint(found[codes[row]])
+            raise ValueError(f"In row {start + row}, {complaint} To treat it as unobserved, pass on_unknown='missing'.")
+        has_nulls = bool((out == MISSING).any())
+        np.maximum(out, MISSING, out=out)
+        return has_nulls, True
+
+    def _doubt(self, v: int) -> ValueError:
+        name, state = self.model.names[v], self.model.labels[v].null_like
+        return ValueError(
+            f"Column {name!r} has nulls but never the state {state!r}, which CSV readers such as pandas's turn into a "
+            f"null. Pass nulls='state' if they mean {state!r}, or nulls='missing' if they are unobserved."
+        )
+
+
+def _match(model: Model, names: list[Any], excluded: set[int]) -> dict[int, int]:
+    """{variable: position}. A name matches exactly, or else whatever its case and outer spaces."""
+    matched: dict[int, int] = {}
+    loose: dict[str, list[int]] = {}
+    exact = set(names)
+    for v, name in enumerate(model.names):
+        if name not in exact:
+            loose.setdefault(text_of(name), []).append(v)
+    strangers = []
+    for position, name in enumerate(names):
+        candidates = [model.index[name]] if name in model.index else loose.get(text_of(name), [])
+        if len(candidates) > 1 or (candidates and candidates[0] in matched):
+            raise ValueError(
+                f"Column {name!r} is ambiguous: it and the variable {model.names[candidates[0]]!r} do not pair off."
+            )
+        if candidates:
+            matched[candidates[0]] = position
+        else:
+            strangers.append(name)
+    absent = {text: model.names[vs[0]] for text, vs in loose.items() if vs[0] not in matched and vs[0] not in excluded}
+    for name in strangers:
+        if close := difflib.get_close_matches(text_of(name), absent, 1, NEAR_MISS):
+            raise ValueError(
+                f"Column {name!r} is not a variable, but is close to {absent[close[0]]!r}. Rename or drop it."
+            )
+    if not matched:
+        raise ValueError(f"None of the columns {names[:8]} is a variable of the network, such as {model.names[:8]}.")
+    return matched

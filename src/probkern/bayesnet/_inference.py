@@ -1,0 +1,142 @@
+"""Exact answers from a model, through plans that are compiled once per kind of question."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import numpy as np
+
+from probkern._core.errors import warn
+from probkern._core.types import Floats
+from probkern.bayesnet._circuit import Circuit, Pattern, Scope
+from probkern.bayesnet._compiler import Output, compile_program, require_room
+from probkern.bayesnet._enumeration import enumerate_logs
+from probkern.bayesnet._evidence import Observations
+from probkern.bayesnet._frames import Evidence
+from probkern.bayesnet._graph import reachable
+from probkern.bayesnet._machine import Action, Program
+from probkern.bayesnet._model import Model
+
+PLANS_KEPT = 128
+FEW_ROWS = 3  # up to this many, lanes are better filled from within the tables
+ROWS_PER_FOLD = 30  # a constant product may cost this many rows' worth more, which also bounds its memory
+FEW_SETTINGS = 16  # up to this many, enumerating is as quick as running a plan, and needs none
+MOST_SETTINGS = 2**32
+
+
+class Inference:
+    def __init__(self, model: Model, max_memory: float) -> None:
+        self.model, self.max_memory = model, max_memory
+        # Bound to the model and not to self, so that dropping this object frees its plans at once.
+        self._joint_plan = lru_cache(PLANS_KEPT)(partial(_joint_plan, model, max_memory))
+        self._batch_plan = lru_cache(PLANS_KEPT)(partial(_batch_plan, model, max_memory))
+
+    def joint(self, asked: tuple[int, ...], seen: Observations, method: str) -> Floats:
+        """The posterior, with axes in the order asked."""
+        plan = self._joint_plan(asked, seen.pattern(asked), method)
+        values = plan(seen)
+        if math.isnan(values.flat[0]):
+            raise seen.impossible(self.model)
+        return values
+
+    def batch(self, evidence: Evidence, targets: tuple[int, ...], action: Action) -> list[Floats]:
+        """Each row's log probability if the action is TOTAL, or else each target's posterior or likeliest code."""
+        n_rows, n_impossible, first_impossible = evidence.n_rows, 0, 0
+        results = [np.empty((n_rows, self.model.sizes[v]) if action == Action.POSTERIOR else n_rows) for v in targets]
+        logs = np.empty(n_rows if action == Action.TOTAL else 0)
+        for rows, pattern, codes in evidence:
+            totals = logs[rows] if action == Action.TOTAL else np.empty(codes.shape[1])
+            program = self._batch_plan(targets, pattern, action, n_rows > FEW_ROWS)
+            program.run(codes, [totals, *(result[rows] for result in results)])
+            if totals.min() == -np.inf:
+                first_impossible = first_impossible if n_impossible else rows.start + int(totals.argmin())
+                n_impossible += int(np.isinf(totals).sum())
+        if n_impossible:
+            outcome = {Action.TOTAL: "-inf", Action.POSTERIOR: "NaN", Action.LIKELIEST: "None"}[action]
+            warn(
+                f"{n_impossible} of {n_rows} rows, first row {first_impossible}, are impossible under this network, "
+                f"and get {outcome}.",
+                RuntimeWarning,
+            )
+        return [logs] if action == Action.TOTAL else results
+
+
+def _batch_plan(
+    model: Model, max_memory: float, targets: tuple[int, ...], pattern: Pattern, action: Action, many_rows: bool
+) -> Program:
+    if len(targets) > 1:
+        circuit = Circuit(model, pattern, targets)
+        total, posteriors = circuit.result, circuit.marginals(targets)
+    else:  # no pass back down the tree, so what is constant on the way up stays so
+        build = partial(Circuit, model, pattern, targets, whole=action == Action.TOTAL, kept=Scope(targets))
+        candidates = (build(constants_first=choice) for choice in (False, True)[: 1 + many_rows])
+        circuit = min(candidates, key=lambda each: each.cost_of_rows(ROWS_PER_FOLD))
+        total, posteriors = (circuit.sum_of_result(), [circuit.result]) if targets else (circuit.result, [])
+    outputs = [Output(Action.TOTAL, total)] + [
+        Output(action, table, [v]) for table, v in zip(posteriors, targets, strict=True)
+    ]
+    return compile_program(circuit, outputs, many_rows, max_memory)
+
+
+def _joint_plan(
+    model: Model, max_memory: float, asked: tuple[int, ...], pattern: Pattern, method: str
+) -> Callable[[Observations], Floats]:
+    relevant = sorted(reachable(model.parents, set(asked).union(*pattern)))
+    n_settings = math.prod(model.sizes[v] for v in relevant if v not in pattern.complete)
+    shape = [model.sizes[v] for v in asked]
+    if method == "enumeration" or (method == "auto" and n_settings <= FEW_SETTINGS and len(relevant) <= 64):
+        require_room(math.prod(shape) * 3, max_memory)
+        if n_settings > MOST_SETTINGS:
+            raise ValueError(
+                f"Enumeration would go through about 2^{n_settings.bit_length()} settings, but its limit is 2^32. "
+                "Use method='auto', or estimate with method='likelihood_weighting'."
+            )
+        return _enumerator(model, asked, pattern, relevant)
+
+    if method == "junction_tree":
+        circuit = Circuit(model, pattern, asked, joined=Scope(asked))
+        outputs = [Output(Action.TOTAL, circuit.result), Output(Action.POSTERIOR, circuit.joined_posterior(), asked)]
+    else:
+        circuit = Circuit(model, pattern, asked, kept=Scope(asked))
+        outputs = [Output(Action.POSTERIOR, circuit.result, asked)]
+    program, n_totals = compile_program(circuit, outputs, False, max_memory), len(outputs) - 1
+
+    def run(seen: Observations) -> Floats:
+        values = np.empty(shape)
+        program.run(seen.codes(), [np.empty(1), values] if n_totals else [values], seen.likelihoods())
+        return values
+
+    return run
+
+
+def _enumerator(
+    model: Model, asked: tuple[int, ...], pattern: Pattern, relevant: list[int]
+) -> Callable[[Observations], Floats]:
+    """The factors are the relevant CPTs, and then one for each variable that keeps its axis but has evidence."""
+    weighed = sorted(pattern.partial | pattern.soft)
+    free, fixed = [v for v in relevant if v not in pattern.complete], sorted(pattern.complete)
+    factors = [model.strides(v) for v in relevant] + [{v: 1} for v in weighed]
+    moves, shifts = (
+        np.array([[f.get(v, 0) for f in factors] for v in each], np.intp).reshape(len(each), len(factors))
+        for each in (free, fixed)
+    )
+    tables = [model.nodes[v].cpt.ravel() for v in relevant]
+    starts = np.cumsum([0, *map(len, tables), *(model.sizes[v] for v in weighed)])[:-1]
+    shape = [model.sizes[v] for v in asked]
+    cells = np.array([math.prod(shape[asked.index(v) + 1 :]) if v in asked else 0 for v in free], dtype=np.intp)
+    sizes = np.array([model.sizes[v] for v in free], dtype=np.intp)
+
+    def run(seen: Observations) -> Floats:
+        evidence = [seen.soft[v] if v in seen.soft else np.arange(model.sizes[v]) == seen.hard[v] for v in weighed]
+        at = starts + np.array([seen.hard[v] for v in fixed], dtype=np.intp) @ shifts
+        with np.errstate(divide="ignore", invalid="ignore"):
+            logs = enumerate_logs(
+                np.log(np.concatenate([*tables, *evidence, [1.0]])), at, moves, sizes, cells, math.prod(shape)
+            )
+            values: Floats = np.exp(logs - logs.max())
+        values /= values.sum()
+        return values.reshape(shape)
+
+    return run

@@ -1,0 +1,112 @@
+"""From what a caller wrote to the state that it means. A label is never an index."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from probkern._core.types import Array
+from probkern.bayesnet._cells import take_objects, unfilled
+from probkern.bayesnet._node import State
+
+MISSING, UNKNOWN = -1, -2
+READ_AS_NULL = {
+    "",
+    "#N/A",
+    "#NA",
+    "<NA>",
+    "N/A",
+    "NA",
+    "NULL",
+    "NaN",
+    "None",
+    "n/a",
+    "nan",
+    "null",
+}  # by pandas.read_csv
+
+
+def text_of(label: object) -> str:
+    return str(label).strip().casefold()
+
+
+def value_of(label: object) -> float | None:
+    """The number that a CSV reader could have made of it."""
+    text = text_of(label)
+    try:
+        value = float({"true": "1", "false": "0"}.get(text, text))
+    except ValueError:
+        return None
+    return None if "_" in text or math.isnan(value) else value
+
+
+def is_null(label: object) -> bool:
+    return (
+        label is None
+        or (isinstance(label, float | np.floating) and label != label)
+        or type(label).__name__ in ("NAType", "NaTType")
+    )
+
+
+class Labels:
+    """The states of one variable."""
+
+    def __init__(self, name: str, states: tuple[State, ...]) -> None:
+        self.name, self.states = name, states
+        self.exact: dict[Any, int] = {state: code for code, state in enumerate(states)}
+        self.null_like = next((state for state in states if state in READ_AS_NULL), None)
+
+    @cached_property
+    def _inexact(self) -> list[tuple[Callable[[object], Hashable], dict[Hashable, list[int]]]]:
+        indexes = []
+        for key in (text_of, value_of):
+            index: dict[Hashable, list[int]] = {}
+            for code, state in enumerate(self.states):
+                index.setdefault(key(state), []).append(code)
+            index.pop(None, None)
+            indexes.append((key, index))
+        return indexes  # type: ignore[return-value]
+
+    def code(self, label: Any) -> int:
+        """The state's index, MISSING or UNKNOWN. An inexact label matches by its text, or else by its value."""
+        if is_null(label):
+            return MISSING
+        if label in self.exact:
+            return self.exact[label]
+        for key, index in self._inexact:
+            if len(codes := index.get(key(label), [])) > 1:
+                raise ValueError(
+                    f"{label!r} is ambiguous for {self.name!r}: it could be {[self.states[c] for c in codes]}."
+                )
+            if codes:
+                return codes[0]
+        return UNKNOWN if text_of(label) else MISSING
+
+    def required_code(self, label: Any) -> int:
+        if (code := self.code(label)) < 0:
+            raise ValueError(self.complaint(label))
+        return code
+
+    def complaint(self, label: object) -> str:
+        shown = ", ".join(map(repr, self.states[:30])) + ", ..." * (len(self.states) > 30)
+        return f"{label!r} is not a state of {self.name!r}, whose states are {shown}."
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        """Text is held as objects, which rows then share."""
+        kinds = set(map(type, self.states))
+        return np.array(self.states).dtype if len(kinds) == 1 and str not in kinds else np.dtype(object)
+
+    def decode(self, codes: Array, out: Array | None = None) -> Array:
+        """The labels of int32 codes, with None for -1."""
+        if out is None:
+            out = unfilled(len(codes), self.dtype if codes.min(initial=0) >= 0 else np.dtype(object))
+        if out.dtype == object:
+            take_objects((*self.states, None), codes, out)
+        else:
+            np.take(self.states, codes, out=out, mode="clip")
+        return out

@@ -1,0 +1,87 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from networks import joint, marginal, random_network, sprinkler
+from numpy.testing import assert_allclose, assert_array_equal
+
+from probkern import bayesnet
+from probkern.exceptions import ConvergenceWarning
+
+
+def test_counts_with_weights_agree_with_pandas(rng):
+    net = random_network(rng, 7)
+    frame = pd.DataFrame(net.rvs(3000, rng=rng)).assign(w=rng.uniform(size=3000))
+    net.fit(frame, weights="w")
+    for name in net.variables:
+        family = [*net.parents(name), name]
+        counts = np.zeros(net.cpt(name).shape)
+        for states, total in frame.groupby(family)["w"]:
+            counts[tuple(net.states(each).index(state) for each, state in zip(family, states, strict=True))] = (
+                total.sum()
+            )
+        seen = counts.sum(axis=-1) > 0
+        assert_allclose(net.cpt(name)[seen], counts[seen] / counts[seen].sum(axis=-1, keepdims=True), rtol=1e-12)
+
+
+def test_priors_and_unseen_parents():
+    rows = {"rain": ["no"] * 3, "sprinkler": ["no", "no", "yes"], "wet": ["no"] * 3}
+    assert_allclose(sprinkler().fit(rows).cpt("sprinkler"), [[2 / 3, 1 / 3], [0.5, 0.5]])
+    uniform = sprinkler().fit(rows, prior="uniform", equivalent_sample_size=4)
+    assert_allclose(uniform.cpt("sprinkler"), [[3 / 5, 2 / 5], [0.5, 0.5]])
+    current = sprinkler().fit(rows, prior="current", equivalent_sample_size=4)
+    assert_allclose(current.cpt("sprinkler"), [[2.6 / 5, 2.4 / 5], [0.9, 0.1]])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_one_em_step_agrees_with_brute_force(isa, seed):
+    rng = np.random.default_rng(seed)
+    net = random_network(rng, 6)
+    rows, weights = net.rvs(45, rng=rng), rng.uniform(size=45)
+    for name in net.variables[seed % 2 :: 2]:
+        rows[name][rng.random(45) < 0.4] = None
+    start = net.do({})
+    for name in net.variables:
+        start.set_cpt(name, 0.99 * net.cpt(name) + 0.01 / len(net.states(name)))
+    tables = (joint(start, {name: column[i] for name, column in rows.items()}) for i in range(45))
+    expected = sum(weight * table / table.sum() for weight, table in zip(weights, tables, strict=True))
+    with pytest.warns(ConvergenceWarning):
+        net.fit(rows, weights=weights, max_iter=1)
+    for name in net.variables:
+        counts = marginal(net, expected, [*net.parents(name), name])
+        seen = counts.sum(axis=-1) > 0
+        assert_allclose(net.cpt(name)[seen], counts[seen] / counts[seen].sum(axis=-1, keepdims=True), rtol=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore::probkern.exceptions.ConvergenceWarning")
+def test_the_likelihood_never_falls(rng):
+    net = random_network(rng, 8)
+    rows = net.rvs(500, rng=rng)
+    del rows["v1"]
+    for column in rows.values():
+        column[rng.random(500) < 0.2] = None
+    totals = [net.do({}).fit(rows, max_iter=n, rng=0).logpmf(rows).sum() for n in range(1, 12)]
+    assert all(later >= earlier - 1e-9 for earlier, later in itertools.pairwise(totals))
+
+
+def test_a_hidden_class_reaches_the_published_likelihood(table):
+    ratings = table("carcinoma.csv").astype(int)
+    net = bayesnet.BayesianNetwork().add("class", ["a", "b"])
+    for j in range(7):
+        net.add(f"rater {j}", np.unique(ratings), ["class"])
+    rows = {f"rater {j}": ratings[:, j] for j in range(7)}
+    assert net.fit(rows, rng=0).logpmf(rows).sum() == pytest.approx(-317.2568, abs=0.01)
+
+
+def test_a_failed_fit_leaves_the_network():
+    net = sprinkler()
+    for rows, options in (
+        ({"rain": ["maybe"]}, {}),
+        ({"rain": []}, {}),
+        ({"rain": ["no"]}, {"weights": [-1]}),
+        ({"rain": ["no"]}, {"prior": "bdeu"}),
+    ):
+        with pytest.raises(ValueError, match=r"maybe|no rows|weights|prior"):
+            net.fit(rows, **options)
+    assert_array_equal(net.cpt("rain"), [0.7, 0.3])
