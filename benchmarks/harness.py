@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -29,6 +29,7 @@ class Case:
     contenders: dict[str, Callable]
     repeats: int | dict[str, int] = 1  # units of work in a call, such as EM iterations; it may differ by contender
     check: bool = True  # off where results may differ, as random draws do
+    known_errors: dict[str, float] = field(default_factory=dict)  # of peers that are less accurate than rounding
 
 
 def each_contender(cases):
@@ -50,7 +51,8 @@ def measure(benchmark, case, contender):
     result = call()
     is_slow = time.perf_counter() - started > 2
     if case.check and contender != FLOOR:
-        assert_agree(np.asarray(result), np.asarray(_current["expected"]), case.dtype)
+        tolerance = case.known_errors.get(contender, 1e-8 if case.dtype == "float64" else 2e-3)
+        assert_agree(np.asarray(result), np.asarray(_current["expected"]), tolerance)
     del result
 
     if probkern.get_num_threads() > 1:
@@ -67,9 +69,8 @@ def measure(benchmark, case, contender):
     )
 
 
-def assert_agree(result, expected, dtype):
+def assert_agree(result, expected, tolerance):
     """Up to rounding, and to the rare ties that rounding breaks differently."""
-    tolerance = 1e-8 if dtype == "float64" else 2e-3
     assert result.shape == expected.shape
     assert np.isclose(result, expected, rtol=tolerance, atol=tolerance).mean() > 0.999
 

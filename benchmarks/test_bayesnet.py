@@ -80,7 +80,7 @@ def their_marginals(engine_name, choose, n_rows, net, frame):
 
 
 def einsum_marginal(net, frame):
-    """Each leaf's CPT is gathered per row, and a path found beforehand contracts the rest."""
+    """Each leaf's CPT is gathered per row, and the best of 1,500 paths, found beforehand, contracts the rest."""
     opt_einsum = pytest.importorskip("opt_einsum")
     letter = {v: opt_einsum.get_symbol(i + 1) for i, v in enumerate(net.variables)} | {None: "a"}
     axes = [(None, *net.parents(v)) if v in frame else (*net.parents(v), v) for v in net.variables]
@@ -93,9 +93,10 @@ def einsum_marginal(net, frame):
         ]
 
     formula = f"{','.join(terms)}->a{letter[first_root(net, frame)[0]]}"
-    contract = opt_einsum.contract_expression(
-        formula, *(table.shape for table in tables()), optimize=opt_einsum.RandomGreedy(max_repeats=1000)
-    )
+    shapes = [table.shape for table in tables()]
+    searches = (opt_einsum.RandomGreedy(max_repeats=500, temperature=t, nbranch=32) for t in (1, 3, 10))
+    plans = (opt_einsum.contract_path(formula, *shapes, shapes=True, optimize=search) for search in searches)
+    contract = opt_einsum.contract_expression(formula, *shapes, optimize=min(plans, key=lambda p: p[1].opt_cost)[0])
 
     def call():
         joint = contract(*tables())

@@ -125,7 +125,8 @@ def density_case(name, log, varying):
 
 def case(work, name, method, varying, source, contenders, check=True):
     size = f"{name}.{method}" + ", per value" * varying
-    return Case(work, size, "float64", partial(source, name, varying), contenders, check=check)
+    errors = {"JAX": 2e-6} if name == "beta" else {}  # its betaln is that far off
+    return Case(work, size, "float64", partial(source, name, varying), contenders, check=check, known_errors=errors)
 
 
 def draw_case(name, varying):
