@@ -1,12 +1,14 @@
+import copy
 import itertools
 
 import numpy as np
 import pandas as pd
 import pytest
-from networks import joint, marginal, random_network, sprinkler
+from networks import joint, marginal, naive_bayes, random_network, sprinkler
 from numpy.testing import assert_allclose, assert_array_equal
 
 from probkern import bayesnet
+from probkern.bayesnet import _grouping
 from probkern.exceptions import ConvergenceWarning
 
 
@@ -41,10 +43,7 @@ def test_one_em_step_agrees_with_brute_force(isa, seed):
     rows, weights = net.rvs(45, rng=rng), rng.uniform(size=45)
     for name in net.variables[seed % 2 :: 2]:
         rows[name][rng.random(45) < 0.4] = None
-    start = net.do({})
-    for name in net.variables:
-        start.set_cpt(name, 0.99 * net.cpt(name) + 0.01 / len(net.states(name)))
-    tables = (joint(start, {name: column[i] for name, column in rows.items()}) for i in range(45))
+    tables = (joint(net, {name: column[i] for name, column in rows.items()}) for i in range(45))
     expected = sum(weight * table / table.sum() for weight, table in zip(weights, tables, strict=True))
     with pytest.warns(ConvergenceWarning):
         net.fit(rows, weights=weights, max_iter=1)
@@ -85,3 +84,35 @@ def test_a_failed_fit_leaves_the_network():
         with pytest.raises(ValueError, match=r"maybe|no rows|weights|prior"):
             net.fit(rows, **options)
     assert_array_equal(net.cpt("rain"), [0.7, 0.3])
+
+
+def test_a_column_of_nulls_is_a_hidden_variable():
+    truth = naive_bayes([0.4, 0.6], [(0.9, 0.1)] * 5)
+    rows = truth.rvs(5000, rng=0) | {"root": [None] * 5000}
+    net = naive_bayes([0.5, 0.5], [(0.5, 0.5)] * 5).fit(rows, rng=0)
+    assert net.logpmf(rows).mean() >= truth.logpmf(rows).mean()
+
+
+def test_em_leaves_alone_what_the_rows_say_nothing_against():
+    rows = sprinkler().rvs(500, rng=0)
+    net = sprinkler().fit({"rain": rows["rain"], "sprinkler": rows["sprinkler"]})
+    assert_array_equal(net.cpt("wet"), sprinkler().cpt("wet"))
+    assert sprinkler().fit({"rain": rows["rain"], "wet": rows["wet"]}).cpt("wet")[0, 0, 1] == 0
+
+
+def test_em_learns_from_rows_that_its_start_rules_out():
+    rows = {"rain": ["no", "no", None], "sprinkler": ["no", "no", "yes"], "wet": ["yes", "no", "yes"]}
+    for prior in (None, "uniform"):
+        assert_allclose(sprinkler().fit(rows, prior=prior).cpt("wet")[0, 0], [0.5, 0.5])
+
+
+def test_rows_grouped_by_their_gaps_fit_the_same(rng, monkeypatch):
+    net = random_network(rng, 9)
+    rows = {v: np.where(rng.random(200) < 0.1, None, column) for v, column in net.rvs(200, rng=rng).items()}
+    fit = lambda: copy.copy(net).fit(rows, weights=np.arange(200), tol=1e-2)  # noqa: E731
+    shared = fit()
+    monkeypatch.setattr(_grouping, "CHEAP_ROW", 0)
+    monkeypatch.setattr(_grouping, "PLANNING_PER_VARIABLE", 0)
+    grouped = fit()
+    for name in net.variables:
+        assert_allclose(grouped.cpt(name), shared.cpt(name), atol=1e-12)

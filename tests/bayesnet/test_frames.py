@@ -111,3 +111,52 @@ def test_no_rows_and_no_evidence():
     assert risks(net, {"smoker": []}).shape == net.logpmf({"smoker": []}).shape == (0,)
     assert_allclose(risks(net, {"ill": ["yes"] * 5}), 0.15)
     assert_array_equal(net.logpmf({"smoker": [None] * 5}), 0)
+
+
+@pytest.mark.parametrize(
+    ("states", "column"),
+    [
+        ([0.1, 0.2], np.array([0.2, np.nan], np.float32)),
+        ([0.1, 0.2], pl.Series([0.2, None], dtype=pl.Float32)),
+        ([0.1, 0.2], pa.array([0.2, None], pa.float32())),
+        (["a", "b"], np.array([b"b", b""])),
+        (["a", "b"], pl.Series(["b", None], dtype=pl.Object)),
+        (["a", "b"], pa.chunked_array([pa.array([x], pa.string()).dictionary_encode("encode") for x in ("b", None)])),
+    ],
+)
+def test_rarer_kinds_of_column(states, column):
+    assert_allclose(risks(pair(states), {"smoker": column}), [0.2, 0.15])
+
+
+def test_only_labels_that_occur_can_be_ambiguous():
+    net = pair(["01", "001", "2"])
+    assert_allclose(risks(net, {"smoker": np.array([2])}), [0.3])
+    with pytest.raises(ValueError, match="row 1, 1 is ambiguous"):
+        risks(net, {"smoker": np.array([2, 1])}, on_unknown="missing")
+
+
+def test_two_states_that_pandas_reads_as_null():
+    net = pair(["None", "NA", "x"])
+    with pytest.raises(ValueError, match="never the state 'NA'"):
+        risks(net, {"smoker": ["None", None]})
+    with pytest.raises(ValueError, match="could be any of"):
+        risks(net, {"smoker": [None]}, nulls="state")
+
+
+def test_a_slip_in_a_short_name_is_an_error_and_a_longer_name_is_not():
+    net = pair(["a", "b"], "lung")
+    for name in ("lang", "lnug"):
+        with pytest.raises(ValueError, match="close to 'lung'"):
+            net.logpmf({"ill": ["no"], name: ["a"]})
+    assert_allclose(pair(["a", "b"], "sprinkler").logpmf({"ill": ["no"], "sprinkler_id": [7]}), np.log([0.85]))
+
+
+def test_pandas_tables_go_by_their_labels():
+    net, shares = pair(["no", "yes"]), pd.Series({"yes": 0.9, "no": 0.1})
+    assert_allclose(list(net.query("smoker", {"smoker": shares})), [0.1, 0.9])
+    assert_array_equal(net.set_cpt("smoker", shares).cpt("smoker"), [0.1, 0.9])
+    assert_array_equal(net.set_cpt("smoker", pd.Series([0.3, 0.7])).cpt("smoker"), [0.3, 0.7])
+    table = pd.DataFrame([[0.6, 0.4], [0.2, 0.8]], index=["yes", "no"], columns=["yes", "no"])
+    assert_array_equal(net.set_cpt("ill", table).cpt("ill"), [[0.8, 0.2], [0.4, 0.6]])
+    with pytest.raises(ValueError, match="each state of 'smoker' once"):
+        net.set_cpt("smoker", pd.Series({"yes": 1.0}))

@@ -282,3 +282,35 @@ def test_working_memory_does_not_grow_with_the_rows():
         print((tracemalloc.get_traced_memory()[1] - result.nbytes) / 2**20)
     """
     assert float(run_python(code)) < 32
+
+
+def dense_network(rng, n=60):
+    net = bayesnet.BayesianNetwork(max_memory=2**24)
+    for v in range(n):
+        parents = [f"v{u}" for u in rng.permutation(v)[:3]]
+        net.add(f"v{v}", ["a", "b", "c"], parents, rng.dirichlet([1, 1, 1], [3] * len(parents)))
+    return net
+
+
+def test_scattered_nulls_do_not_make_a_dense_network_intractable(rng):
+    net = dense_network(rng)
+    rows = net.rvs(70, rng=rng)
+    for i, column in enumerate(rows.values()):
+        column[i] = None
+    posteriors, logs = net.predict_proba(rows, "v7")["v7"], net.logpmf(rows)
+    for i in (0, 30, 69):
+        row = {name: column[i] for name, column in rows.items()}
+        assert_allclose(posteriors[i], net.query("v7", row | {"v7": None}, "enumeration").values, rtol=1e-12)
+        assert_allclose(logs[i], net.logpmf({name: [state] for name, state in row.items() if state}), rtol=1e-12)
+
+
+def test_targets_that_fit_in_memory_only_apart(rng):
+    net = dense_network(rng, 45)
+    for name, values in net.predict_proba({"v0": ["a"]}).items():
+        assert_allclose(values[0], net.query(name, {"v0": "a"}).values, rtol=1e-12)
+
+
+@pytest.mark.parametrize("method", EXACT)
+def test_likelihoods_of_any_range(method):
+    evidence = {"rain": "no", "sprinkler": "no", "wet": [1e-200, 1e200]}
+    assert_array_equal(sprinkler().query("wet", evidence, method).values, [1, 0])

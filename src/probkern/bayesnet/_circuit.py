@@ -18,6 +18,7 @@ from probkern.bayesnet._model import Model
 from probkern.bayesnet._ordering import elimination_order
 
 Scope = frozenset[int]
+TABLES_COMPARED = 24  # of those that have a variable, from the top: a hub is in thousands
 PAIRS_COMPARED = 6  # among this many of a bucket's smallest tables
 
 
@@ -203,5 +204,9 @@ class Circuit:
         wanted, rank = list(targets), {v: i for i, v in enumerate(self.order)}
         found = {}
         for v in sorted(wanted, key=lambda v: -rank.get(v, 0)):  # from the top, so that paths stay short
-            found[v] = self.posterior_at(min(having[v], key=extra_work), Scope([v])) if v in having else self.one
+            found[v] = (
+                self.posterior_at(min(having[v][-TABLES_COMPARED:], key=extra_work), Scope([v]))
+                if v in having
+                else self.one
+            )
         return [found[v] for v in wanted]

@@ -77,7 +77,7 @@ def require_room(entries: int, max_memory: float) -> None:
         size = f"{8 * entries / 2**30:.3g}" if entries < 1e300 else "more than 1e290"
         raise MemoryError(
             f"Exact inference here needs tables of {size} GiB, but max_memory is {max_memory / 2**30:.3g} "
-            "GiB (at most 8). Ask for fewer variables, observe more, or estimate with method='likelihood_weighting'."
+            "GiB (at most 8). Ask for fewer variables, observe more, or use query(method='likelihood_weighting')."
         )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from probkern._core.intake import checked_floats
 from probkern._core.types import Array, Floats
 from probkern.bayesnet._circuit import Pattern, Scope
-from probkern.bayesnet._labels import MISSING, Labels
+from probkern.bayesnet._labels import MISSING, Labels, in_state_order
 from probkern.bayesnet._model import Model
 
 
@@ -38,7 +38,7 @@ def numbers_of(model: Model, names: Any) -> tuple[int, ...]:
 
 class Observations(NamedTuple):
     hard: dict[int, int]
-    soft: dict[int, Floats]  # likelihoods, of which the largest is 1
+    soft: dict[int, Floats]  # likelihoods, of which the largest is 1 unless the least would underflow
 
     @classmethod
     def of(cls, model: Model, evidence: Mapping[str, Any] | None) -> Observations:
@@ -53,7 +53,7 @@ class Observations(NamedTuple):
                 found.hard[v] = labels.exact[value]
             elif isinstance(value, Mapping | list | tuple) or np.ndim(value):
                 found.soft[v] = _likelihoods(labels, value)
-            elif labels.code(value) != MISSING or labels.null_like is not None:
+            elif labels.code(value) != MISSING or labels.null_like:
                 found.hard[v] = labels.required_code(value)
         return found
 
@@ -80,7 +80,9 @@ def _likelihoods(labels: Labels, value: Any) -> Floats:
     if isinstance(value, Mapping):
         by_code = {labels.required_code(state): likelihood for state, likelihood in value.items()}
         value = [by_code.get(code, 0) for code in range(len(labels.states))]
+    value = in_state_order(value, [labels])
     likelihoods = checked_floats(value, f"The likelihoods of {labels.name!r}", (len(labels.states),))
     if likelihoods.min() < 0 or likelihoods.max() == 0:
         raise ValueError(f"The likelihoods of {labels.name!r} must not be negative or all zero, but are {likelihoods}.")
-    return likelihoods / float(likelihoods.max())
+    scaled = likelihoods / float(likelihoods.max())
+    return scaled if scaled[likelihoods > 0].min() > 1e-300 else likelihoods

@@ -13,15 +13,15 @@ from probkern._core.arguments import one_of
 from probkern._core.types import Array, Table
 from probkern.bayesnet._cells import factorize, translate
 from probkern.bayesnet._circuit import Pattern, Scope
-from probkern.bayesnet._labels import MISSING, UNKNOWN, text_of
+from probkern.bayesnet._labels import AMBIGUOUS, MISSING, UNKNOWN, text_of
 from probkern.bayesnet._model import Model
 
 CELLS_PER_SLAB, LEAST_ROWS_PER_SLAB = 1 << 21, 1 << 13
-NEAR_MISS = 0.8  # the similarity from which an unknown column is taken for a misspelt variable
+NEAR_MISS = 0.75  # the similarity from which an unknown column is taken for a misspelt variable
 
 
 class Slab(NamedTuple):
-    rows: slice
+    rows: slice | Array
     pattern: Pattern
     codes: Array  # (n_observed, n_rows), in the order of the variables' numbers
 
@@ -53,14 +53,16 @@ def _factorized(part: Any) -> tuple[Array, list[Any]]:
         codes, labels = (part.codes, part.categories) if hasattr(part, "codes") else part.factorize()
         return codes, labels.tolist()
     if library == "pyarrow":
-        encoded = part.combine_chunks() if hasattr(part, "combine_chunks") else part
-        encoded = encoded.dictionary_encode()
+        if any(
+            getattr(chunk, "dictionary", None) and chunk.dictionary.null_count for chunk in getattr(part, "chunks", ())
+        ):
+            part = part.cast(part.type.value_type)  # Arrow cannot merge dictionaries that hold a null
+        encoded = (part.combine_chunks() if hasattr(part, "combine_chunks") else part).dictionary_encode()
         return encoded.indices.cast("int32").fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
-    if library == "polars":
-        labels = part.drop_nulls().unique()
-        polars = sys.modules["polars"]
+    if library == "polars" and part.dtype != (polars := sys.modules["polars"]).Object:
         if part.dtype == polars.Enum:
             return part.to_physical().cast(polars.Int32).fill_null(-1).to_numpy(), part.dtype.categories.to_list()
+        labels = part.drop_nulls().unique()
         codes = part.to_physical().replace_strict(
             labels.to_physical(), range(len(labels)), default=-1, return_dtype=polars.Int32
         )
@@ -101,39 +103,59 @@ class Evidence:
         step = max(LEAST_ROWS_PER_SLAB, CELLS_PER_SLAB // max(1, len(self.columns)))
         partial: set[int] = set()
         with_nulls: set[int] = set()
-        with_null_like: set[int] = set()
+        never_seen = {
+            (v, code) for v in self.columns for code in self.model.labels[v].null_like if self.nulls == "auto"
+        }
         for start in range(0, self.n_rows, step):
             rows = slice(start, min(start + step, self.n_rows))
             codes = np.empty((len(self.columns), rows.stop - start), dtype=np.int32)
-            for out, (v, column) in zip(codes, self.columns.items(), strict=True):
-                has_nulls, has_gaps = self._encode(v, column[rows], start, out)
+            by_variable = dict(zip(self.columns, codes, strict=True))
+            for v, out in by_variable.items():
+                has_nulls, has_gaps = self._encode(v, start, out)
                 partial |= {v} if has_gaps else set()
-                if (state := self.model.labels[v].null_like) is not None and self.nulls == "auto":
-                    with_nulls |= {v} if has_nulls else set()
-                    with_null_like |= {v} if (out == self.model.labels[v].exact[state]).any() else set()
-            if rows.stop == self.n_rows and (doubtful := with_nulls - with_null_like):
-                raise self._doubt(min(doubtful))
+                with_nulls |= {v} if has_nulls else set()
+            never_seen = {(v, code) for v, code in never_seen if code not in by_variable[v]}
+            if rows.stop == self.n_rows and (doubtful := [pair for pair in never_seen if pair[0] in with_nulls]):
+                raise self._doubt(*min(doubtful))
             yield Slab(rows, Pattern(Scope(self.columns.keys() - partial), Scope(partial)), codes)
 
-    def _encode(self, v: int, part: Any, start: int, out: Array) -> tuple[bool, bool]:
-        """Fill `out` with the states' codes. Returns whether there are nulls, and whether any cell is missing."""
-        labels = self.model.labels[v]
-        codes, found = _factorized(part)
-        null = labels.exact[labels.null_like] if self.nulls == "state" and labels.null_like is not None else MISSING
-        meanings = np.array([*map(labels.code, found), MISSING], dtype=np.int32)
-        least = translate(codes, np.where(meanings == MISSING, null, meanings).astype(np.int32), out)
-        if least != UNKNOWN:
-            return least == MISSING, least == MISSING
-        if self.on_unknown == "raise":
-            row = int(out.argmin())
-            complaint = labels.complaint(found[codes[row]])
-            raise ValueError(f"In row {start + row}, {complaint} To treat it as unobserved, pass on_unknown='missing'.")
-        has_nulls = bool((out == MISSING).any())
-        np.maximum(out, MISSING, out=out)
-        return has_nulls, True
+    def is_ever_observed(self, v: int) -> bool:
+        start = 0
+        while v in self.columns and start < self.n_rows:
+            codes = np.empty(min(8 * start + 16, CELLS_PER_SLAB, self.n_rows - start), dtype=np.int32)
+            self._encode(v, start, codes)
+            if codes.max() >= 0:
+                return True
+            start += len(codes)
+        return False
 
-    def _doubt(self, v: int) -> ValueError:
-        name, state = self.model.names[v], self.model.labels[v].null_like
+    def _encode(self, v: int, start: int, out: Array) -> tuple[bool, bool]:
+        """Fill `out` with the states' codes. Returns whether there are nulls, and whether any cell is missing."""
+        labels, part = self.model.labels[v], self.columns[v][start : start + len(out)]
+        codes, found = _factorized(part)
+        if str(getattr(part, "dtype", getattr(part, "type", None))).lower() in ("float32", "float"):
+            found = [None if label is None else float(str(np.float32(label))) for label in found]  # as it was written
+        meanings = np.array([*map(labels.code, found), MISSING], dtype=np.int32)
+        if self.nulls == "state" and len(labels.null_like) == 1:
+            meanings[meanings == MISSING] = labels.null_like[0]
+        least = translate(codes, meanings, out)
+        if least == AMBIGUOUS or (least == UNKNOWN and self.on_unknown == "raise"):
+            row = int(out.argmin())
+            advice = " To treat it as unobserved, pass on_unknown='missing'." * (least == UNKNOWN)
+            raise ValueError(f"In row {start + row}, {labels.complaint(found[codes[row]])}{advice}")
+        has_nulls = least == MISSING or (least == UNKNOWN and MISSING in out)
+        if has_nulls and self.nulls == "state" and labels.null_like:
+            states = [labels.states[code] for code in labels.null_like]
+            raise ValueError(
+                f"A null in column {labels.name!r} could be any of {states}. "
+                "Read the file so that they stay text, as with pandas's keep_default_na=False."
+            )
+        if least == UNKNOWN:
+            np.maximum(out, MISSING, out=out)
+        return has_nulls, least < 0
+
+    def _doubt(self, v: int, code: int) -> ValueError:
+        name, state = self.model.names[v], self.model.labels[v].states[code]
         return ValueError(
             f"Column {name!r} has nulls but never the state {state!r}, which CSV readers such as pandas's turn into a "
             f"null. Pass nulls='state' if they mean {state!r}, or nulls='missing' if they are unobserved."
@@ -161,7 +183,8 @@ def _match(model: Model, names: list[Any], excluded: set[int]) -> dict[int, int]
             strangers.append(name)
     absent = {text: model.names[vs[0]] for text, vs in loose.items() if vs[0] not in matched and vs[0] not in excluded}
     for name in strangers:
-        if close := difflib.get_close_matches(text_of(name), absent, 1, NEAR_MISS):
+        about_as_long = [text for text in absent if abs(len(text) - len(text_of(name))) <= 2]
+        if close := difflib.get_close_matches(text_of(name), about_as_long, 1, NEAR_MISS):
             raise ValueError(
                 f"Column {name!r} is not a variable, but is close to {absent[close[0]]!r}. Rename or drop it."
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -16,6 +17,7 @@ from probkern.bayesnet._enumeration import enumerate_logs
 from probkern.bayesnet._evidence import Observations
 from probkern.bayesnet._frames import Evidence
 from probkern.bayesnet._graph import reachable
+from probkern.bayesnet._grouping import Grouper
 from probkern.bayesnet._machine import Action, Program
 from probkern.bayesnet._model import Model
 
@@ -31,7 +33,8 @@ class Inference:
         self.model, self.max_memory = model, max_memory
         # Bound to the model and not to self, so that dropping this object frees its plans at once.
         self._joint_plan = lru_cache(PLANS_KEPT)(partial(_joint_plan, model, max_memory))
-        self._batch_plan = lru_cache(PLANS_KEPT)(partial(_batch_plan, model, max_memory))
+        self._batch_plans = lru_cache(PLANS_KEPT)(partial(_batch_plans, model, max_memory))
+        self._grouper = Grouper(model, max_memory)
 
     def joint(self, asked: tuple[int, ...], seen: Observations, method: str) -> Floats:
         """The posterior, with axes in the order asked."""
@@ -43,15 +46,21 @@ class Inference:
 
     def batch(self, evidence: Evidence, targets: tuple[int, ...], action: Action) -> list[Floats]:
         """Each row's log probability if the action is TOTAL, or else each target's posterior or likeliest code."""
-        n_rows, n_impossible, first_impossible = evidence.n_rows, 0, 0
+        n_rows, n_impossible, first_impossible = evidence.n_rows, 0, evidence.n_rows
         results = [np.empty((n_rows, self.model.sizes[v]) if action == Action.POSTERIOR else n_rows) for v in targets]
         logs = np.empty(n_rows if action == Action.TOTAL else 0)
-        for rows, pattern, codes in evidence:
-            totals = logs[rows] if action == Action.TOTAL else np.empty(codes.shape[1])
-            program = self._batch_plan(targets, pattern, action, n_rows > FEW_ROWS)
-            program.run(codes, [totals, *(result[rows] for result in results)])
+        for rows, pattern, codes in (group for slab in evidence for group in self._grouper.split(slab, targets)):
+            totals = np.empty(codes.shape[1])
+            outputs = [result[rows] for result in results]  # views, unless the rows are scattered
+            pending = iter(outputs)
+            for program, n_targets in self._batch_plans(targets, pattern, action, len(totals) > FEW_ROWS):
+                program.run(codes, [totals, *itertools.islice(pending, n_targets)])
+            for result, output in () if isinstance(rows, slice) else zip(results, outputs, strict=True):
+                result[rows] = output
+            if action == Action.TOTAL:
+                logs[rows] = totals
             if totals.min() == -np.inf:
-                first_impossible = first_impossible if n_impossible else rows.start + int(totals.argmin())
+                first_impossible = min(first_impossible, np.r_[rows][totals.argmin()])
                 n_impossible += int(np.isinf(totals).sum())
         if n_impossible:
             outcome = {Action.TOTAL: "-inf", Action.POSTERIOR: "NaN", Action.LIKELIEST: "None"}[action]
@@ -61,6 +70,19 @@ class Inference:
                 RuntimeWarning,
             )
         return [logs] if action == Action.TOTAL else results
+
+
+def _batch_plans(
+    model: Model, max_memory: float, targets: tuple[int, ...], pattern: Pattern, action: Action, many_rows: bool
+) -> list[tuple[Program, int]]:
+    """Programs, and how many of the targets each takes. Fewer targets leave more to prune, and so may fit."""
+    try:
+        return [(_batch_plan(model, max_memory, targets, pattern, action, many_rows), len(targets))]
+    except MemoryError:
+        if len(targets) <= 1:
+            raise
+    halves = targets[: len(targets) // 2], targets[len(targets) // 2 :]
+    return [plan for half in halves for plan in _batch_plans(model, max_memory, half, pattern, action, many_rows)]
 
 
 def _batch_plan(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from probkern._core.types import Array
 from probkern.bayesnet._cells import take_objects, unfilled
 from probkern.bayesnet._node import State
 
-MISSING, UNKNOWN = -1, -2
+MISSING, UNKNOWN, AMBIGUOUS = -1, -2, -3
 READ_AS_NULL = {
     "",
     "#N/A",
@@ -31,7 +31,7 @@ READ_AS_NULL = {
 
 
 def text_of(label: object) -> str:
-    return str(label).strip().casefold()
+    return (label.decode(errors="replace") if isinstance(label, bytes) else str(label)).strip().casefold()
 
 
 def value_of(label: object) -> float | None:
@@ -58,7 +58,7 @@ class Labels:
     def __init__(self, name: str, states: tuple[State, ...]) -> None:
         self.name, self.states = name, states
         self.exact: dict[Any, int] = {state: code for code, state in enumerate(states)}
-        self.null_like = next((state for state in states if state in READ_AS_NULL), None)
+        self.null_like = [code for code, state in enumerate(states) if state in READ_AS_NULL]
 
     @cached_property
     def _inexact(self) -> list[tuple[Callable[[object], Hashable], dict[Hashable, list[int]]]]:
@@ -72,26 +72,35 @@ class Labels:
         return indexes  # type: ignore[return-value]
 
     def code(self, label: Any) -> int:
-        """The state's index, MISSING or UNKNOWN. An inexact label matches by its text, or else by its value."""
+        """The state's index, or MISSING, UNKNOWN or AMBIGUOUS."""
         if is_null(label):
             return MISSING
         if label in self.exact:
             return self.exact[label]
-        for key, index in self._inexact:
-            if len(codes := index.get(key(label), [])) > 1:
-                raise ValueError(
-                    f"{label!r} is ambiguous for {self.name!r}: it could be {[self.states[c] for c in codes]}."
-                )
-            if codes:
-                return codes[0]
+        if codes := self._alike(label):
+            return codes[0] if len(codes) == 1 else AMBIGUOUS
         return UNKNOWN if text_of(label) else MISSING
+
+    def _alike(self, label: object) -> list[int]:
+        """An inexact label matches by its text, or else by its value."""
+        return next((codes for key, index in self._inexact if (codes := index.get(key(label)))), [])
 
     def required_code(self, label: Any) -> int:
         if (code := self.code(label)) < 0:
             raise ValueError(self.complaint(label))
         return code
 
+    def positions_in(self, index: Iterable[Any]) -> Array:
+        """Where each state is in a pandas index."""
+        codes = [self.required_code(label) for label in index]
+        if sorted(codes) != list(range(len(self.states))):
+            raise ValueError(f"Expected each state of {self.name!r} once, but the labels are {list(index)}.")
+        return np.argsort(codes)
+
     def complaint(self, label: object) -> str:
+        if self.code(label) == AMBIGUOUS:
+            candidates = [self.states[code] for code in self._alike(label)]
+            return f"{label!r} is ambiguous for {self.name!r}: it could be {candidates}."
         shown = ", ".join(map(repr, self.states[:30])) + ", ..." * (len(self.states) > 30)
         return f"{label!r} is not a state of {self.name!r}, whose states are {shown}."
 
@@ -110,3 +119,13 @@ class Labels:
         else:
             np.take(self.states, codes, out=out, mode="clip")
         return out
+
+
+def in_state_order(table: Any, axes: Sequence[Labels]) -> Any:
+    """A pandas Series or frame goes by its labels, where it has any of its own."""
+    indexes = getattr(table, "axes", ())
+    if len(indexes) == len(axes):
+        for axis, (index, labels) in enumerate(zip(indexes, axes, strict=True)):
+            if type(index).__name__ != "RangeIndex" or set(index) == set(labels.states):
+                table = table.take(labels.positions_in(index), axis=axis)
+    return table

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from probkern._core.types import Array, Floats
 from probkern.bayesnet._circuit import Circuit, Pattern
 from probkern.bayesnet._compiler import Output, compile_program
 from probkern.bayesnet._frames import Evidence
+from probkern.bayesnet._graph import reachable
+from probkern.bayesnet._grouping import Grouper
 from probkern.bayesnet._machine import Action, Program
 from probkern.bayesnet._model import Model
 
-SMOOTHING = 0.01  # of the start, so that no row is impossible under it
+SMOOTHING = 0.01  # of a start under which some row is impossible
 
 
 class Learner:
@@ -24,66 +27,75 @@ class Learner:
     def __init__(self, evidence: Evidence, weights: Array | None, pseudo_counts: Floats, max_memory: float) -> None:
         self.evidence, self.weights, self.pseudo_counts, self.max_memory = evidence, weights, pseudo_counts, max_memory
         self.total_weight = float(evidence.n_rows if weights is None else weights.sum(dtype=np.float64))
-        self.is_complete = len(evidence.columns) == len(evidence.model.nodes)  # until a slab shows otherwise
+        model = evidence.model
+        observed = set(filter(evidence.is_ever_observed, range(len(model.nodes))))
+        self.informed = reachable(model.parents, observed)  # the rows say nothing about any other variable
+        if not observed:
+            raise ValueError("Every cell is missing, so there is nothing to fit.")
+        self.hidden = self.informed - observed
+        self.is_complete = not self.hidden  # until a slab shows otherwise
+        self.has_impossible_rows = False
         self._orders: dict[Pattern, list[int]] = {}
+        self._grouper = Grouper(model, max_memory)
 
     def fit(self, stop: Stop, rng: np.random.Generator) -> Run[Model]:
-        run = Run(self._start(self.evidence.model, rng))
+        model = self.evidence.model
+        run = Run(start := _with_tables(model, partial(self._told_apart, rng), model.entries))
         run.climb(self._step, stop._replace(max_iter=1))
         if self.is_complete:  # then the counts do not depend on the CPTs
             run.converged = True
-        else:
-            run.climb(self._step, stop)
+            return run
+        if self.has_impossible_rows:
+            run = Run(_with_tables(start, self._smoothed, start.entries))
+        run.climb(self._step, stop)
         return run
 
-    def _start(self, model: Model, rng: np.random.Generator) -> Model:
-        """The current CPTs. Where a hidden variable's states are all alike in one, it is drawn at random instead."""
-        hidden = set(range(len(model.nodes))) - self.evidence.columns.keys()
+    def _told_apart(self, rng: np.random.Generator, v: int, cpt: Floats) -> Floats:
+        """EM could never part the states of a hidden variable that start alike, so such a CPT is drawn at random."""
+        parents = self.evidence.model.parents[v]
+        alike = any(
+            cpt.shape[i] > 1 and not np.ptp(cpt, axis=i).any() for i, u in enumerate(parents) if u in self.hidden
+        )
+        if v in self.informed and (alike or (v in self.hidden and parents and np.ptp(cpt) == 0)):
+            return rng.dirichlet(np.full(cpt.shape[-1], 2.0), cpt.shape[:-1])
+        return cpt
 
-        def start(v: int, cpt: Floats) -> Floats:
-            alike = any(np.ptp(cpt, axis=i).max() == 0 for i, u in enumerate(model.parents[v]) if u in hidden)
-            if alike or (v in hidden and model.parents[v] and np.ptp(cpt) == 0):
-                cpt = rng.dirichlet(np.full(cpt.shape[-1], 2.0), cpt.shape[:-1])
-            return np.asarray((1 - SMOOTHING) * cpt + SMOOTHING / cpt.shape[-1])
-
-        return _with_tables(model, start, model.entries)
+    def _smoothed(self, v: int, cpt: Floats) -> Floats:
+        return cpt + (SMOOTHING * (v in self.informed)) * (1 / int(cpt.shape[-1]) - cpt)
 
     def _step(self, model: Model) -> tuple[float, Model]:
         """The mean log likelihood plus the prior's term, and the model that the expected counts give."""
         counts, log_likelihood = self.pseudo_counts.copy(), 0.0
-        programs: dict[Pattern, Program] = {}
-        for rows, pattern, codes in self.evidence:
-            self.is_complete &= not pattern.partial
-            if pattern not in programs:
-                programs = {pattern: self._program(model, pattern)}
-            weights = None if self.weights is None else np.ascontiguousarray(self.weights[rows], dtype=np.float64)
-            counts += programs[pattern].run(codes, [logs := np.empty(codes.shape[1])], None, weights)
-            log_likelihood += logs.sum() if weights is None else (weights * np.where(weights > 0, logs, 0)).sum()
-        priors = self.pseudo_counts > 0
+        program = lru_cache(1)(partial(self._program, model))
+        for slab in self.evidence:
+            self.is_complete &= slab.pattern.partial.isdisjoint(self.informed)
+            for rows, pattern, codes in self._grouper.split(slab, tuple(self.informed)):
+                weights = None if self.weights is None else np.ascontiguousarray(self.weights[rows], dtype=np.float64)
+                counts += program(pattern).run(codes, [logs := np.empty(codes.shape[1])], None, weights)
+                log_likelihood += logs.sum() if weights is None else (weights * np.where(weights > 0, logs, 0)).sum()
+        self.has_impossible_rows = not math.isfinite(log_likelihood)
+        priors = (self.pseudo_counts > 0) & (model.entries > 0)
         log_prior = (self.pseudo_counts[priors] * np.log(model.entries[priors])).sum()
-        objective = (log_likelihood + log_prior) / self.total_weight
+        is_ruled_out = self.has_impossible_rows or self.pseudo_counts[~priors].any()
 
-        def normalized(_: int, table: Floats) -> Floats:
+        def normalized(v: int, table: Floats) -> Floats:
             totals = table.sum(axis=-1, keepdims=True)
-            rows = np.full(table.shape, 1 / table.shape[-1])
+            rows = np.full(table.shape, 1 / table.shape[-1] if v in self.informed else model.nodes[v].cpt)
             np.divide(table, totals, out=rows, where=totals > 0)
             return rows
 
-        return (float(objective) if math.isfinite(objective) else -math.inf), _with_tables(model, normalized, counts)
+        objective = -math.inf if is_ruled_out else float(log_likelihood + log_prior) / self.total_weight
+        return objective, _with_tables(model, normalized, counts)
 
     def _program(self, model: Model, pattern: Pattern) -> Program:
-        circuit = Circuit(model, pattern, range(len(model.nodes)), whole=True, order=self._orders.get(pattern))
+        circuit = Circuit(model, pattern, self.informed, whole=True, order=self._orders.get(pattern))
         self._orders[pattern] = circuit.order
-        families = [leaf for leaf in circuit.leaves if leaf.kind == "cpt"]
-        counts = [
-            Output(
-                Action.COUNT,
-                circuit.posterior_at(leaf, leaf.scope) if leaf.scope else circuit.one,
-                variable=leaf.variable,
-            )
-            for leaf in families
-        ]
-        return compile_program(circuit, [Output(Action.TOTAL, circuit.result), *counts], True, self.max_memory)
+        outputs = [Output(Action.TOTAL, circuit.result)]
+        for leaf in circuit.leaves:
+            if leaf.kind == "cpt" and leaf.variable in self.informed:
+                posterior = circuit.posterior_at(leaf, leaf.scope) if leaf.scope else circuit.one
+                outputs.append(Output(Action.COUNT, posterior, variable=leaf.variable))
+        return compile_program(circuit, outputs, True, self.max_memory)
 
 
 def _with_tables(model: Model, change: Callable[[int, Floats], Floats], entries: Floats) -> Model:

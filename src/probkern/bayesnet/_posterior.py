@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,9 @@ class Posterior:
         return float(
             self.values[tuple(labels.required_code(state) for labels, state in zip(self._labels, given, strict=True))]
         )
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.values)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.array(self.values, dtype=dtype, copy=copy)

@@ -14,7 +14,7 @@ from probkern._core.intake import checked_floats, frozen_floats
 from probkern._core.types import Floats
 from probkern.bayesnet._evidence import unknown_variable
 from probkern.bayesnet._graph import children_of, d_connected, reachable, topological_order
-from probkern.bayesnet._labels import Labels, is_null
+from probkern.bayesnet._labels import Labels, in_state_order, is_null
 from probkern.bayesnet._node import Node, State
 
 ROW_TOLERANCE = 1e-5
@@ -97,6 +97,7 @@ class Structure:
             )
         if cpt is None:
             return Node(name, states, tuple(parents), np.full(shape, 1 / len(states)))
+        cpt = in_state_order(cpt, [*(Labels(p, self._nodes[p].states) for p in parents), Labels(name, states)])
         table = checked_floats(cpt, f"The CPT of {name!r}, with axes {[*parents, name]},", shape)
         totals = table.sum(axis=-1, keepdims=True)
         if (faulty := (np.abs(totals - 1) > ROW_TOLERANCE)[..., 0] | (table < 0).any(axis=-1)).any():
