@@ -20,8 +20,8 @@ from probkern.bayesnet._machine import Action, Program
 MOST_DEPTH = 450  # bits. Two such factors cannot underflow
 SOFT_DEPTH = 30
 SHORTEST_RUN, GOOD_RUN = 8, 32
-# The most entries per row for a tile of each width, so that it stays within the second and third cache levels.
-WIDTHS = ((32, 6_000), (8, 600_000), (1, math.inf))
+# The most entries per row for a tile of each width: 32 within the second cache level, and 8 within 200 MB.
+WIDTHS = ((32, 6_000), (8, 3_000_000), (1, math.inf))
 
 
 class Output(NamedTuple):
