@@ -116,7 +116,8 @@ def maximize(
         steps = 1e-5 * np.eye(len(point))
         return -objective(point), np.array([objective(point - step) - objective(point + step) for step in steps]) / 2e-5
 
-    options: Any = {"ftol": 1e-15, "gtol": 1e-9, "maxiter": 300}
+    # Below this slope, a step gains less than rounding, and the line search would only chase noise.
+    options: Any = {"ftol": 1e-15, "gtol": 1e-7, "maxiter": 300}
     return np.asarray(minimize(descent, np.array(start), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x)
 
 

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, product
+from itertools import product
 
 import numpy as np
 
@@ -117,8 +117,7 @@ def _table(scanner: Scanner, line: int) -> Table:
     body = _Body()
     for _ in _statements(scanner):
         if row := scanner.match(_ROW):
-            body.labels.append(scanner.names_in(row[1]))
-            body.rows.append(words_of(row[2]))
+            body.add_row(scanner.names_in(row[1]), words_of(row[2]))
         else:
             keyword, text = scanner.take(_UNLABELLED, f"'}}' or a row of {name!r} that ends in ';'").groups()
             (body.tables if keyword == "table" else body.defaults).append(words_of(text))
@@ -127,25 +126,38 @@ def _table(scanner: Scanner, line: int) -> Table:
 
 @dataclass
 class _Body:
-    """The statements of a `probability` block, as words."""
+    """The statements of a `probability` block, as words.
 
-    labels: list[list[str]] = field(default_factory=list)
-    rows: list[list[str]] = field(default_factory=list)
+    Rows are laid end to end: a list for each would set off the garbage collector, which in a large program
+    takes longer than the parsing.
+    """
+
+    labels: list[str] = field(default_factory=list)
+    label_lengths: list[int] = field(default_factory=list)
+    rows: list[str] = field(default_factory=list)
+    row_lengths: list[int] = field(default_factory=list)
     tables: list[list[str]] = field(default_factory=list)
     defaults: list[list[str]] = field(default_factory=list)
+
+    def add_row(self, label: list[str], words: list[str]) -> None:
+        self.labels += label
+        self.label_lengths.append(len(label))
+        self.rows += words
+        self.row_lengths.append(len(words))
 
     def entries(self, family: Family) -> Floats:
         *parent_shape, n_states = shape_of(family)
         n_rows = math.prod(parent_shape)
-        if len(self.tables) > 1 or len(self.defaults) > 1 or (self.tables and self.rows):
+        if len(self.tables) > 1 or len(self.defaults) > 1 or (self.tables and self.row_lengths):
             raise ValueError("its entries are given twice. Keep one table, or rows and one default.")
         if self.tables:  # here alone the variable changes slowest
             return check_count(parse_numbers(self.tables[0]), n_rows * n_states).reshape(n_states, n_rows).T
 
         positions = self._positions(family)
-        for position, row in zip(positions, self.rows, strict=True):
-            if len(row) != n_states:
-                check_count(parse_numbers(row), n_states, describe_row(family, position))
+        for i, length in enumerate(self.row_lengths):
+            if length != n_states:
+                row = parse_numbers(self.rows[i * n_states :][:length])
+                check_count(row, n_states, describe_row(family, positions[i]))
         counts = np.bincount(positions, minlength=n_rows)
         if counts.max() > 1:
             raise ValueError(f"{describe_row(family, int(counts.argmax()))} is given twice.")
@@ -155,19 +167,20 @@ class _Body:
         cpt = np.empty((n_rows, n_states))
         if self.defaults:
             cpt[:] = check_count(parse_numbers(self.defaults[0]), n_states, "its default row")
-        cpt[positions] = parse_numbers(list(chain.from_iterable(self.rows))).reshape(-1, n_states)
+        cpt[positions] = parse_numbers(self.rows).reshape(-1, n_states)
         return cpt
 
     def _positions(self, family: Family) -> Array:
         """Where each labelled row belongs in the CPT."""
         parents = family[:-1]
-        for label in self.labels:
-            if len(label) != len(parents):
+        for i, length in enumerate(self.label_lengths):
+            if length != len(parents):
+                label = self.labels[i * len(parents) :][:length]
                 raise ValueError(f"the row ({', '.join(label)[:80]}) must name a state of {len(parents)} parents.")
-        positions = np.zeros(len(self.labels), np.intp)
-        for parent, column in zip(parents, zip(*self.labels, strict=True), strict=False):
+        positions = np.zeros(len(self.label_lengths), np.intp)
+        for i, parent in enumerate(parents):
             try:
-                codes = np.fromiter(map(parent.codes.__getitem__, column), np.intp)
+                codes = np.fromiter(map(parent.codes.__getitem__, self.labels[i :: len(parents)]), np.intp)
             except KeyError as error:
                 raise ValueError(f"a row names {error}, which is not a state of {parent.name!r}.") from None
             positions = positions * len(parent.states) + codes
