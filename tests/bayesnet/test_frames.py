@@ -160,3 +160,8 @@ def test_pandas_tables_go_by_their_labels():
     assert_array_equal(net.set_cpt("ill", table).cpt("ill"), [[0.8, 0.2], [0.4, 0.6]])
     with pytest.raises(ValueError, match="each state of 'smoker' once"):
         net.set_cpt("smoker", pd.Series({"yes": 1.0}))
+
+
+def test_a_name_that_was_cut_short_is_an_error():
+    with pytest.raises(ValueError, match="close to 'hypovolemia'"):
+        pair(["a", "b"], "hypovolemia").logpmf({"ill": ["no"], "hypovole": ["a"]})

@@ -183,8 +183,9 @@ def _match(model: Model, names: list[Any], excluded: set[int]) -> dict[int, int]
             strangers.append(name)
     absent = {text: model.names[vs[0]] for text, vs in loose.items() if vs[0] not in matched and vs[0] not in excluded}
     for name in strangers:
-        about_as_long = [text for text in absent if abs(len(text) - len(text_of(name))) <= 2]
-        if close := difflib.get_close_matches(text_of(name), about_as_long, 1, NEAR_MISS):
+        written = text_of(name)
+        meant = [text for text in absent if len(written) <= len(text) + 2]  # more, as in smoker_id, is another name
+        if close := difflib.get_close_matches(written, meant, 1, NEAR_MISS):
             raise ValueError(
                 f"Column {name!r} is not a variable, but is close to {absent[close[0]]!r}. Rename or drop it."
             )
