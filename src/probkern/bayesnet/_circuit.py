@@ -18,6 +18,7 @@ from probkern.bayesnet._model import Model
 from probkern.bayesnet._ordering import elimination_order
 
 Scope = frozenset[int]
+PLANS_KEPT = 128  # by each cache of circuits or what is compiled from them
 TABLES_COMPARED = 24  # of those that have a variable, from the top: a hub is in thousands
 PAIRS_COMPARED = 6  # among this many of a bucket's smallest tables
 

@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from probkern.bayesnet._circuit import Circuit, Pattern, Scope
+from probkern.bayesnet._circuit import PLANS_KEPT, Circuit, Pattern, Scope
 from probkern.bayesnet._frames import Slab
 from probkern.bayesnet._model import Model
 
@@ -25,7 +25,7 @@ class Grouper:
     def __init__(self, model: Model, max_memory: float) -> None:
         self._planning = PLANNING_PER_VARIABLE * len(model.nodes)
         self._most_work = max_memory / BYTES_PER_MULTIPLICATION
-        self._work = lru_cache(128)(partial(_work_per_row, model))
+        self._work = lru_cache(PLANS_KEPT)(partial(_work_per_row, model))
 
     def split(self, slab: Slab, targets: tuple[int, ...]) -> Iterator[Slab]:
         """The slab itself, or its rows grouped by their gaps where that is quicker or alone fits in memory."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from probkern._core.errors import warn
 from probkern._core.types import Floats
-from probkern.bayesnet._circuit import Circuit, Pattern, Scope
+from probkern.bayesnet._circuit import PLANS_KEPT, Circuit, Pattern, Scope
 from probkern.bayesnet._compiler import Output, compile_program, require_room
 from probkern.bayesnet._enumeration import enumerate_logs
 from probkern.bayesnet._evidence import Observations
@@ -21,7 +21,6 @@ from probkern.bayesnet._grouping import Grouper
 from probkern.bayesnet._machine import Action, Program
 from probkern.bayesnet._model import Model
 
-PLANS_KEPT = 128
 FEW_ROWS = 3  # up to this many, lanes are better filled from within the tables
 ROWS_PER_FOLD = 30  # a constant product may cost this many rows' worth more, which also bounds its memory
 FEW_SETTINGS = 16  # up to this many, enumerating is as quick as running a plan, and needs none
@@ -144,7 +143,8 @@ def _enumerator(
         np.array([[f.get(v, 0) for f in factors] for v in each], np.intp).reshape(len(each), len(factors))
         for each in (free, fixed)
     )
-    tables = [model.nodes[v].cpt.ravel() for v in relevant]
+    with np.errstate(divide="ignore"):
+        tables = [np.log(model.nodes[v].cpt.ravel()) for v in relevant]
     starts = np.cumsum([0, *map(len, tables), *(model.sizes[v] for v in weighed)])[:-1]
     shape = [model.sizes[v] for v in asked]
     cells = np.array([math.prod(shape[asked.index(v) + 1 :]) if v in asked else 0 for v in free], dtype=np.intp)
@@ -154,9 +154,8 @@ def _enumerator(
         evidence = [seen.soft[v] if v in seen.soft else np.arange(model.sizes[v]) == seen.hard[v] for v in weighed]
         at = starts + np.array([seen.hard[v] for v in fixed], dtype=np.intp) @ shifts
         with np.errstate(divide="ignore", invalid="ignore"):
-            logs = enumerate_logs(
-                np.log(np.concatenate([*tables, *evidence, [1.0]])), at, moves, sizes, cells, math.prod(shape)
-            )
+            entries = np.concatenate([*tables, *(np.log(each, dtype=np.float64) for each in evidence)])
+            logs = enumerate_logs(entries, at, moves, sizes, cells, math.prod(shape))
             values: Floats = np.exp(logs - logs.max())
         values /= values.sum()
         return values.reshape(shape)

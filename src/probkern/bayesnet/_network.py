@@ -17,12 +17,12 @@ from probkern._core.errors import warn
 from probkern._core.intake import checked_weights
 from probkern._core.randomness import generator
 from probkern._core.types import Array, Floats, Seed, Table
-from probkern.bayesnet._circuit import Pattern, Scope
+from probkern.bayesnet._circuit import PLANS_KEPT, Pattern, Scope
 from probkern.bayesnet._compiler import require_room
 from probkern.bayesnet._evidence import Observations, numbers_of
 from probkern.bayesnet._frames import Evidence, named_columns
 from probkern.bayesnet._graph import topological_order
-from probkern.bayesnet._inference import PLANS_KEPT, Inference
+from probkern.bayesnet._inference import Inference
 from probkern.bayesnet._learning import Learner
 from probkern.bayesnet._machine import Action
 from probkern.bayesnet._model import Model

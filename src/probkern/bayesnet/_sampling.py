@@ -25,10 +25,13 @@ class Ancestral:
     def __init__(self, model: Model, variables: Iterable[int], likelihoods: dict[int, Floats]) -> None:
         wanted = set(variables)
         self.steps = []
-        self.masses: dict[int, Floats] = {}
+        self.log_masses: dict[int, Floats] = {}  # of the tilted variables, per setting of their parents
         for v in (v for v in model.order if v in wanted):
             sums = (model.nodes[v].cpt.reshape(-1, model.sizes[v]) * likelihoods.get(v, 1)).cumsum(axis=1).T
-            self.masses[v] = mass = sums[-1]
+            mass = sums[-1]
+            if v in likelihoods:
+                with np.errstate(divide="ignore"):
+                    self.log_masses[v] = np.log(mass)
             passed = np.ascontiguousarray(sums[:-1] / np.where(mass > 0, mass, 1))
             strides = [model.strides(v)[parent] // model.sizes[v] for parent in model.parents[v]]
             self.steps.append((v, passed, np.array(model.parents[v], np.intp), np.array(strides, np.intp)))
@@ -38,13 +41,12 @@ class Ancestral:
         for v, passed, parents, strides in self.steps:
             draw_states(passed, codes, parents, strides, rng.random(out=uniforms), codes[v])
 
-    def log_weights(self, codes: Array, tilted: Iterable[int]) -> Floats:
+    def log_weights(self, codes: Array) -> Floats:
         """The log of the mass that each row's tilts took away."""
-        logs, wanted = np.zeros(codes.shape[1]), set(tilted)
-        with np.errstate(divide="ignore"):
-            for v, _, parents, strides in self.steps:
-                if v in wanted:
-                    logs += np.log(self.masses[v])[(strides[:, None] * codes[parents]).sum(axis=0)]
+        logs = np.zeros(codes.shape[1])
+        for v, _, parents, strides in self.steps:
+            if v in self.log_masses:
+                logs += self.log_masses[v][(strides[:, None] * codes[parents]).sum(axis=0)]
         return logs
 
 
@@ -90,7 +92,7 @@ def weigh_by_likelihood(
     for start in range(0, n_samples, block_size):
         codes = np.zeros((len(model.nodes), min(block_size, n_samples - start)), dtype=np.int32)
         sampler.fill(codes, rng)
-        logs = sampler.log_weights(codes, likelihoods)
+        logs = sampler.log_weights(codes)
         if logs.max() == -np.inf:
             continue
         shrink, peak = math.exp(min(0, peak - logs.max())), max(peak, logs.max())

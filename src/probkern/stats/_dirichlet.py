@@ -174,9 +174,6 @@ class DirichletFamily(VectorFamily):
     def pdf(self, x: ArrayLike, alpha: ArrayLike, **options: Any) -> Any:
         return self(alpha).pdf(x, **options)
 
-    def loglik(self, x: ArrayLike, alpha: ArrayLike, *, weights: ArrayLike | None = None) -> float:
-        return self(alpha).loglik(x, weights=weights)
-
     def mean(self, alpha: ArrayLike) -> Any:
         return self(alpha).mean()
 

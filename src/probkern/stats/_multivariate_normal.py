@@ -103,9 +103,6 @@ class MultivariateNormalFamily(VectorFamily):
         """The density. Takes `out=` and `dtype=`."""
         return self(mean, cov, allow_singular).pdf(x, **options)
 
-    def loglik(self, x: ArrayLike, *args: Any, weights: ArrayLike | None = None, **kwds: Any) -> float:
-        return self(*args, **kwds).loglik(x, weights=weights)
-
     def cdf(self, x: ArrayLike, *args: Any, lower_limit: ArrayLike | None = None, rng: Seed = None, **kwds: Any) -> Any:
         """Takes mean, cov, allow_singular, maxpts, abseps and releps."""
         return self._for_cdf(args, kwds).cdf(x, lower_limit=lower_limit, rng=rng)

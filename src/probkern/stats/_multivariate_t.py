@@ -147,9 +147,6 @@ class MultivariateTFamily(VectorFamily):
         """The density. Takes `out=` and `dtype=`."""
         return self(loc, shape, df, allow_singular).pdf(x, **options)
 
-    def loglik(self, x: ArrayLike, *args: Any, weights: ArrayLike | None = None, **kwds: Any) -> float:
-        return self(*args, **kwds).loglik(x, weights=weights)
-
     def cdf(
         self,
         x: ArrayLike,

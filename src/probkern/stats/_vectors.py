@@ -21,6 +21,10 @@ _sum = Formula("z").total
 
 class VectorFamily(Seeded):
     name: ClassVar[str]
+    __call__: Callable[..., Any]  # freezes
+
+    def loglik(self, x: ArrayLike, *args: Any, weights: ArrayLike | None = None, **kwds: Any) -> float:
+        return float(self(*args, **kwds).loglik(x, weights=weights))
 
     def __repr__(self) -> str:
         return f"probkern.stats.{self.name}"
