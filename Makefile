@@ -12,6 +12,8 @@ demo: .venvs/demo/installed
 test: .venvs/test/installed
 	.venvs/test/bin/python -m pytest -q -n auto
 
+# cython-lint looks for pycodestyle on the PATH.
+lint: export PATH := $(CURDIR)/.venvs/test/bin:$(PATH)
 lint: .venvs/test/installed
 	.venvs/test/bin/ruff check .
 	.venvs/test/bin/ruff format --check .
