@@ -92,6 +92,14 @@ typedef struct {
     void (*whiten)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *packed, void *work,
                    void *white, ptrdiff_t ahead);
 
+    /* linear.h */
+    void (*apply_linear)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *matrix,
+                         const void *constants, ptrdiff_t n_outputs, void *out, ptrdiff_t ahead);
+
+    /* least_squares.h */
+    void (*absorb_rows)(void *tile, ptrdiff_t n_rows, ptrdiff_t n_columns, const void *offsets, const void *scales,
+                        const void *weights, void *work, double *triangle, ptrdiff_t ahead);
+
     /* distance.h */
     void (*score_distances)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centres,
                             const void *constants, double factor, ptrdiff_t n_centres, void *scores);

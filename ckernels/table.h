@@ -3,6 +3,8 @@
 #include "distance.h"
 #include "elementwise.h"
 #include "gaussian.h"
+#include "least_squares.h"
+#include "linear.h"
 #include "logsumexp.h"
 #include "moments.h"
 #include "posterior.h"
@@ -24,6 +26,8 @@ const ck_kernels KERNEL_TABLE = {
     .pack_gaussian = pack_gaussian,
     .score_gaussians = score_gaussians,
     .whiten = whiten,
+    .apply_linear = apply_linear,
+    .absorb_rows = absorb_rows,
     .score_distances = score_distances,
     .seeding_costs = seeding_costs,
     .all_finite = all_finite,

@@ -6,6 +6,7 @@ cdef class Job:
     cdef double* totals  # owned by the subclass
 
     cdef void work(self, Py_ssize_t chunk, char* scratch, double* sums) noexcept nogil
+    cdef void combine(self, const double* sums) noexcept nogil
     cdef Py_ssize_t split(self, Py_ssize_t n_items, double item_nanoseconds, Py_ssize_t step) noexcept
     cdef Py_ssize_t reserve(self, Py_ssize_t n_bytes) noexcept
     cdef object new_totals(self, Py_ssize_t n)

@@ -42,6 +42,13 @@ cdef class Job:
     cdef void work(self, Py_ssize_t chunk, char* scratch, double* sums) noexcept nogil:
         """Do one chunk. `sums` starts at zero, and `scratch` is aligned."""
 
+    cdef void combine(self, const double* sums) noexcept nogil:
+        """Merge the next chunk's sums into `totals`, which start at zero."""
+        cdef double* totals = self.totals
+        cdef Py_ssize_t i
+        for i in range(self.n_totals):
+            totals[i] += sums[i]
+
     cdef Py_ssize_t split(self, Py_ssize_t n_items, double item_nanoseconds, Py_ssize_t step) noexcept:
         """Divide items into chunks of a multiple of `step`, and return that size."""
         cdef double worthwhile = max(CHUNK_NANOSECONDS, 20.0 * self.n_totals)  # merging must stay cheap
@@ -264,14 +271,9 @@ cdef class Crew:
 
     cdef void merge(self) noexcept nogil:
         """Add the sums that are next in line, unless another thread is at it."""
-        cdef Py_ssize_t i, n = self.job.n_totals
-        cdef double* totals = self.job.totals
-        cdef const double* sums
         if self.window == 0 or atomic_exchange(&self.merging, True):
             return
         while self.filled[self.n_merged % self.window] == self.n_merged + 1:
-            sums = self.slots + self.n_merged % self.window * self.slot_size
-            for i in range(n):
-                totals[i] += sums[i]
+            self.job.combine(self.slots + self.n_merged % self.window * self.slot_size)
             atomic_fetch_add(&self.n_merged, 1)
         self.merging = False

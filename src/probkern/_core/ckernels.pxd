@@ -70,6 +70,12 @@ cdef extern from "ckernels.h" nogil:
         void whiten(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* packed,
                     void* work, void* white, Py_ssize_t ahead) nogil
 
+        void apply_linear(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* matrix,
+                          const void* constants, Py_ssize_t n_outputs, void* out, Py_ssize_t ahead) nogil
+
+        void absorb_rows(void* tile, Py_ssize_t n_rows, Py_ssize_t n_columns, const void* offsets, const void* scales,
+                         const void* weights, void* work, double* triangle, Py_ssize_t ahead) nogil
+
         void score_distances(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* centres,
                              const void* constants, double factor, Py_ssize_t n_centres, void* scores) nogil
         void seeding_costs(const void* scores, Py_ssize_t n_rows, Py_ssize_t n_centres, const void* weights,

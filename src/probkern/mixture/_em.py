@@ -27,12 +27,12 @@ class Family(Protocol[Components]):
         """The M step: the weight that each component received, and the best components for it."""
 
 
-class Mixture(NamedTuple, Generic[Components]):
+class Weighted(NamedTuple, Generic[Components]):
     weights: Floats
     components: Components
 
 
-def mixture_step(family: Family[Components], mixture: Mixture[Components]) -> tuple[float, Mixture[Components]]:
+def mixture_step(family: Family[Components], mixture: Weighted[Components]) -> tuple[float, Weighted[Components]]:
     """The mean log likelihood of `mixture`, and the mixture one iteration on."""
     scorer = family.scorer(mixture.components, mixture.weights)
     log_likelihood = 0.0
@@ -43,4 +43,4 @@ def mixture_step(family: Family[Components], mixture: Mixture[Components]) -> tu
         return statistics
 
     counts, components = family.refit(mixture.components, collect)
-    return log_likelihood, Mixture(counts / counts.sum(), components)
+    return log_likelihood, Weighted(counts / counts.sum(), components)

@@ -15,12 +15,12 @@ from probkern._core.intake import column_label
 from probkern._core.summary import Columns
 from probkern._core.types import Floats
 from probkern.mixture._covariance_types import CovarianceType
-from probkern.mixture._em import Mixture, mixture_step
+from probkern.mixture._em import Weighted, mixture_step
 from probkern.mixture._gaussian_family import GaussianFamily, Gaussians
 from probkern.mixture._ridge import Ridge, diagonals, floors_for
 from probkern.mixture._spacing import Spacing, sample_rows
 
-Model: TypeAlias = Mixture[Gaussians]
+Model: TypeAlias = Weighted[Gaussians]
 
 CLEAR_LEAD = 1e-5  # less than this, in mean log likelihood, is the same optimum with its labels shuffled
 

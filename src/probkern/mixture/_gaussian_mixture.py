@@ -19,7 +19,7 @@ from probkern._core.intake import checked_floats, frozen_floats, real_array
 from probkern._core.randomness import generator
 from probkern._core.types import Array, Floats, Seed, Table
 from probkern.mixture._covariance_types import COVARIANCE_TYPES, CovarianceType
-from probkern.mixture._em import Mixture
+from probkern.mixture._em import Weighted
 from probkern.mixture._gaussian_family import Gaussians
 from probkern.mixture._gaussian_fit import Fit, Model
 from probkern.mixture._gaussian_starts import INITS, Given, best_short_start, start
@@ -136,7 +136,7 @@ class GaussianMixture(Estimator):
         means = checked_floats(self.means_, "means" + suffix, (None, None))
         weights = _mixing_weights(self.weights_, "weights" + suffix, len(means))
         covariances = kind.stack(self.covariances_, "covariances" + suffix, *means.shape)
-        return Mixture(weights, Gaussians.of(kind, means, covariances))
+        return Weighted(weights, Gaussians.of(kind, means, covariances))
 
     def _build_scorer(self, itemsize: int) -> Scorer:
         weights, components = self._model()

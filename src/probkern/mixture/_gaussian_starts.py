@@ -11,7 +11,7 @@ from probkern._core.climbing import Run, Stop
 from probkern._core.types import Floats
 from probkern.cluster._search import Space, importance_sample, kmeans_plus_plus, lloyd, random_rows
 from probkern.mixture._covariance_types import COVARIANCE_TYPES
-from probkern.mixture._em import Mixture
+from probkern.mixture._em import Weighted
 from probkern.mixture._gaussian_family import Gaussians
 from probkern.mixture._gaussian_fit import Fit, Model
 from probkern.mixture._ridge import diagonals
@@ -60,7 +60,7 @@ def start(
         weights = found.weights if weights is None else weights
         means = found.components.means if means is None else means
         covariances = found.components.covariances if covariances is None else covariances
-    return Mixture(weights, Gaussians.of(fit.family.kind, means, covariances))
+    return Weighted(weights, Gaussians.of(fit.family.kind, means, covariances))
 
 
 def _seeded(fit: Fit, space: Space, init: str, rng: np.random.Generator, max_lloyd: int) -> Model:
@@ -81,7 +81,7 @@ def _around(fit: Fit, space: Space, means: Floats) -> Model:
     variances = (weights[:, None] * (diagonals(covariances) + (found - means) ** 2)).sum(axis=0)
     stack = np.array([variances if kind.diagonal else np.diag(variances)] * len(means))
     equal = np.full(len(means), 1 / len(means))
-    return Mixture(equal, Gaussians.of(kind, means, kind.pool(stack, equal)))
+    return Weighted(equal, Gaussians.of(kind, means, kind.pool(stack, equal)))
 
 
 def _partition(fit: Fit, space: Space, centres: Floats, sharpness: float) -> Model:
@@ -89,7 +89,7 @@ def _partition(fit: Fit, space: Space, centres: Floats, sharpness: float) -> Mod
     assert space.scales is not None
     whitener = sharpness * space.scales[None]
     spheres = Gaussians(COVARIANCE_TYPES["diag"], centres, np.zeros_like(whitener), whitener, np.zeros(1))
-    return fit.step(Mixture(np.ones(len(centres)), spheres))[1]
+    return fit.step(Weighted(np.ones(len(centres)), spheres))[1]
 
 
 def best_short_start(fit: Fit, init: str, given: Given, stop: Stop, rng: np.random.Generator) -> Run[Model]:
