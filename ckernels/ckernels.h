@@ -60,6 +60,26 @@ typedef struct {
 
 typedef enum { CK_SUM_PRODUCT, CK_LOG_SUM, CK_LOG_MAX } ck_semiring; /* the last two hold logs */
 
+/* Tables that lanes index on their own have this many readable values past their end. */
+#define CK_TABLE_PADDING 32
+
+/* Gaussians in the form that gives any of their marginals. Each array has a leading axis of components. */
+typedef struct {
+    ptrdiff_t n_features, n_components;
+    bool diagonal;
+    const void *constants, *means, *whiteners;
+    const void *units;      /* a table: the whiteners with columns of length 1 */
+    const void *log_widths; /* a table: log(sqrt(2 pi) / length), per column */
+} ck_marginals;
+
+typedef struct {
+    ptrdiff_t n_features, n_components;
+    const void *dfs, *gaussian_peaks;
+    /* Tables by component and by the number n of observed cells, from 0 to n_features: */
+    const void *peak_gains;   /* the log of the peak over the Gaussian's */
+    const void *digamma_gaps; /* log(a) - digamma(a), at a = (df + n) / 2 */
+} ck_students;
+
 typedef struct {
     ptrdiff_t itemsize, panel_rows;
 
@@ -95,6 +115,8 @@ typedef struct {
     /* linear.h */
     void (*apply_linear)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *matrix,
                          const void *constants, ptrdiff_t n_outputs, void *out, ptrdiff_t ahead);
+    void (*add_weighted_sums)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *weights,
+                              ptrdiff_t n_components, double *sums);
 
     /* least_squares.h */
     void (*absorb_rows)(void *tile, ptrdiff_t n_rows, ptrdiff_t n_columns, const void *offsets, const void *scales,
@@ -121,6 +143,33 @@ typedef struct {
                         double *moments);
     void (*add_by_label)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const int32_t *labels,
                          const void *weights, const void *centres, double *sums);
+
+    /* incomplete_rows.h */
+    ptrdiff_t (*incomplete_work_size)(ptrdiff_t n_features, bool diagonal);
+    void (*score_marginals)(const void *tile, ptrdiff_t n_rows, const ck_marginals *g, void *work, void *scores,
+                            void *distances, void *n_observed);
+    void (*add_expected_moments)(const void *tile, ptrdiff_t n_rows, const ck_marginals *g, const void *weights,
+                                 const void *gap_weights, const void *centres, void *work, double *moments);
+    void (*impute)(void *tile, ptrdiff_t n_rows, const ck_marginals *g, const void *roots, const void *weights,
+                   void *work);
+
+    /* student.h */
+    void (*score_students)(const void *distances, ptrdiff_t n_rows, const ck_students *t, const void *n_observed,
+                           void *scores);
+    void (*weigh_students)(void *distances, ptrdiff_t n_rows, const ck_students *t, const void *n_observed,
+                           const void *weights, double *sums);
+
+    /* discrete.h */
+    void (*mark_non_binary)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, void *marks);
+    void (*add_to_scores)(const void *column, ptrdiff_t n_rows, ptrdiff_t n_components, double least, void *scores);
+    void (*sum_cells)(const int32_t *cells, ptrdiff_t n_rows, ptrdiff_t n_features, const void *table, ptrdiff_t width,
+                      ptrdiff_t n_components, void *rows);
+    void (*add_to_cells)(const int32_t *cells, ptrdiff_t n_rows, ptrdiff_t n_features, const void *rows,
+                         ptrdiff_t n_components, ptrdiff_t width, void *table);
+    void (*split_observed)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, double slope, bool missing_ok,
+                           void *out);
+    void (*locate_cells)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *columns, int32_t *cells,
+                         ptrdiff_t ahead);
 
     /* contraction.h */
     void (*contract)(const ck_contraction *contraction, ck_semiring semiring);

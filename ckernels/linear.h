@@ -1,4 +1,4 @@
-/* A small matrix times each row of a tile. */
+/* Matrix products with a tile: a small matrix times each row, and sums over the rows. */
 #pragma once
 
 #include "simd.h"
@@ -31,4 +31,45 @@ static void apply_linear(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_feature
                              k == 0 ? ahead : 0, sums);
                 EACH(i, SIZE) EACH(v, PANEL) *y++ = sums[i][v];
             })
+}
+
+INLINE void add_product_block(const vec *x, ptrdiff_t n_features, int n_columns, const vec *weights,
+                              ptrdiff_t n_components, int size, ptrdiff_t n_panels, double *corner)
+{
+    vec products[BLOCK][BLOCK];
+    EACH(k, size) EACH(j, n_columns) products[k][j] = splat(0);
+    for (ptrdiff_t p = 0; p < n_panels; p++, x += n_features * PANEL, weights += n_components * PANEL)
+        for (int v = 0; v < PANEL; v++) {
+            vec columns[BLOCK];
+            EACH(j, n_columns) columns[j] = in_register(x[j * PANEL + v]);
+            EACH(k, size) {
+                vec weight = in_register(weights[k * PANEL + v]);
+                EACH(j, n_columns) products[k][j] += weight * columns[j];
+            }
+        }
+    EACH(k, size) EACH(j, n_columns) corner[k * (1 + n_features) + j] += sum_lanes(products[k][j]);
+}
+
+INLINE void add_product_rows(const vec *x, ptrdiff_t n_features, const vec *weights, ptrdiff_t n_components, int size,
+                             ptrdiff_t n_panels, double *sums)
+{
+    EACH(k, size) {
+        vec total[PANEL] = {0};
+        for (ptrdiff_t p = 0; p < n_panels; p++)
+            EACH(v, PANEL) total[v] += weights[(p * n_components + k) * PANEL + v];
+        sums[k * (1 + n_features)] += sum_lanes((total[0] + total[1]) + (total[2] + total[3]));
+    }
+    for (ptrdiff_t j = 0; j < n_features; j += BLOCK)
+        WITH_BLOCK_SIZE(smaller(BLOCK, n_features - j), add_product_block(x + j * PANEL, n_features, SIZE, weights,
+                                                                         n_components, size, n_panels, sums + 1 + j))
+}
+
+/* Adds to sums[k] the total of column k of `weights`, and then the n_features sums of weight * x. */
+static void add_weighted_sums(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *weights,
+                              ptrdiff_t n_components, double *sums)
+{
+    for (ptrdiff_t k = 0; k < n_components; k += BLOCK)
+        WITH_BLOCK_SIZE(smaller(BLOCK, n_components - k),
+                        add_product_rows(tile, n_features, (const vec *)weights + k * PANEL, n_components, SIZE,
+                                         count_panels(n_rows), sums + k * (1 + n_features)))
 }

@@ -48,10 +48,13 @@ typedef uint32_t word;
 
 #if defined(__clang__)
 #define UNROLLED _Pragma("clang loop unroll(full)")
+#define UNROLLED_BY_8 _Pragma("unroll 8")
 #elif defined(__GNUC__)
 #define UNROLLED _Pragma("GCC unroll 32")
+#define UNROLLED_BY_8 _Pragma("GCC unroll 8")
 #else
 #define UNROLLED
+#define UNROLLED_BY_8
 #endif
 
 #if defined(__GNUC__)
@@ -483,6 +486,16 @@ INLINE vec lookup(const real *table, bits index)
     (void)index;
     return splat(table[0]);
 #endif
+}
+
+/* table[index], for whole numbers below `length`. Reads up to CK_TABLE_PADDING values past the table. */
+INLINE vec entry_at(const real *table, ptrdiff_t length, vec index)
+{
+    bits low = to_bits(index + (real)((word)1 << MANTISSA_BITS));
+    vec entry = lookup(table, low);
+    for (ptrdiff_t start = 1 << TABLE_BITS; start < length; start += 1 << TABLE_BITS)
+        entry = pick(at_most(splat((real)start), index), lookup(table + start, low), entry);
+    return entry;
 }
 
 #if AVX512

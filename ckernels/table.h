@@ -1,13 +1,16 @@
 /* Gathers the kernels for the instruction set and float type that a file in isa/ names. */
 #include "contraction.h"
+#include "discrete.h"
 #include "distance.h"
 #include "elementwise.h"
 #include "gaussian.h"
+#include "incomplete_rows.h"
 #include "least_squares.h"
 #include "linear.h"
 #include "logsumexp.h"
 #include "moments.h"
 #include "posterior.h"
+#include "student.h"
 #include "tile.h"
 
 const ck_kernels KERNEL_TABLE = {
@@ -27,6 +30,7 @@ const ck_kernels KERNEL_TABLE = {
     .score_gaussians = score_gaussians,
     .whiten = whiten,
     .apply_linear = apply_linear,
+    .add_weighted_sums = add_weighted_sums,
     .absorb_rows = absorb_rows,
     .score_distances = score_distances,
     .seeding_costs = seeding_costs,
@@ -37,5 +41,17 @@ const ck_kernels KERNEL_TABLE = {
     .moments_work_size = moments_work_size,
     .add_moments = add_moments,
     .add_by_label = add_by_label,
+    .incomplete_work_size = incomplete_work_size,
+    .score_marginals = score_marginals,
+    .add_expected_moments = add_expected_moments,
+    .impute = impute,
+    .score_students = score_students,
+    .weigh_students = weigh_students,
+    .mark_non_binary = mark_non_binary,
+    .add_to_scores = add_to_scores,
+    .sum_cells = sum_cells,
+    .add_to_cells = add_to_cells,
+    .split_observed = split_observed,
+    .locate_cells = locate_cells,
     .contract = contract,
 };

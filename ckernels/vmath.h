@@ -124,6 +124,14 @@ INLINE vec log_plus(vec x, vec addend)
 /* log(x) for any x, within 1.5 ULP. */
 INLINE vec vlog(vec x) { return log_plus(x, splat(-0.0)); }
 
+/* log(1 + t) for any 1 + t, within 3 ULP. Near 1, what its rounding lost is added back. */
+INLINE vec log_near_one(vec one_plus_t, vec t)
+{
+    return log_plus(one_plus_t, only(less(vabs(t), splat(0.5)), t - (one_plus_t - 1)));
+}
+
+INLINE vec vlog1p(vec t) { return log_near_one(1 + t, t); }
+
 /* log|a + b|, as if the sum were exact. */
 INLINE vec vlog_of_sum(vec a, vec b)
 {

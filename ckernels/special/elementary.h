@@ -37,14 +37,6 @@ INLINE log_and_gap log_near_one_normal(vec one_plus_t, vec t)
                          only(~near, one_plus_t - 1 - f - n * LN2_HIGH - n * LN2_LOW) + remainder};
 }
 
-/* log(1 + t) for any 1 + t, within 3 ULP. Near 1, what its rounding lost is added back. */
-INLINE vec log_near_one(vec one_plus_t, vec t)
-{
-    return log_plus(one_plus_t, only(less(vabs(t), splat(0.5)), t - (one_plus_t - 1)));
-}
-
-INLINE vec vlog1p(vec t) { return log_near_one(1 + t, t); }
-
 /* For |x| <= 1/2. */
 INLINE vec small_expm1(vec x) { return x * x * POLYNOMIAL(EXPM1_SERIES, x) + x; }
 

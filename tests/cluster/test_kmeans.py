@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from probkern._core._rows import Rows
 from probkern.cluster import KMeans
-from probkern.cluster._search import Space, importance_sample, kmeans_plus_plus
+from probkern.cluster._seeding import Space, importance_sample, kmeans_plus_plus
 from probkern.exceptions import ConvergenceWarning
 
 
@@ -39,10 +39,10 @@ def test_an_importance_sample_is_unbiased_and_keeps_outliers(rng):
     weights = rng.integers(0, 4, len(X))
     weights[-1] = 1
     mean = np.average(X, axis=0, weights=weights)
-    sample = importance_sample(Space(Rows(X, None, weights), 8), mean, 8000, rng)
-    assert [300, 300] in sample.data
+    index, chosen = importance_sample(Space(Rows(X, None, weights), 8), mean, 8000, rng)
+    assert len(X) - 1 in index
     expected = np.average(X**2, axis=0, weights=weights)
-    assert_allclose(np.average(sample.data**2, axis=0, weights=sample.weights), expected, rtol=0.06)
+    assert_allclose(np.average(X[index] ** 2, axis=0, weights=chosen), expected, rtol=0.06)
 
 
 def test_float32_far_from_zero(isa, rng):

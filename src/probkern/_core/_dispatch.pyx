@@ -3,6 +3,8 @@ import os
 
 import numpy as np
 
+from libc.string cimport strcmp
+
 from probkern._core.ckernels cimport CK_MAX_ISAS, ck_formulas, ck_isa, ck_kernels, ck_usable_isas, real
 
 cdef ck_isa[CK_MAX_ISAS] isas
@@ -22,6 +24,16 @@ cdef const ck_kernels* one_lane_kernels() noexcept nogil:
 
 cdef const ck_formulas* current_formulas() noexcept nogil:
     return chosen.formulas
+
+
+cdef int formula_named(str name) except -1:
+    cdef bytes wanted = name.encode()
+    cdef int index = 0
+    while chosen.formulas.name(index) != NULL:
+        if strcmp(chosen.formulas.name(index), wanted) == 0:
+            return index
+        index += 1
+    raise KeyError(name)
 
 
 cdef object dtype_of(const ck_kernels* kernels):

@@ -19,15 +19,10 @@ cdef class Accumulator:
         """`weights` is a tile with a column per component."""
 
 
-@cython.final
 cdef class Moments(Accumulator):
     """First and second moments about `centres`, (n_components, n_features)."""
 
-    cdef cnp.ndarray centres
-    cdef const void* centre_data
-    cdef bint diagonal
-
-    def __cinit__(self, centres, bint diagonal, Py_ssize_t itemsize):
+    def __cinit__(self, centres, bint diagonal, Py_ssize_t itemsize, *for_subclasses):
         self.kernels, self.diagonal = kernels_for(itemsize), diagonal
         self.centres = np.ascontiguousarray(centres, dtype_of(self.kernels))
         self.centre_data = cnp.PyArray_DATA(self.centres)
@@ -37,6 +32,11 @@ cdef class Moments(Accumulator):
         self.row_nanoseconds = 0.01 * self.n_statistics
 
     cdef void add(self, Tile* tile, const void* weights, double* statistics) noexcept nogil:
+        self.add_reweighted(tile, weights, weights, statistics)
+
+    cdef void add_reweighted(self, Tile* tile, const void* weights, const void* responsibilities,
+                             double* statistics) noexcept nogil:
+        """For weights other than the responsibilities, which only the moments of missing cells still need."""
         self.kernels.add_moments(tile.x, tile.n_rows, self.n_features, self.diagonal, weights, self.centre_data,
                                  self.n_components, tile.work, statistics)
 

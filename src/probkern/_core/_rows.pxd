@@ -4,7 +4,8 @@ from probkern._core.ckernels cimport ck_kernels
 
 cdef class Rows:
     cdef readonly object data  # a matrix, or a list of columns
-    cdef readonly object names, weights
+    cdef readonly object names, weights, fill
+    cdef const double* fillers  # the values of `fill`
     cdef readonly Py_ssize_t n_rows, n_features, itemsize, heaviest_row
     cdef readonly double weight_scale, total_weight
     cdef readonly bint has_zero_weights
@@ -17,6 +18,7 @@ cdef class Rows:
                            void* weights) noexcept nogil
     cdef void replace_weightless(self, const ck_kernels* kernels, Py_ssize_t n_rows, const void* weights,
                                  void* tile, void* buffer) noexcept nogil
+    cdef void fill_missing(self, const ck_kernels* kernels, Py_ssize_t n_rows, void* tile) noexcept nogil
     cdef Strided column(self, Py_ssize_t j, Py_ssize_t start) noexcept nogil
 
 

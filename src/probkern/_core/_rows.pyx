@@ -6,7 +6,7 @@ from libc.stdlib cimport free, llabs, malloc
 from libc.string cimport memcpy, memset
 
 from probkern._core._convert cimport Strided, convert, is_ready, strided
-from probkern._core.ckernels cimport ck_block, ck_kernels, real, round_up
+from probkern._core.ckernels cimport ceil_div, ck_block, ck_kernels, real, round_up
 
 import numpy as np
 
@@ -52,8 +52,10 @@ cdef class Rows:
     a power of two that brings the largest near 1, and `total_weight` is on that scale.
     """
 
-    def __cinit__(self, data, names=None, weights=None):
-        self.data, self.names, self.weights = data, names, weights
+    def __cinit__(self, data, names=None, weights=None, cnp.ndarray fill=None):
+        self.data, self.names, self.weights, self.fill = data, names, weights, fill
+        if fill is not None:
+            self.fillers = <double*>cnp.PyArray_DATA(fill)
         if isinstance(data, list):
             set_columns(self, data)
         else:
@@ -66,13 +68,19 @@ cdef class Rows:
         free(self.columns)
 
     def with_weights(self, weights):
-        return Rows(self.data, self.names, weights)
+        return Rows(self.data, self.names, weights, self.fill)
+
+    def filled(self, values):
+        """The same rows, which read as if each NaN were its column's entry of `values`."""
+        return Rows(self.data, self.names, self.weights, np.full(self.n_features, values, np.float64))
 
     def take(self, index):
         """A float64 copy of the rows that a slice or an index array selects."""
         if isinstance(self.data, list):
-            return np.stack([column[index] for column in self.data], axis=1, dtype=np.float64)
-        return np.array(np.atleast_2d(self.data)[index], dtype=np.float64, order="C")
+            block = np.stack([column[index] for column in self.data], axis=1, dtype=np.float64)
+        else:
+            block = np.array(np.atleast_2d(self.data)[index], dtype=np.float64, order="C")
+        return block if self.fill is None else np.where(np.isnan(block), self.fill, block)
 
     cdef Strided column(self, Py_ssize_t j, Py_ssize_t start) noexcept nogil:
         cdef Strided values = self.matrix
@@ -127,6 +135,20 @@ cdef class Rows:
                 first = tile_offset(kernels, r, 0, self.n_features)
                 for j in range(self.n_features):
                     memcpy(<char*>tile + (first + j * kernels.panel_rows) * size, <char*>buffer + j * size, size)
+
+    cdef void fill_missing(self, const ck_kernels* kernels, Py_ssize_t n_rows, void* tile) noexcept nogil:
+        cdef Py_ssize_t i, panel = kernels.panel_rows, d = self.n_features
+        for i in range(ceil_div(n_rows, panel) * d):
+            if kernels.itemsize == 4:
+                replace_nans(<float*>tile + i * panel, panel, <float>self.fillers[i % d])
+            else:
+                replace_nans(<double*>tile + i * panel, panel, self.fillers[i % d])
+
+
+cdef inline void replace_nans(real* values, Py_ssize_t n, real filler) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i] = values[i] if values[i] == values[i] else filler
 
 
 cdef int set_matrix(Rows rows, cnp.ndarray matrix) except -1:

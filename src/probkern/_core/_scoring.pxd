@@ -7,6 +7,9 @@ cdef class Scorer:
     cdef const ck_kernels* kernels
     cdef readonly Py_ssize_t n_features, n_components
     cdef double row_nanoseconds
+    cdef Py_ssize_t extra_work  # bytes
+    cdef bint marginalizes  # a NaN is a missing cell, and no fault
+    cdef bint is_discrete  # a score of -inf is no overflow, and one of NaN marks a bad row
 
     cdef void score(self, Tile* tile) noexcept nogil
 
@@ -21,6 +24,7 @@ cdef class ScoringJob(TileJob):
     cdef bint is_finite(self, const void* values, Tile* tile, Py_ssize_t n_columns) noexcept nogil
     cdef void find_posterior(self, Tile* tile, double log_floor, const void* weights) noexcept nogil
     cdef void find_best(self, Tile* tile) noexcept nogil
+    cdef void note_faults(self, Tile* tile) noexcept nogil
     cdef void rescore(self, Tile* tile) noexcept nogil
     cdef void mark_faults(self, Tile* tile) noexcept nogil
     cdef int finish(self, bint refuse_nonfinite) except -1

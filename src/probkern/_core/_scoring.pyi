@@ -7,6 +7,7 @@ class Scorer:
     n_features: int
     n_components: int
     itemsize: int
+    def require_valid(self, rows: Rows) -> None: ...
     def scores(
         self, rows: Rows, out: Array | None = None, refuse_nonfinite: bool = False, infinite_as_nan: bool = False
     ) -> Array: ...

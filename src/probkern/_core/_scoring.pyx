@@ -39,6 +39,10 @@ cdef class Scorer:
     def itemsize(self):
         return self.kernels.itemsize
 
+    def require_valid(self, Rows rows not None):
+        """Name the first cell that cannot be scored, if there is one."""
+        require_finite(rows, missing_ok=self.marginalizes)
+
     def scores(self, Rows rows not None, cnp.ndarray out=None, bint refuse_nonfinite=False,
                bint infinite_as_nan=False):
         """Each component's score, (n_rows, n_components). `out` is contiguous and of that size.
@@ -89,14 +93,14 @@ cdef class ScoringJob(TileJob):
                      bint scatters) except -1:
         if rows.n_features != scorer.n_features:
             raise ValueError(f"Expected {scorer.n_features} columns, not {rows.n_features}.")
-        self.scorer = scorer
+        self.scorer, self.extra_work = scorer, max(self.extra_work, scorer.extra_work)
         cdef double nanoseconds = scorer.row_nanoseconds + 0.2 * scorer.n_components + extra_nanoseconds
         return self.plan(rows, scorer.kernels, scorer.n_components, nanoseconds, weighted, scatters)
 
     cdef int finish(self, bint refuse_nonfinite) except -1:
         self.run()
         if self.saw_nonfinite and refuse_nonfinite:
-            require_finite(self.rows)
+            self.scorer.require_valid(self.rows)
         return 0
 
     cdef double negligible(self) noexcept nogil:
@@ -111,7 +115,11 @@ cdef class ScoringJob(TileJob):
         cdef Py_ssize_t k = self.scorer.n_components
         self.scorer.score(tile)
         self.kernels.posterior(tile.scores, tile.n_rows, k, log_floor, weights, tile.values)
-        if not self.is_finite(tile.values, tile, 1):
+        if self.is_finite(tile.values, tile, 1):
+            return
+        if self.scorer.is_discrete:
+            self.note_faults(tile)
+        else:
             self.rescore(tile)
             self.kernels.posterior(tile.scores, tile.n_rows, k, log_floor, weights, tile.values)
             self.mark_faults(tile)
@@ -121,10 +129,20 @@ cdef class ScoringJob(TileJob):
         cdef Py_ssize_t k = self.scorer.n_components
         self.scorer.score(tile)
         self.kernels.best_scores(tile.scores, tile.n_rows, k, tile.values, tile.labels)
-        if not self.is_finite(tile.values, tile, 1):
+        if self.is_finite(tile.values, tile, 1):
+            return
+        if self.scorer.is_discrete:
+            self.note_faults(tile)
+        else:
             self.rescore(tile)
             self.kernels.best_scores(tile.scores, tile.n_rows, k, tile.values, tile.labels)
             self.mark_faults(tile)
+
+    cdef void note_faults(self, Tile* tile) noexcept nogil:
+        """Some rows are bad or impossible. Their copies in the padding must not spoil a weighted sum."""
+        cdef Py_ssize_t size = self.kernels.itemsize, n_copies = -tile.n_rows & (self.kernels.panel_rows - 1)
+        self.saw_nonfinite = True
+        memset(<char*>tile.values + tile.n_rows * size, 0, n_copies * size)
 
     cdef void rescore(self, Tile* tile) noexcept nogil:
         """Give each finite row a finite score, and any other row NaN.
@@ -166,7 +184,7 @@ cdef real settle_row(ScoringJob job, Tile* tile, const real* x, Py_ssize_t r, re
     cdef bint has_nan = False, has_infinity = False
     cdef real best = -INFINITY
     for j in range(d):
-        has_nan |= isnan(cells[j * step]) != 0
+        has_nan |= isnan(cells[j * step]) != 0 and not job.scorer.marginalizes
         has_infinity |= isinf(cells[j * step]) != 0
     if has_nan or has_infinity:
         job.saw_nonfinite, tile.faults[r] = True, NOT_FINITE
@@ -244,7 +262,8 @@ cdef class RowResults(ScoringJob):
         self.scorer.score(tile)
         if self.is_finite(tile.scores, tile, self.scorer.n_components):
             return
-        for r in range(tile.n_rows):
+        self.saw_nonfinite |= self.scorer.is_discrete
+        for r in range(0 if self.scorer.is_discrete else tile.n_rows):
             if self.kernels.itemsize == 4:
                 settle_row(self, tile, <float*>tile.x, r, <float>if_infinite)
             else:

@@ -14,6 +14,7 @@ cdef struct Tile:
     int32_t* labels
     char* faults  # per row, for the rare path of scoring
     void* work
+    void* memo  # a column per component and one more, which a scorer may leave for its accumulator
 
 
 cdef class TileJob(Job):
@@ -21,7 +22,8 @@ cdef class TileJob(Job):
     cdef Rows rows
     cdef bint weighted
     cdef Py_ssize_t tile_rows, chunk_rows
-    cdef Py_ssize_t[7] offsets
+    cdef Py_ssize_t extra_work  # bytes, for `plan` to add to the tile's `work`
+    cdef Py_ssize_t[8] offsets
 
     cdef int plan(self, Rows rows, const ck_kernels* kernels, Py_ssize_t n_components, double row_nanoseconds,
                   bint weighted, bint scatters) except -1

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t
 
 from probkern._core._jobs cimport Job
 from probkern._core._rows cimport Rows
-from probkern._core.ckernels cimport ck_kernels, round_up
+from probkern._core.ckernels cimport CK_ALIGNMENT, ck_kernels, round_up
 
 # In bytes. A tile and its scores should stay in the first-level cache. A scatter ends each tile
 # by summing the lanes of every product, so it needs long columns, and settles for the second.
@@ -33,7 +33,8 @@ cdef class TileJob(Job):
             self.reserve(column),
             self.reserve(self.tile_rows * sizeof(int32_t)),
             self.reserve(self.tile_rows),
-            self.reserve(kernels.moments_work_size(self.tile_rows, d) * size),  # the most that any step needs
+            self.reserve(kernels.moments_work_size(self.tile_rows, d) * size + self.extra_work),
+            self.reserve((n_components + 1) * column + CK_ALIGNMENT),
         ]
         return 0
 
@@ -41,7 +42,8 @@ cdef class TileJob(Job):
         cdef Py_ssize_t stop = min((chunk + 1) * self.chunk_rows, self.rows.n_rows)
         cdef const Py_ssize_t* at = self.offsets
         cdef Tile tile = Tile(chunk * self.chunk_rows, 0, 0, scratch + at[0], scratch + at[1], scratch + at[2],
-                              scratch + at[3], <int32_t*>(scratch + at[4]), scratch + at[5], scratch + at[6])
+                              scratch + at[3], <int32_t*>(scratch + at[4]), scratch + at[5], scratch + at[6],
+                              scratch + at[7])
         while tile.start < stop:
             tile.n_rows = min(self.tile_rows, stop - tile.start)
             self.load(&tile)
@@ -50,14 +52,14 @@ cdef class TileJob(Job):
 
     cdef void load(self, Tile* tile) noexcept nogil:
         tile.ahead = self.rows.load(self.kernels, tile.start, tile.n_rows, tile.x, tile.work)
-        if not self.weighted:
-            return
         # Unit weights stay in place from one whole tile to the next.
-        if (self.rows.weight_column.data != NULL or tile.start % self.chunk_rows == 0
-                or tile.n_rows < self.tile_rows):
+        if self.weighted and (self.rows.weight_column.data != NULL or tile.start % self.chunk_rows == 0
+                              or tile.n_rows < self.tile_rows):
             self.rows.load_weights(self.kernels, tile.start, tile.n_rows, tile.weights)
-        if self.rows.has_zero_weights:
+        if self.weighted and self.rows.has_zero_weights:
             self.rows.replace_weightless(self.kernels, tile.n_rows, tile.weights, tile.x, tile.work)
+        if self.rows.fillers != NULL:
+            self.rows.fill_missing(self.kernels, tile.n_rows, tile.x)
 
     cdef void process(self, Tile* tile, double* sums) noexcept nogil:
         pass

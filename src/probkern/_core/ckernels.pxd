@@ -5,6 +5,7 @@ cdef extern from "ckernels.h" nogil:
     enum:
         CK_ALIGNMENT
         CK_MAX_ISAS
+        CK_TABLE_PADDING
         CK_X, CK_LOC, CK_SCALE, CK_A, CK_B, CK_N_OPERANDS
 
     ctypedef struct ck_shape:
@@ -42,6 +43,22 @@ cdef extern from "ckernels.h" nogil:
         CK_LOG_SUM
         CK_LOG_MAX
 
+    ctypedef struct ck_marginals:
+        Py_ssize_t n_features, n_components
+        bint diagonal
+        const void* constants
+        const void* means
+        const void* whiteners
+        const void* units
+        const void* log_widths
+
+    ctypedef struct ck_students:
+        Py_ssize_t n_features, n_components
+        const void* dfs
+        const void* gaussian_peaks
+        const void* peak_gains
+        const void* digamma_gaps
+
     ctypedef struct ck_kernels:
         Py_ssize_t itemsize, panel_rows
 
@@ -72,6 +89,8 @@ cdef extern from "ckernels.h" nogil:
 
         void apply_linear(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* matrix,
                           const void* constants, Py_ssize_t n_outputs, void* out, Py_ssize_t ahead) nogil
+        void add_weighted_sums(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* weights,
+                               Py_ssize_t n_components, double* sums) nogil
 
         void absorb_rows(void* tile, Py_ssize_t n_rows, Py_ssize_t n_columns, const void* offsets, const void* scales,
                          const void* weights, void* work, double* triangle, Py_ssize_t ahead) nogil
@@ -94,6 +113,31 @@ cdef extern from "ckernels.h" nogil:
                          double* moments) nogil
         void add_by_label(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const int32_t* labels,
                           const void* weights, const void* centres, double* sums) nogil
+
+        Py_ssize_t incomplete_work_size(Py_ssize_t n_features, bint diagonal) nogil
+        void score_marginals(const void* tile, Py_ssize_t n_rows, const ck_marginals* g, void* work, void* scores,
+                             void* distances, void* n_observed) nogil
+        void add_expected_moments(const void* tile, Py_ssize_t n_rows, const ck_marginals* g, const void* weights,
+                                  const void* gap_weights, const void* centres, void* work, double* moments) nogil
+        void impute(void* tile, Py_ssize_t n_rows, const ck_marginals* g, const void* roots, const void* weights,
+                    void* work) nogil
+
+        void score_students(const void* distances, Py_ssize_t n_rows, const ck_students* t, const void* n_observed,
+                            void* scores) nogil
+        void weigh_students(void* distances, Py_ssize_t n_rows, const ck_students* t, const void* n_observed,
+                            const void* weights, double* sums) nogil
+
+        void mark_non_binary(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, void* marks) nogil
+        void add_to_scores(const void* column, Py_ssize_t n_rows, Py_ssize_t n_components, double least,
+                           void* scores) nogil
+        void sum_cells(const int32_t* cells, Py_ssize_t n_rows, Py_ssize_t n_features, const void* table,
+                       Py_ssize_t width, Py_ssize_t n_components, void* rows) nogil
+        void add_to_cells(const int32_t* cells, Py_ssize_t n_rows, Py_ssize_t n_features, const void* rows,
+                          Py_ssize_t n_components, Py_ssize_t width, void* table) nogil
+        void split_observed(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, double slope, bint missing_ok,
+                            void* out) nogil
+        void locate_cells(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* columns,
+                          int32_t* cells, Py_ssize_t ahead) nogil
 
         void contract(const ck_contraction* contraction, ck_semiring semiring) nogil
 

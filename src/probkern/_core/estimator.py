@@ -26,6 +26,7 @@ class Estimator(Configurable):
     _domains: ClassVar[dict[str, Domain]]
     _model_attributes: ClassVar[tuple[str, ...]]
     _estimator_kind: ClassVar[str]
+    _nan_policies: ClassVar[Domain] = NAN_POLICY
 
     nan_policy: str
     n_features_in_: int
@@ -34,6 +35,7 @@ class Estimator(Configurable):
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._model_attributes:
             value = frozen_floats(value, name)
+        if name in self._model_attributes or (name in self._defaults and "_scorers" in vars(self)):
             vars(self)["_scorers"] = {}
         super().__setattr__(name, value)
 
@@ -50,7 +52,7 @@ class Estimator(Configurable):
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags
 
-        inputs = InputTags(allow_nan=self.nan_policy == "propagate")
+        inputs = InputTags(allow_nan=self.nan_policy != "raise")
         return Tags(self._estimator_kind, TargetTags(required=False), input_tags=inputs)
 
     def _build_scorer(self, itemsize: int) -> Scorer:
@@ -71,35 +73,39 @@ class Estimator(Configurable):
     def _refuses_nonfinite(self) -> bool:
         if self.nan_policy == "raise":
             return True
-        NAN_POLICY.check("nan_policy", self.nan_policy)
-        return False
+        self._nan_policies.check("nan_policy", self.nan_policy)
+        return self.nan_policy != "propagate"
+
+    @property
+    def _marginalizes(self) -> bool:
+        return self.nan_policy == "marginalize"
+
+    def _as_rows(self, X: Table) -> Rows:
+        return as_rows(X)
 
     def _weigh(self, rows: Rows, sample_weight: ArrayLike | None) -> Rows:
         rows = with_sample_weight(rows, sample_weight)
         if rows.has_zero_weights and self._refuses_nonfinite():
-            require_finite(rows)  # the loops never look at such rows
+            require_finite(rows, missing_ok=self._marginalizes)  # the loops never look at such rows
+        return rows
+
+    def _prepared(self, rows: Rows, sample_weight: ArrayLike | None) -> Rows:
+        """Check the arguments, and weigh the rows. Under nan_policy="propagate", one that is not finite gets none."""
+        for name, domain in self._domains.items():
+            domain.check(name, getattr(self, name))
+        rows = self._weigh(rows, sample_weight)
+        if not self._refuses_nonfinite() and not (finite := finite_rows(rows)).all():
+            rows = rows.with_weights(finite if rows.weights is None else finite * rows.weights)
         return rows
 
     def _training_rows(self, X: Table, sample_weight: ArrayLike | None, count: str, least: int = 1) -> Rows:
-        """Check the arguments, and that there are rows enough for the one named `count`.
-
-        Under nan_policy="propagate", rows that are not finite get no weight.
-        """
-        for name, domain in self._domains.items():
-            domain.check(name, getattr(self, name))
-        rows = self._weigh(as_rows(X), sample_weight)
-        if not self._refuses_nonfinite() and not (finite := finite_rows(rows)).all():
-            rows = rows.with_weights(finite if rows.weights is None else finite * rows.weights)
-        usable = rows.n_rows if rows.weights is None else np.count_nonzero(rows.weights)
-        if usable < (needed := max(least, getattr(self, count))):
-            which = "" if usable == rows.n_rows else " that are finite and have weight"
-            raise ValueError(
-                f"X has n_samples={usable}{which}, but {count}={getattr(self, count)} needs at least {needed}."
-            )
+        """`_prepared` rows, enough of them for the argument named `count`."""
+        rows = self._prepared(self._as_rows(X), sample_weight)
+        require_rows(rows, max(least, getattr(self, count)), f"{count}={getattr(self, count)}")
         return rows
 
     def _scoring_rows(self, X: Table) -> tuple[Scorer, Rows]:
-        rows = as_rows(X)
+        rows = self._as_rows(X)
         scorer = self._scorer(rows.itemsize)
         if "feature_names_in_" in vars(self):
             self._check_names(rows.names)
@@ -118,13 +124,29 @@ class Estimator(Configurable):
         elif names != fitted:
             raise ValueError(_name_mismatch(names, fitted))
 
-    def _adopt(self, rows: Rows, **fitted: Any) -> None:
-        """Take on a finished fit in one step, so that a failure before it leaves the old model whole."""
-        state = {k: v for k, v in self.__getstate__().items() if k != "feature_names_in_"}
+    def _adopt(self, rows: Rows | None, **fitted: Any) -> None:
+        """Take on a finished fit in one step, so that a failure before it leaves the old model whole.
+
+        Without `rows`, the model's columns stay the same.
+        """
+        state = self.__getstate__()
         state |= {k: frozen_floats(v, k) if k in self._model_attributes else v for k, v in fitted.items()}
-        if rows.names is not None:
+        if rows is not None:
+            state["n_features_in_"] = rows.n_features
+            state.pop("feature_names_in_", None)
+        if rows is not None and rows.names is not None:
             state["feature_names_in_"] = np.array(rows.names, dtype=object)
-        self.__dict__ = state | {"n_features_in_": rows.n_features, "_scorers": {}}
+        self.__dict__ = state | {"_scorers": {}}
+
+
+def count_usable(rows: Rows) -> int:
+    return rows.n_rows if rows.weights is None else int(np.count_nonzero(rows.weights))
+
+
+def require_rows(rows: Rows, needed: int, purpose: str) -> None:
+    if (usable := count_usable(rows)) < needed:
+        which = "" if usable == rows.n_rows else " that are finite and have weight"
+        raise ValueError(f"X has n_samples={usable}{which}, but {purpose} needs at least {needed}.")
 
 
 def in_precision_of(rows: Rows, result: Array) -> Array:

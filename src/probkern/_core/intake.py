@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -143,18 +143,34 @@ def finite_rows(rows: Rows) -> NDArray[np.bool_]:
     return finite
 
 
-def require_finite(rows: Rows, name: str = "X", remedy: str = NAN_REMEDY, *, weighted_only: bool = False) -> None:
-    """Name the first NaN or infinity. The loops notice them for free, so this runs only once they have."""
+def first_fault(
+    rows: Rows, is_faulty: Callable[[Floats], Array], weighted_only: bool = False
+) -> tuple[str, float] | None:
+    """The place and value of the first such cell. The loops notice faults for free, so this runs once they have."""
     for part, block in _scan(rows):
-        faulty = ~np.isfinite(block)
+        faulty = is_faulty(block)
         if weighted_only and rows.weights is not None:
             faulty[rows.weights[part] == 0] = False
         if faulty.any():
             row, column = np.argwhere(faulty)[0]
-            what = "NaN" if np.isnan(block[row, column]) else "infinity"
-            raise ValueError(
-                f"{name} contains {what} in row {part.start + row}, {column_label(rows, column)}. {remedy}"
-            )
+            return f"row {part.start + row}, {column_label(rows, column)}", block[row, column]
+    return None
+
+
+def require_finite(
+    rows: Rows, name: str = "X", remedy: str = NAN_REMEDY, *, weighted_only: bool = False, missing_ok: bool = False
+) -> None:
+    """Name the first infinity, or NaN unless `missing_ok`."""
+    if fault := first_fault(rows, np.isinf if missing_ok else lambda block: ~np.isfinite(block), weighted_only):
+        place, value = fault
+        raise ValueError(f"{name} contains {'NaN' if np.isnan(value) else 'infinity'} in {place}. {remedy}")
+
+
+def require_cells(rows: Rows, is_valid: Callable[[Floats], Array], missing_ok: bool, expected: str) -> None:
+    """Name the first cell of X that is not finite, or is not what is `expected`."""
+    require_finite(rows, missing_ok=missing_ok)
+    if fault := first_fault(rows, lambda block: ~(is_valid(block) | np.isnan(block))):
+        raise ValueError(f"X has {fault[1]:.15g} in {fault[0]}, but each cell must be {expected}")
 
 
 def float_itemsize(dtype: DTypeLike | None) -> int:

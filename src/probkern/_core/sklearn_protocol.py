@@ -20,8 +20,13 @@ class Configurable:
     _defaults: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         parameters = inspect.signature(cls).parameters.values()
         cls._defaults = {p.name: p.default for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+
+    def _keep_arguments(self, arguments: dict[str, Any]) -> None:
+        """Store the constructor's `locals()` under their own names."""
+        vars(self).update({name: arguments[name] for name in arguments if name != "self"})
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments."""
@@ -31,7 +36,8 @@ class Configurable:
         """Change the constructor's arguments, for the next fit."""
         if unknown := sorted(params.keys() - self._defaults.keys()):
             raise ValueError(f"Invalid parameter {unknown[0]!r} for {self!r}. Valid are: {sorted(self._defaults)}.")
-        vars(self).update(params)
+        for name, value in params.items():
+            setattr(self, name, value)
         return self
 
     def __repr__(self) -> str:

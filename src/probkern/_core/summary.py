@@ -1,4 +1,4 @@
-"""The mean and spread of a table's columns."""
+"""What a table is like: the mean and spread of its columns, and a sample of its rows."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ import numpy as np
 from probkern._core._moments import Moments
 from probkern._core._rows import Rows
 from probkern._core.intake import column_label, require_finite
-from probkern._core.types import Floats
+from probkern._core.types import Array, Floats
 
 # Squares, and their sums over a tile, stay normal float32 numbers for spreads in this range.
 FLOAT32_SPREADS = (1e-12, 1e12)
 LEAST_VARIANCE = 1e-290
+SAMPLE_SIZE = 2048
 
 
 def _heaviest_row(rows: Rows) -> Floats:
@@ -52,3 +53,13 @@ def itemsize_for(itemsize: int, spreads: Floats) -> int:
     """`itemsize`, unless float32 could not square differences as large or small as `spreads`."""
     low, high = FLOAT32_SPREADS
     return 8 if itemsize == 8 or ((spreads > high) | ((spreads < low) & (spreads > 0))).any() else 4
+
+
+def sample_rows(rows: Rows, among: Array | None = None) -> Floats:
+    """Some of the rows that have weight, the same ones each time. A stride would alias with periodic data."""
+    if rows.weights is not None and rows.has_zero_weights:
+        among = rows.weights > 0 if among is None else among & (rows.weights > 0)
+    index = None if among is None else np.flatnonzero(among)
+    count = rows.n_rows if index is None else len(index)
+    chosen = np.arange(count) if count <= SAMPLE_SIZE else np.random.default_rng(0).integers(count, size=SAMPLE_SIZE)
+    return rows.take(chosen if index is None else index[chosen])

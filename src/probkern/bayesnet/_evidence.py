@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from probkern._core.intake import checked_floats
+from probkern._core.labels import MISSING, Labels, in_state_order
 from probkern._core.types import Array, Floats
 from probkern.bayesnet._circuit import Pattern, Scope
-from probkern.bayesnet._labels import MISSING, Labels, in_state_order
 from probkern.bayesnet._model import Model
 
 

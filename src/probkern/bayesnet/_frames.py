@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import difflib
-import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from probkern._core._cells import translate
 from probkern._core.arguments import one_of
+from probkern._core.columns import factorized, named_columns, sliceable
+from probkern._core.labels import AMBIGUOUS, MISSING, UNKNOWN, text_of
 from probkern._core.types import Array, Table
-from probkern.bayesnet._cells import factorize, translate
 from probkern.bayesnet._circuit import Pattern, Scope
-from probkern.bayesnet._labels import AMBIGUOUS, MISSING, UNKNOWN, text_of
 from probkern.bayesnet._model import Model
 
 CELLS_PER_SLAB, LEAST_ROWS_PER_SLAB = 1 << 21, 1 << 13
@@ -24,54 +24,6 @@ class Slab(NamedTuple):
     rows: slice | Array
     pattern: Pattern
     codes: Array  # (n_observed, n_rows), in the order of the variables' numbers
-
-
-def named_columns(rows: Table) -> list[tuple[Any, Any]]:
-    if isinstance(rows, Mapping) or (hasattr(rows, "iloc") and hasattr(rows, "columns")):
-        return list(rows.items())
-    if hasattr(rows, "column_names"):
-        return list(zip(rows.column_names, rows.columns, strict=True))
-    if hasattr(rows, "get_columns"):
-        return [(column.name, column) for column in rows.get_columns()]
-    raise TypeError(f"rows must be a pandas, Polars or Arrow frame, or a dict of columns, not {type(rows).__name__}.")
-
-
-def _sliceable(name: object, column: Any) -> Any:
-    if type(column).__module__.startswith(("polars", "pyarrow", "pandas")):
-        return getattr(column, "array", column)  # pandas's own array slices by position
-    if np.ma.is_masked(column):
-        column = np.where(column.mask, None, column.data.astype(object))
-    if not isinstance(column, list | tuple | range) and np.ndim(column) != 1:
-        raise ValueError(f"Column {name!r} must be a sequence with one value per row. For one row, use query.")
-    return column
-
-
-def _factorized(part: Any) -> tuple[Array, list[Any]]:
-    """Integer codes, and the label of each. A code out of range is a null."""
-    library = type(part).__module__.partition(".")[0]
-    if library == "pandas":
-        codes, labels = (part.codes, part.categories) if hasattr(part, "codes") else part.factorize()
-        return codes, labels.tolist()
-    if library == "pyarrow":
-        if any(
-            getattr(chunk, "dictionary", None) and chunk.dictionary.null_count for chunk in getattr(part, "chunks", ())
-        ):
-            part = part.cast(part.type.value_type)  # Arrow cannot merge dictionaries that hold a null
-        encoded = (part.combine_chunks() if hasattr(part, "combine_chunks") else part).dictionary_encode()
-        return encoded.indices.cast("int32").fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
-    if library == "polars" and part.dtype != (polars := sys.modules["polars"]).Object:
-        if part.dtype == polars.Enum:
-            return part.to_physical().cast(polars.Int32).fill_null(-1).to_numpy(), part.dtype.categories.to_list()
-        labels = part.drop_nulls().unique()
-        codes = part.to_physical().replace_strict(
-            labels.to_physical(), range(len(labels)), default=-1, return_dtype=polars.Int32
-        )
-        return codes.to_numpy(), labels.to_list()
-    if isinstance(part, np.ndarray) and part.dtype.kind in "iub" and part.min() >= 0 and part.max() < 1024:
-        return part.astype(np.int16), list(map(bool if part.dtype.kind == "b" else int, range(int(part.max()) + 1)))
-    return factorize(
-        np.asarray(part, dtype=object) if isinstance(part, np.ndarray) else np.fromiter(part, object, len(part))
-    )
 
 
 class Evidence:
@@ -91,7 +43,7 @@ class Evidence:
         self.model, self.on_unknown, self.nulls = model, on_unknown, nulls
         given = [(name, column) for name, column in named_columns(rows) if name not in others]
         matched = _match(model, [name for name, _ in given], excluded := set(excluded))
-        columns = {v: _sliceable(*given[i]) for v, i in sorted(matched.items())}
+        columns = {v: sliceable(*given[i], "For one row, use query.") for v, i in sorted(matched.items())}
         lengths = {model.names[v]: len(column) for v, column in columns.items()}
         if len(set(lengths.values())) > 1:
             raise ValueError(f"The columns differ in length: {lengths}.")
@@ -132,7 +84,7 @@ class Evidence:
     def _encode(self, v: int, start: int, out: Array) -> tuple[bool, bool]:
         """Fill `out` with the states' codes. Returns whether there are nulls, and whether any cell is missing."""
         labels, part = self.model.labels[v], self.columns[v][start : start + len(out)]
-        codes, found = _factorized(part)
+        codes, found = factorized(part)
         if str(getattr(part, "dtype", getattr(part, "type", None))).lower() in ("float32", "float"):
             found = [None if label is None else float(str(np.float32(label))) for label in found]  # as it was written
         meanings = np.array([*map(labels.code, found), MISSING], dtype=np.int32)

@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from probkern._core.labels import Labels
 from probkern._core.types import Floats
 from probkern.bayesnet._graph import topological_order
-from probkern.bayesnet._labels import Labels
 from probkern.bayesnet._node import Node
 
 

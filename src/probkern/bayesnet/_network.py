@@ -13,20 +13,20 @@ from numpy.typing import ArrayLike
 
 from probkern._core.arguments import NON_NEGATIVE, integer_from, one_of
 from probkern._core.climbing import Stop
+from probkern._core.columns import named_columns
 from probkern._core.errors import warn
 from probkern._core.intake import checked_weights
 from probkern._core.randomness import generator
-from probkern._core.types import Array, Floats, Seed, Table
+from probkern._core.types import Array, Floats, Seed, State, Table
 from probkern.bayesnet._circuit import PLANS_KEPT, Pattern, Scope
 from probkern.bayesnet._compiler import require_room
 from probkern.bayesnet._evidence import Observations, numbers_of
-from probkern.bayesnet._frames import Evidence, named_columns
+from probkern.bayesnet._frames import Evidence
 from probkern.bayesnet._graph import topological_order
 from probkern.bayesnet._inference import Inference
 from probkern.bayesnet._learning import Learner
 from probkern.bayesnet._machine import Action
 from probkern.bayesnet._model import Model
-from probkern.bayesnet._node import State
 from probkern.bayesnet._posterior import Posterior
 from probkern.bayesnet._sampling import draw_rows, weigh_by_likelihood
 from probkern.bayesnet._structure import Structure

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-from probkern._core.types import Floats
-
-State: TypeAlias = str | int | float | bool
+from probkern._core.types import Floats, State
 
 
 class Node(NamedTuple):

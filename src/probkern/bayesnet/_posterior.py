@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from probkern._core.types import Floats
-from probkern.bayesnet._labels import Labels
-from probkern.bayesnet._node import State
+from probkern._core.labels import Labels
+from probkern._core.types import Floats, State
 
 ROWS_SHOWN = 64
 

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from probkern._core._cells import unfilled
 from probkern._core.randomness import draw_in_blocks
 from probkern._core.types import Array, Floats
-from probkern.bayesnet._cells import draw_states, unfilled
+from probkern.bayesnet._draws import draw_states
 from probkern.bayesnet._evidence import Observations
 from probkern.bayesnet._graph import reachable
 from probkern.bayesnet._model import Model

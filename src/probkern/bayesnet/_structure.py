@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.intake import checked_floats, frozen_floats
-from probkern._core.types import Floats
+from probkern._core.labels import Labels, in_state_order, is_null
+from probkern._core.types import Floats, State
 from probkern.bayesnet._evidence import unknown_variable
 from probkern.bayesnet._graph import children_of, d_connected, reachable, topological_order
-from probkern.bayesnet._labels import Labels, in_state_order, is_null
-from probkern.bayesnet._node import Node, State
+from probkern.bayesnet._node import Node
 
 ROW_TOLERANCE = 1e-5
 MOST_ENTRIES = 1 << 28  # in one CPT

@@ -18,8 +18,9 @@ from probkern._core.sklearn_protocol import NamedOutput
 from probkern._core.summary import Columns, itemsize_for
 from probkern._core.types import Floats, Seed, Table
 from probkern.cluster._centres import Centres
+from probkern.cluster._lloyd import lloyd
 from probkern.cluster._passes import assign
-from probkern.cluster._search import Space, kmeans_plus_plus, lloyd, random_rows
+from probkern.cluster._seeding import Space, kmeans_plus_plus, random_rows
 
 SEEDINGS = {"k-means++": kmeans_plus_plus, "random": random_rows}
 

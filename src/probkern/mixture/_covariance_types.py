@@ -64,6 +64,10 @@ class CovarianceType(NamedTuple):
         """Covariances to precisions, or back."""
         return 1 / stack if self.diagonal else self.square(self.factor(stack)[0].mT)
 
+    def outer(self, vectors: Floats) -> Floats:
+        """The stack of each vector times itself."""
+        return vectors**2 if self.diagonal else vectors[:, :, None] * vectors[:, None]
+
     def square(self, roots: Floats) -> Floats:
         if self.diagonal:
             return roots**2

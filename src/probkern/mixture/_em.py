@@ -2,17 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+
+import numpy as np
 
 from probkern._core._moments import Accumulator
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
-from probkern._core.types import Floats
-from probkern.mixture._expectation import expect
+from probkern._core.types import Array, Floats
+from probkern.mixture._expectation import Labelled, expect
 
 Collect: TypeAlias = Callable[[Accumulator], Floats]  # one pass over the data, under fixed responsibilities
 Components = TypeVar("Components")
+
+
+class Hold(NamedTuple):
+    """What ties an M step to the parameters that it starts from."""
+
+    frozen: Mapping[str, Array] = {}  # by parameter, a mask of the components that keep it
+    memory: Floats | None = None  # by component, the weight of earlier rows, whose statistics the parameters stand for
+
+    def keep(self, name: str, old: Floats, new: Floats) -> Floats:
+        if name in self.frozen:
+            kept = self.frozen[name][: len(new)]  # a tied parameter has one member
+            new[kept] = old[kept]
+        return new
+
+
+FREE = Hold()
 
 
 class Family(Protocol[Components]):
@@ -21,9 +39,9 @@ class Family(Protocol[Components]):
     rows: Rows
 
     def scorer(self, components: Components, weights: Floats) -> Scorer:
-        """Scores each component's log density plus the log of its weight."""
+        """Scores each component's log density plus the log of its weight. Only its sums over `rows` need be right."""
 
-    def refit(self, components: Components, collect: Collect) -> tuple[Floats, Components]:
+    def refit(self, components: Components, scorer: Scorer, collect: Collect, hold: Hold) -> tuple[Floats, Components]:
         """The M step: the weight that each component received, and the best components for it."""
 
 
@@ -32,15 +50,43 @@ class Weighted(NamedTuple, Generic[Components]):
     components: Components
 
 
-def mixture_step(family: Family[Components], mixture: Weighted[Components]) -> tuple[float, Weighted[Components]]:
-    """The mean log likelihood of `mixture`, and the mixture one iteration on."""
+def log_of(probabilities: Floats) -> Floats:
+    """Without a warning at zero."""
+    return np.log(probabilities, where=probabilities > 0, out=np.full(probabilities.shape, -np.inf))
+
+
+def with_labels(scorer: Scorer, labels: Array | None) -> Scorer:
+    return scorer if labels is None else Labelled(scorer, labels)
+
+
+def mixture_step(
+    family: Family[Components], mixture: Weighted[Components], hold: Hold = FREE, labels: Array | None = None
+) -> tuple[float, Weighted[Components]]:
+    """The mean log likelihood of `mixture`, and the mixture one iteration on. `labels` is -1 where unknown."""
     scorer = family.scorer(mixture.components, mixture.weights)
     log_likelihood = 0.0
 
     def collect(accumulator: Accumulator) -> Floats:
         nonlocal log_likelihood
-        log_likelihood, statistics = expect(scorer, accumulator, family.rows)
+        log_likelihood, statistics = expect(with_labels(scorer, labels), accumulator, family.rows)
+        if not log_likelihood > -np.inf and np.isnan(statistics).any():
+            _refuse_impossible(with_labels(scorer, labels), family.rows)
         return statistics
 
-    counts, components = family.refit(mixture.components, collect)
-    return log_likelihood, Weighted(counts / counts.sum(), components)
+    counts, components = family.refit(mixture.components, scorer, collect, hold)
+    if hold.memory is not None:
+        counts = counts + hold.memory
+    if "weights" not in hold.frozen:
+        return log_likelihood, Weighted(counts / counts.sum(), components)
+    free, weights = ~hold.frozen["weights"], mixture.weights.copy()
+    if counts[free].any():
+        weights[free] = counts[free] * (weights[free].sum() / counts[free].sum())
+    return log_likelihood, Weighted(weights, components)
+
+
+def _refuse_impossible(scorer: Scorer, rows: Rows) -> None:
+    impossible = np.isneginf(scorer.log_totals(rows, False)) & (True if rows.weights is None else rows.weights > 0)
+    raise ValueError(
+        f"Row {impossible.argmax()} of X has probability 0 under every component that it may belong to, and EM never "
+        "moves a probability from 0. Start from parameters that allow it."
+    )

@@ -1,6 +1,9 @@
 from probkern._core._moments import Accumulator
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
-from probkern._core.types import Floats
+from probkern._core.types import Array, Floats
 
 def expect(scorer: Scorer, accumulator: Accumulator, rows: Rows) -> tuple[float, Floats]: ...
+
+class Labelled(Scorer):
+    def __init__(self, scorer: Scorer, labels: Array) -> None: ...

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,14 @@ from probkern._core._moments import Moments
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.summary import mean_and_covariance
+from probkern._core.threads import serial_blas
 from probkern._core.types import Floats
 from probkern.mixture._covariance_types import CovarianceType
-from probkern.mixture._em import Collect
+from probkern.mixture._em import Collect, Hold, log_of
+from probkern.mixture._incomplete import ExpectedMoments, Marginals
 from probkern.mixture._ridge import Ridge
-from probkern.stats._gaussians import gaussian_scorer
+from probkern.stats._covariance import invert_triangle
+from probkern.stats._gaussians import fits_float32, gaussian_scorer
 
 LOG_2PI = math.log(2 * math.pi)
 # By the size of the floats: the most that cancellation may magnify the rounding of a covariance.
@@ -33,54 +37,96 @@ class Gaussians(NamedTuple):
     def of(cls, kind: CovarianceType, means: Floats, covariances: Floats) -> Gaussians:
         return cls(kind, means, covariances, *kind.factor(covariances))
 
-    def scorer(self, weights: Floats, itemsize: int) -> Scorer:
-        log_weights = np.log(weights, where=weights > 0, out=np.full(len(weights), -np.inf))
-        constants = log_weights - 0.5 * (self.log_dets + self.means.shape[1] * LOG_2PI)
-        return gaussian_scorer(self.means, self.whiteners, constants, self.kind.diagonal, itemsize)
+    @property
+    def gaussians(self) -> Gaussians:
+        return self
+
+    def log_peaks(self, weights: Floats) -> Floats:
+        return log_of(weights) - 0.5 * (self.log_dets + self.means.shape[1] * LOG_2PI)
+
+    def roots(self) -> Floats:
+        """The inverses of the whiteners."""
+        return 1 / self.whiteners if self.kind.diagonal else invert_triangle(self.whiteners)
+
+    def itemsize_for(self, itemsize: int) -> int:
+        """`itemsize`, unless float32 could not hold these parameters."""
+        return 4 if itemsize == 4 and fits_float32(self.means, self.whiteners) else 8
+
+    def scorer(self, weights: Floats, itemsize: int, marginalizes: bool = False) -> Scorer:
+        parameters = self.means, self.whiteners, self.log_peaks(weights), self.kind.diagonal
+        whole = gaussian_scorer(*parameters, itemsize)
+        return Marginals(whole, *parameters) if marginalizes else whole
+
+
+class Scatter(NamedTuple):
+    """Each component's weight, and the mean and covariance of its rows."""
+
+    masses: Floats
+    means: Floats
+    covariances: Floats
 
 
 class GaussianFamily:
-    def __init__(self, rows: Rows, kind: CovarianceType, ridge: Ridge, itemsize: int) -> None:
-        self.rows, self.kind, self.ridge, self.itemsize = rows, kind, ridge, itemsize
+    def __init__(self, rows: Rows, kind: CovarianceType, ridge: Ridge, itemsize: int, marginalizes: bool) -> None:
+        self.rows, self.kind, self.ridge, self.itemsize, self.marginalizes = rows, kind, ridge, itemsize, marginalizes
         # A tied covariance is that of all rows less that of the means, so it needs no scatter per step.
-        self._overall = mean_and_covariance(rows) if kind.tied and rows.n_features > 4 else None
+        self._by_difference = kind.tied and rows.n_features > 4 and not marginalizes
 
     def scorer(self, components: Gaussians, weights: Floats) -> Scorer:
-        return components.scorer(weights, self.itemsize)
+        return components.scorer(weights, self.itemsize, self.marginalizes)
 
-    def refit(self, components: Gaussians, collect: Collect) -> tuple[Floats, Gaussians]:
-        if self._overall is not None:
-            counts, means, _ = self._moments(components.means, collect, diagonal=True)
-            if (tied := self._tied_by_difference(counts, means, *self._overall)) is not None:
+    def refit(self, components: Gaussians, scorer: Scorer, collect: Collect, hold: Hold) -> tuple[Floats, Gaussians]:
+        if self._by_difference and hold.memory is None and hold.frozen.keys() <= {"weights"}:
+            counts, means, _ = self._about(components.means, collect, diagonal=True)
+            if (tied := self._tied_by_difference(counts, means)) is not None:
                 return counts, tied
-            self._overall = None
-        counts, means, covariances = self._moments(components.means, collect, self.kind.diagonal)
-        covariances = self.kind.pool(covariances, counts)
-        if not self.kind.tied and not counts.all():  # such a component stays out, whatever its shape
-            covariances[counts == 0] = covariances[counts.argmax()]
-        return counts, self._regularized(means, covariances)
+            self._by_difference = False
+        fresh = self.scatter(components, scorer, collect)
+        return fresh.masses, self.best_for(self.held(fresh, components, hold), components, hold)
 
-    def _moments(self, centres: Floats, collect: Collect, diagonal: bool) -> tuple[Floats, Floats, Floats]:
+    def scatter(self, old: Gaussians, scorer: Scorer, collect: Collect) -> Scatter:
+        if not isinstance(scorer, Marginals):
+            return self._about(old.means, collect, self.kind.diagonal)
+        masses, shifts, white = self._about(np.zeros_like(old.means), collect, self.kind.diagonal, scorer)
+        roots, origins = old.roots(), old.means.astype(f"f{self.itemsize}")
+        if self.kind.diagonal:
+            return Scatter(masses, origins + roots * shifts, roots**2 * white)
+        with serial_blas(roots.shape[-1]):
+            covariances = roots @ white @ roots.mT
+            return Scatter(masses, origins + (roots @ shifts[..., None])[..., 0], (covariances + covariances.mT) / 2)
+
+    def _about(self, centres: Floats, collect: Collect, diagonal: bool, marginals: Marginals | None = None) -> Scatter:
         """Sum about the old means, and again about the new ones if they moved too far for that."""
         for _ in range(3):
-            moments = Moments(centres, diagonal, self.itemsize)
-            counts, centres, covariances, drift = moments.finish(collect(moments))
+            arguments = centres, diagonal, self.itemsize
+            moments = Moments(*arguments) if marginals is None else ExpectedMoments(*arguments, marginals)
+            masses, centres, covariances, drift = moments.finish(collect(moments))
             if drift <= MOST_CANCELLATION[self.itemsize] / 10:
                 break
-        return counts, centres, covariances
+        return Scatter(masses, centres, covariances)
 
-    def _tied_by_difference(self, counts: Floats, means: Floats, mean: Floats, total: Floats) -> Gaussians | None:
-        """None where the means are so far apart that the difference cancels."""
-        offsets = means - mean
-        between = self.kind.square(offsets.T * np.sqrt(counts / counts.sum()))
-        tied = Gaussians.of(self.kind, means, self.ridge.added_to((total - between)[None]))
-        # The trace of inv(within) @ between, which is NaN if the difference is not positive definite.
-        cancellation = (self.kind.square(tied.whiteners[0].T) * between).sum()
-        return tied if cancellation < MOST_CANCELLATION[self.itemsize] else None
+    def held(self, scatter: Scatter, old: Gaussians, hold: Hold) -> Scatter:
+        """Merged with the earlier rows, and taken about the means that are frozen."""
+        masses, means, covariances = scatter
+        per_component = (-1,) + (1,) * (covariances.ndim - 1)
+        if hold.memory is not None:
+            masses = masses + hold.memory
+            shares, moves = scatter.masses / np.where(masses > 0, masses, 1), means - old.means
+            new, earlier = shares.reshape(per_component), self.ridge.removed_from(old.covariances)
+            means = old.means + shares[:, None] * moves
+            covariances = new * covariances + (1 - new) * (earlier + new * self.kind.outer(moves))
+        if "means" in hold.frozen:
+            kept = hold.keep("means", old.means, means.copy())
+            means, covariances = kept, covariances + self.kind.outer(means - kept)
+        return Scatter(masses, means, covariances)
 
-    def _regularized(self, means: Floats, covariances: Floats) -> Gaussians:
+    def best_for(self, scatter: Scatter, old: Gaussians, hold: Hold, name: str = "covariances") -> Gaussians:
+        masses, means, covariances = scatter
+        covariances = self.kind.pool(covariances, masses)
+        if not self.kind.tied and not masses.all():  # such a component stays out, whatever its shape
+            covariances[masses == 0] = covariances[masses.argmax()]
         for ridge in self.ridge.escalations():
-            fitted = Gaussians.of(self.kind, means, ridge.added_to(covariances))
+            fitted = Gaussians.of(self.kind, means, hold.keep(name, old.covariances, ridge.added_to(covariances)))
             if math.isfinite(fitted.log_dets.sum()):
                 return fitted
         which = "the components" if self.kind.tied else f"component {np.isfinite(fitted.log_dets).argmin()}"
@@ -88,3 +134,16 @@ class GaussianFamily:
             f"The covariance of {which} is not positive definite: it has collapsed onto too few distinct rows, "
             "or its start is too far from the data. Lower n_components, raise reg_covar, or leave reg_covar='auto'."
         )
+
+    @cached_property
+    def _overall(self) -> tuple[Floats, Floats]:
+        return mean_and_covariance(self.rows)
+
+    def _tied_by_difference(self, counts: Floats, means: Floats) -> Gaussians | None:
+        """None where the means are so far apart that the difference cancels."""
+        mean, total = self._overall
+        between = self.kind.square((means - mean).T * np.sqrt(counts / counts.sum()))
+        tied = Gaussians.of(self.kind, means, self.ridge.added_to((total - between)[None]))
+        # The trace of inv(within) @ between, which is NaN if the difference is not positive definite.
+        cancellation = (self.kind.square(tied.whiteners[0].T) * between).sum()
+        return tied if cancellation < MOST_CANCELLATION[self.itemsize] else None

@@ -2,34 +2,23 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from probkern._core._rows import Rows
-from probkern._core._scoring import Scorer
-from probkern._core.arguments import AUTO, BOOLEAN, NON_NEGATIVE, integer_from, one_of
-from probkern._core.climbing import Run, Stop
-from probkern._core.errors import warn
-from probkern._core.estimator import Estimator, in_precision_of
-from probkern._core.intake import checked_floats, frozen_floats, real_array
-from probkern._core.randomness import generator
-from probkern._core.types import Array, Floats, Seed, Table
-from probkern.mixture._covariance_types import COVARIANCE_TYPES, CovarianceType
-from probkern.mixture._em import Weighted
-from probkern.mixture._gaussian_family import Gaussians
-from probkern.mixture._gaussian_fit import Fit, Model
-from probkern.mixture._gaussian_starts import INITS, Given, best_short_start, start
-from probkern.stats._gaussians import fits_float32
+from probkern._core.intake import frozen_floats, real_array
+from probkern._core.types import Array, Floats, Seed
+from probkern.mixture._elliptical_fit import GaussianFit
+from probkern.mixture._elliptical_mixture import EllipticalMixture
+from probkern.mixture._estimator import Count, Frozen
+from probkern.mixture._fit import Problem
+from probkern.mixture._gaussian_family import GaussianFamily, Gaussians
 from probkern.stats._multivariate_normal import MultivariateNormal
 
-AUTO_TOL = 1e-5
 
-
-class GaussianMixture(Estimator):
+class GaussianMixture(EllipticalMixture[Gaussians]):
     """A mixture of Gaussians fitted by EM, with the arguments, methods and attributes of scikit-learn's.
 
     A number means what it means there. These defaults differ, and none depends on the data's units:
@@ -38,42 +27,31 @@ class GaussianMixture(Estimator):
     - `reg_covar="auto"` adds to each column a variance far below that of any component that has one.
     - `n_init="auto"` tries several short starts, on a sample of large data, and finishes the best.
 
-    With `nan_policy="propagate"`, a row that is not finite is left out of the fit, scores NaN and
-    gets the label -1. `rng` takes what `np.random.default_rng` takes.
+    Beyond scikit-learn:
+
+    - `n_components` may be a list or range to choose from by BIC, or "auto".
+    - `frozen` names the parameters that keep their start: "weights", "means" or "covariances". As a
+      dict, it lists for each name the components that do.
+    - With `nan_policy="propagate"`, a row that is not finite is left out of the fit, scores NaN and
+      gets the label -1. With "marginalize", a NaN is a missing cell.
+    - `learning_decay` is for `partial_fit`. `rng` takes what `np.random.default_rng` takes.
 
     Attributes: `weights_`, `means_`, `covariances_`, `precisions_` and `precisions_cholesky_` are
     read-only float64 arrays, and assigning a new one takes effect. `lower_bound_` is the returned
     model's mean log likelihood, and `lower_bounds_` has the one before each of the `n_iter_` updates.
-    Also `converged_`, `n_features_in_` and, after a fit on named columns, `feature_names_in_`.
+    Also `converged_`, `n_components_`, `bics_` by count of components, `n_samples_seen_`,
+    `n_features_in_` and, after a fit on named columns, `feature_names_in_`.
     """
 
-    _estimator_kind = "density_estimator"
+    _parameters, _matrices = ("weights", "means", "covariances"), "covariances"
     _model_attributes = ("weights_", "means_", "covariances_")
-    _domains: ClassVar = {
-        "n_components": integer_from(1),
-        "covariance_type": one_of(*COVARIANCE_TYPES),
-        "tol": AUTO | NON_NEGATIVE,
-        "reg_covar": AUTO | NON_NEGATIVE,
-        "max_iter": integer_from(0),
-        "n_init": AUTO | integer_from(1),
-        "init_params": one_of(*INITS),
-        "warm_start": BOOLEAN,
-        "verbose": integer_from(0) | BOOLEAN,
-        "verbose_interval": integer_from(1),
-    }
 
-    weights_: Floats
-    means_: Floats
+    precisions_init: ArrayLike | None
     covariances_: Floats
-    converged_: bool
-    n_iter_: int
-    lower_bound_: float
-    lower_bounds_: list[float]
-    _covariances_type: str  # covariance_type when covariances_ was set
 
     def __init__(
         self,
-        n_components: int = 1,
+        n_components: Count = 1,
         *,
         covariance_type: str = "full",
         tol: float | str = "auto",
@@ -84,6 +62,9 @@ class GaussianMixture(Estimator):
         weights_init: ArrayLike | None = None,
         means_init: ArrayLike | None = None,
         precisions_init: ArrayLike | None = None,
+        covariances_init: ArrayLike | None = None,
+        frozen: Frozen = (),
+        learning_decay: float = 0.7,
         random_state: Seed = None,
         warm_start: bool = False,
         verbose: int = 0,
@@ -91,22 +72,7 @@ class GaussianMixture(Estimator):
         nan_policy: str = "raise",
         rng: Seed = None,
     ) -> None:
-        self.n_components = n_components
-        self.covariance_type = covariance_type
-        self.tol = tol
-        self.reg_covar = reg_covar
-        self.max_iter = max_iter
-        self.n_init = n_init
-        self.init_params = init_params
-        self.weights_init = weights_init
-        self.means_init = means_init
-        self.precisions_init = precisions_init
-        self.random_state = random_state
-        self.warm_start = warm_start
-        self.verbose = verbose
-        self.verbose_interval = verbose_interval
-        self.nan_policy = nan_policy
-        self.rng = rng
+        self._keep_arguments(locals())
 
     @classmethod
     def from_parameters(
@@ -114,34 +80,7 @@ class GaussianMixture(Estimator):
     ) -> Self:
         """A model that is ready to score. Shapes are those of the attributes; `params` go to the constructor."""
         model = cls(covariance_type=covariance_type, **params)
-        model.weights_, model.means_, model.covariances_ = weights, means, covariances  # type: ignore[assignment]
-        model.n_components, model.n_features_in_ = model._model("").components.means.shape
-        return model
-
-    # ---- Parameters ----
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        if name == "covariances_":
-            self._covariances_type = self.covariance_type
-
-    def _kind(self, name: str) -> CovarianceType:
-        self._domains["covariance_type"].check("covariance_type", name)
-        return COVARIANCE_TYPES[name]
-
-    def _model(self, suffix: str = "_") -> Model:
-        """The attributes, checked: a caller may have assigned them."""
-        self._require_fitted()
-        kind = self._kind(self._covariances_type)
-        means = checked_floats(self.means_, "means" + suffix, (None, None))
-        weights = _mixing_weights(self.weights_, "weights" + suffix, len(means))
-        covariances = kind.stack(self.covariances_, "covariances" + suffix, *means.shape)
-        return Weighted(weights, Gaussians.of(kind, means, covariances))
-
-    def _build_scorer(self, itemsize: int) -> Scorer:
-        weights, components = self._model()
-        narrow = itemsize == 4 and fits_float32(components.means, components.whiteners)
-        return components.scorer(weights, 4 if narrow else 8)
+        return model._ready(weights=weights, means=means, covariances=covariances)
 
     @property
     def precisions_(self) -> Floats:
@@ -164,150 +103,27 @@ class GaussianMixture(Estimator):
     def precisions_cholesky_(self, value: ArrayLike) -> None:
         self.precisions_ = self._kind(self.covariance_type).square(frozen_floats(value, "precisions_cholesky_"))
 
-    # ---- Fitting ----
+    def _components(self, suffix: str) -> tuple[int, Gaussians]:
+        gaussians = self._gaussians(suffix)
+        return len(gaussians.means), gaussians
 
-    def fit(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit by EM. A row of weight w counts as w copies of it."""
-        rows = self._training_rows(X, sample_weight, "n_components", least=2)
-        kind = COVARIANCE_TYPES[self.covariance_type]
-        fit = Fit(rows, kind, self.reg_covar, self.n_components)
-        stop = Stop(AUTO_TOL, self.max_iter, True) if isinstance(self.tol, str) else Stop(self.tol, self.max_iter)
+    def _given(self, k: int, d: int) -> dict[str, Floats]:
+        given, kind = super()._given(k, d), self._kind(self.covariance_type)
+        if self.precisions_init is not None:
+            if "covariances" in given:
+                raise ValueError("Pass either precisions_init or covariances_init, not both.")
+            given["covariances"] = kind.invert(kind.stack(self.precisions_init, "precisions_init", k, d))
+        return given
 
-        run = fit.best_of(self._runs(fit, rows, stop))
-        while len(run.bounds) < self.max_iter and fit.lower_ridge(run.model):
-            run.resume(fit.step, stop)
-        lower_bound = fit.log_likelihood(run.model)
-        for defect in fit.defects(run.model):
-            warn(defect)
-        if not run.converged and self.max_iter > 0:
-            warn(f"EM did not converge in max_iter={self.max_iter} iterations. Raise max_iter or tol.")
-        weights, components = run.model
-        self._adopt(
-            rows,
-            weights_=weights,
-            means_=components.means,
-            covariances_=kind.public(components.covariances),
-            _covariances_type=self.covariance_type,
-            converged_=run.converged,
-            n_iter_=len(run.bounds),
-            lower_bound_=lower_bound,
-            lower_bounds_=run.bounds,
-        )
-        return self
+    def _new_fit(self, problem: Problem) -> GaussianFit:
+        return GaussianFit(problem, self._kind(self.covariance_type), self.reg_covar)
 
-    def _runs(self, fit: Fit, rows: Rows, stop: Stop) -> Iterator[Run[Model]]:
-        for i, run in enumerate(self._starts(fit, rows, stop)):
-            if self.verbose:
-                print(f"Initialization {i}")
-            run.climb(fit.step, stop, self._report if self.verbose else None)
-            if self.verbose:
-                print(f"Initialization {'converged' if run.converged else 'did not converge'}.")
-            yield run
+    def _family_for_batch(self, rows: Rows, components: Gaussians) -> GaussianFamily:
+        return self._gaussian_family(rows, components)
 
-    def _starts(self, fit: Fit, rows: Rows, stop: Stop) -> Iterator[Run[Model]]:
-        if self.warm_start and self.__sklearn_is_fitted__():
-            yield self._warm_run(rows)
-            return
-        given, rng = self._given(rows.n_features), generator(self.rng, self.random_state)
-        if given.means is not None or self.n_components == 1:  # nothing is left to chance
-            yield Run(start(fit, self.init_params, given, rng))
-        elif isinstance(self.n_init, str):
-            yield best_short_start(fit, self.init_params, given, stop, rng)
-        else:
-            yield from (
-                Run(start(fit, self.init_params, given, rng, by_deviation=i % 2 == 1)) for i in range(self.n_init)
-            )
-
-    def _warm_run(self, rows: Rows) -> Run[Model]:
-        model = self._model()
-        had = (*model.components.means.shape, self._covariances_type)
-        if had != (wanted := (self.n_components, rows.n_features, self.covariance_type)):
-            raise ValueError(
-                f"warm_start continues a model whose (n_components, n_features, covariance_type) is {had}, "
-                f"but this fit has {wanted}. Set warm_start=False."
-            )
-        if "feature_names_in_" in vars(self):
-            self._check_names(rows.names)
-        # Only an explicit tol looks back at the last fit, as in scikit-learn: the data may be new.
-        earlier = [] if isinstance(self.tol, str) else vars(self).get("lower_bounds_", [])
-        return Run(model, last_bound=earlier[-1] if earlier else -math.inf)
-
-    def _given(self, d: int) -> Given:
-        k, kind = self.n_components, COVARIANCE_TYPES[self.covariance_type]
-        weights, means, precisions = self.weights_init, self.means_init, self.precisions_init
-        return Given(
-            None if weights is None else _mixing_weights(weights, "weights_init", k),
-            None if means is None else checked_floats(means, "means_init", (k, d)),
-            None if precisions is None else kind.invert(kind.stack(precisions, "precisions_init", k, d)),
-        )
-
-    def _report(self, n_iter: int, gain: float) -> None:
-        if n_iter % self.verbose_interval == 0:
-            print(f"  Iteration {n_iter}" + (f"\t ll change {gain:.5f}" if self.verbose > 1 else ""))
-
-    def fit_predict(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int64]:
-        return self.fit(X, sample_weight=sample_weight).predict(X)
-
-    # ---- Scoring ----
-
-    def score_samples(self, X: Table) -> Array:
-        """The log density of each row."""
-        scorer, rows = self._scoring_rows(X)
-        return in_precision_of(rows, scorer.log_totals(rows, self._refuses_nonfinite()))
-
-    def predict_proba(self, X: Table) -> Array:
-        """Each component's posterior probability, (n_samples, n_components)."""
-        scorer, rows = self._scoring_rows(X)
-        return in_precision_of(rows, scorer.responsibilities(rows, self._refuses_nonfinite()))
-
-    def predict(self, X: Table) -> NDArray[np.int64]:
-        """The most probable component of each row."""
-        scorer, rows = self._scoring_rows(X)
-        return scorer.labels(rows, self._refuses_nonfinite())
-
-    def score(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> float:
-        """The weighted mean log density."""
-        return self._mean_and_count(X, sample_weight)[0]
-
-    def bic(self, X: Table, sample_weight: ArrayLike | None = None) -> float:
-        """The Bayesian information criterion. Lower is better."""
-        mean, count = self._mean_and_count(X, sample_weight)
-        return -2 * mean * count + self._n_parameters() * math.log(count)
-
-    def aic(self, X: Table, sample_weight: ArrayLike | None = None) -> float:
-        """Akaike's information criterion. Lower is better."""
-        mean, count = self._mean_and_count(X, sample_weight)
-        return -2 * mean * count + 2 * self._n_parameters()
-
-    def _mean_and_count(self, X: Table, sample_weight: ArrayLike | None) -> tuple[float, float]:
-        scorer, rows = self._scoring_rows(X)
-        if rows.n_rows == 0:
-            raise ValueError("X has no rows, so it has no mean log density.")
-        rows = self._weigh(rows, sample_weight)
-        total = scorer.total(rows, self._refuses_nonfinite())
-        return total / rows.total_weight, rows.total_weight / rows.weight_scale
-
-    def _n_parameters(self) -> int:
-        k, d = self.means_.shape
-        return int(k - 1 + k * d + self._kind(self._covariances_type).n_parameters(k, d))
-
-    def sample(self, n_samples: int = 1, *, rng: Seed = None) -> tuple[Floats, NDArray[np.int64]]:
-        """Draws and their components, grouped by component. `rng` overrides the model's own seed."""
-        weights, (_, means, covariances, _, _) = self._model()
-        integer_from(1).check("n_samples", n_samples)
-        source = generator(self.rng, self.random_state) if rng is None else generator(rng)
-        counts = source.multinomial(n_samples, weights / weights.sum())
-        draws = np.empty((n_samples, means.shape[1]))
+    def _draw(self, components: Gaussians, counts: Array, rng: np.random.Generator) -> Floats:
+        _, means, covariances, _, _ = components
+        draws = np.empty((counts.sum(), means.shape[1]))
         for k, block in enumerate(np.split(draws, counts.cumsum()[:-1])):
-            MultivariateNormal(means[k], covariances[k % len(covariances)], True)._fill_with_draws(block, source)
-        return draws, np.repeat(np.arange(len(counts)), counts)
-
-
-def _mixing_weights(value: ArrayLike, name: str, n_components: int) -> Floats:
-    weights = checked_floats(value, name, (n_components,))
-    if weights.min() < 0 or abs(weights.sum() - 1) > 1e-6:
-        raise ValueError(
-            f"{name} must be non-negative and sum to 1, but its least entry is {weights.min():g} "
-            f"and its sum {weights.sum():.8g}."
-        )
-    return weights
+            MultivariateNormal(means[k], covariances[k % len(covariances)], True)._fill_with_draws(block, rng)
+        return draws

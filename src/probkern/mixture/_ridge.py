@@ -48,6 +48,9 @@ class Ridge(NamedTuple):
         diagonal += self.absolute
         return result
 
+    def removed_from(self, stack: Floats) -> Floats:
+        return Ridge(-self.absolute / (1 + self.relative), 1 / (1 + self.relative) - 1).added_to(stack)
+
     def escalations(self) -> Iterator[Ridge]:
         """This ridge, and if it is automatic, stronger ones for where rounding defeats it."""
         yield self

@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from probkern._core._rows import Rows
-from probkern._core.types import Array, Floats
+from probkern._core.types import Floats
 
-SAMPLE_SIZE = 2048
 WINDOW = 4  # gaps per estimate of the density
 EMPTY_SPACE = 100  # a gap counts for at most this many typical ones
 NORMAL_WIDTH = math.sqrt(2 * math.pi * math.e)  # the exponential of the standard normal's entropy
@@ -34,13 +32,3 @@ class Spacing(NamedTuple):
                 widths = np.minimum(widths, EMPTY_SPACE * np.partition(widths, middle)[middle])
                 spreads[j], steps[j] = math.exp(np.log(widths).mean()) / NORMAL_WIDTH, np.diff(distinct).min()
         return cls(spreads, steps)
-
-
-def sample_rows(rows: Rows, among: Array | None = None) -> Floats:
-    """Some of the rows that have weight, the same ones each time. A stride would alias with periodic data."""
-    if rows.weights is not None and rows.has_zero_weights:
-        among = rows.weights > 0 if among is None else among & (rows.weights > 0)
-    index = None if among is None else np.flatnonzero(among)
-    count = rows.n_rows if index is None else len(index)
-    chosen = np.arange(count) if count <= SAMPLE_SIZE else np.random.default_rng(0).integers(count, size=SAMPLE_SIZE)
-    return rows.take(chosen if index is None else index[chosen])

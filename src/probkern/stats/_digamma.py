@@ -21,6 +21,11 @@ def log_gamma_peak(a: Any) -> Any:
     return _peak(a, (0.0, 1.0))
 
 
+def log_gamma_excess(a: Any, step: Any) -> Any:
+    """log(gamma(a + step) / gamma(a) / a^step), which tends to 0 as a grows."""
+    return log_gamma_peak(a) - log_gamma_peak(a + step) + (a + step) * np.log1p(step / a) - step
+
+
 def digamma_gap(a: Any) -> Any:
     """log(a) - digamma(a), which is about 1 / 2a."""
     inverse = 1 / np.maximum(a, 12)

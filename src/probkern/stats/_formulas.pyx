@@ -8,7 +8,7 @@ from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
 from cpython.long cimport PyLong_Check
 
 from probkern._core._convert cimport FlatReader, is_plain
-from probkern._core._dispatch cimport current_formulas
+from probkern._core._dispatch cimport current_formulas, formula_named
 from probkern._core._jobs cimport Job
 from probkern._core.ckernels cimport CK_A, CK_LOC, CK_N_OPERANDS, CK_SCALE, CK_X, ck_formulas, ck_operand
 
@@ -27,9 +27,6 @@ cdef enum:
     LEAST_TO_TABULATE = 4096
 
 cdef cnp.dtype FLOAT64 = np.dtype(np.float64)
-cdef dict INDEX = {}
-while current_formulas().name(len(INDEX)) != NULL:
-    INDEX[current_formulas().name(len(INDEX)).decode()] = len(INDEX)
 
 
 cdef inline int slot(Py_ssize_t position, Py_ssize_t n_parameters) noexcept:
@@ -55,7 +52,8 @@ cdef class Formula:
     cdef bint of_counts, is_mass
 
     def __cinit__(self, str name, bint of_counts=False):
-        self.index, self.of_counts, self.is_mass = INDEX[name], of_counts, of_counts and name.endswith("pdf")
+        self.index = formula_named(name)
+        self.of_counts, self.is_mass = of_counts, of_counts and name.endswith("pdf")
 
     def __call__(self, x, tuple parameters not None, out=None, dtype=None):
         cdef Py_ssize_t i, n = len(parameters)

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from probkern._core.types import Array
-from probkern.bayesnet._cells import take_objects, unfilled
-from probkern.bayesnet._node import State
+from probkern._core._cells import take_objects, unfilled
+from probkern._core.types import Array, State
 
 MISSING, UNKNOWN, AMBIGUOUS = -1, -2, -3
 READ_AS_NULL = {

@@ -1,0 +1,60 @@
+"""Columns of labels, read through each library's own codes."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from probkern._core._cells import factorize
+from probkern._core.types import Array, Table
+
+
+def named_columns(rows: Table) -> list[tuple[Any, Any]]:
+    if isinstance(rows, Mapping) or (hasattr(rows, "iloc") and hasattr(rows, "columns")):
+        return list(rows.items())
+    if hasattr(rows, "column_names"):
+        return list(zip(rows.column_names, rows.columns, strict=True))
+    if hasattr(rows, "get_columns"):
+        return [(column.name, column) for column in rows.get_columns()]
+    raise TypeError(f"rows must be a pandas, Polars or Arrow frame, or a dict of columns, not {type(rows).__name__}.")
+
+
+def sliceable(name: object, column: Any, remedy: str = "") -> Any:
+    if type(column).__module__.startswith(("polars", "pyarrow", "pandas")):
+        return getattr(column, "array", column)  # pandas's own array slices by position
+    if np.ma.is_masked(column):
+        column = np.where(column.mask, None, column.data.astype(object))
+    if not isinstance(column, list | tuple | range) and np.ndim(column) != 1:
+        raise ValueError(f"Column {name!r} must be a sequence with one value per row. {remedy}".rstrip())
+    return column
+
+
+def factorized(part: Any) -> tuple[Array, list[Any]]:
+    """Integer codes, and the label of each. A code out of range is a null."""
+    library = type(part).__module__.partition(".")[0]
+    if library == "pandas":
+        codes, labels = (part.codes, part.categories) if hasattr(part, "codes") else part.factorize()
+        return codes, labels.tolist()
+    if library == "pyarrow":
+        if any(
+            getattr(chunk, "dictionary", None) and chunk.dictionary.null_count for chunk in getattr(part, "chunks", ())
+        ):
+            part = part.cast(part.type.value_type)  # Arrow cannot merge dictionaries that hold a null
+        encoded = (part.combine_chunks() if hasattr(part, "combine_chunks") else part).dictionary_encode()
+        return encoded.indices.cast("int32").fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
+    if library == "polars" and part.dtype != (polars := sys.modules["polars"]).Object:
+        if part.dtype == polars.Enum:
+            return part.to_physical().cast(polars.Int32).fill_null(-1).to_numpy(), part.dtype.categories.to_list()
+        labels = part.drop_nulls().unique()
+        codes = part.to_physical().replace_strict(
+            labels.to_physical(), range(len(labels)), default=-1, return_dtype=polars.Int32
+        )
+        return codes.to_numpy(), labels.to_list()
+    if isinstance(part, np.ndarray) and part.dtype.kind in "iub" and part.min() >= 0 and part.max() < 1024:
+        return part.astype(np.int16), list(map(bool if part.dtype.kind == "b" else int, range(int(part.max()) + 1)))
+    return factorize(
+        np.asarray(part, dtype=object) if isinstance(part, np.ndarray) else np.fromiter(part, object, len(part))
+    )

@@ -1,0 +1,3 @@
+from probkern._core.types import Array, Floats
+
+def draw_states(passed: Floats, codes: Array, parents: Array, strides: Array, uniforms: Floats, out: Array) -> None: ...

@@ -1,0 +1,156 @@
+"""From a table of labels to the whole numbers that the kernels read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from probkern._core._cells import translate
+from probkern._core._rows import Rows
+from probkern._core.columns import factorized, named_columns, sliceable
+from probkern._core.intake import as_rows, first_fault, is_frame, require_finite
+from probkern._core.labels import MISSING, Labels, is_null, text_of
+from probkern._core.summary import sample_rows
+from probkern._core.types import Array, Floats, Table
+from probkern.mixture._discrete_families import Tables
+
+MOST_CATEGORIES = 100_000  # in a column
+WIDEST_SPAN = 1024  # of whole numbers that can stand for themselves
+UNKNOWN_VALUE = 0.5  # no category is coded as a fraction
+UNKNOWN_REMEDY = "To treat it as a missing cell, set on_unknown='missing'."
+
+
+class LabelTable:
+    """X as `numbers` if it holds nothing else, and as each column's codes and distinct labels on demand."""
+
+    def __init__(self, X: Table) -> None:
+        self.numbers: Rows | None = None
+        if is_frame(X):
+            names, self._columns = zip(*named_columns(X), strict=True) if len(X.columns) else ((), ())
+            self.names = names if all(isinstance(name, str) for name in names) else None
+        else:
+            X = X if isinstance(X, np.ndarray) or hasattr(X, "toarray") else np.array(X, dtype=object)
+            self.names, self._columns = None, tuple(X.T) if np.ndim(X) == 2 and hasattr(X, "flat") else ()
+        if not self._columns or not any(map(_may_hold_text, self._columns)):
+            self.numbers = as_rows(X)
+        self.n_features = len(self._columns)
+
+    @cached_property
+    def factorized(self) -> list[tuple[Array, list[Any]]]:
+        return [factorized(sliceable(j, column)) if len(column) else (np.empty(0, int), []) for j, column in self]
+
+    def __iter__(self) -> Any:
+        return enumerate(self._columns)
+
+
+def _may_hold_text(column: Any) -> bool:
+    kind = str(getattr(column, "dtype", getattr(column, "type", ""))).lower().lstrip("<>")
+    return not kind.startswith(("int", "uint", "float", "double", "bool", "i", "f", "complex", "c1", "c8"))
+
+
+class Categories:
+    """Each column's categories. Whole numbers in a narrow range stand for themselves, so such X is not copied."""
+
+    def __init__(self, states: Sequence[Iterable[Any]], names: Sequence[str] | None) -> None:
+        self.columns = [
+            Labels(f"column {j}" if names is None else names[j], tuple(np.asarray(each, dtype=object).tolist()))
+            for j, each in enumerate(states)
+        ]
+        for labels in self.columns:
+            if not 0 < len(labels.exact) == len(labels.states) <= MOST_CATEGORIES or any(map(is_null, labels.states)):
+                raise ValueError(
+                    f"{labels.name!r} needs from 1 to {MOST_CATEGORIES} different categories, none of them null, but "
+                    f"has {len(labels.states)}: {list(labels.states[:10])}. Drop it, or bin it if it is continuous."
+                )
+        own = [_own_values(labels.states) for labels in self.columns]
+        self.are_own_values = all(values is not None for values in own)
+        self.values: list[Floats] = [
+            np.arange(float(len(labels.states))) if values is None else values
+            for labels, values in zip(self.columns, own, strict=True)
+        ]
+
+    @classmethod
+    def found_in(cls, table: LabelTable, known: Categories | None = None) -> Categories:
+        """The `known` categories, then the table's new ones in sorted order."""
+        rows = table.numbers
+        if rows is not None and rows.n_rows:
+            # A sample has nearly all of them, and a quick pass finds the rows that have others.
+            found, block = known, sample_rows(rows)
+            while np.isfinite(block).any(axis=0).all() or found is not None:
+                found = cls._joined(found, [_distinct_numbers(column) for column in block.T], table.names)
+                if not found.are_own_values:
+                    break
+                anything = np.ones((1, sum(map(len, found.values))))
+                scorer = found.tables(True, False).scorer(anything, np.ones(1), True)
+                if not (unknown := np.isnan(scorer.log_totals(rows, False))).any():
+                    return cls._joined(known, [labels.states for labels in found.columns], table.names)
+                block = sample_rows(rows, unknown)
+                if np.isinf(block).any():
+                    break
+        return cls._joined(known, [found for _, found in table.factorized], table.names)
+
+    @classmethod
+    def _joined(cls, known: Categories | None, found: list[Any], names: Sequence[str] | None) -> Categories:
+        columns = []
+        for j, labels in enumerate(found):
+            old = known.columns[j] if known else Labels("", ())
+            new = {_tidy(label) for label in labels if old.code(label) < MISSING} - {np.inf, -np.inf}
+            columns.append([*old.states, *sorted(new, key=lambda label: (isinstance(label, str), label))])
+            if len(set(texts := [text_of(label) for label in columns[-1]])) < len(texts) and new:
+                alike = [label for label, text in zip(columns[-1], texts, strict=True) if texts.count(text) > 1]
+                raise ValueError(
+                    f"Column {j if names is None else names[j]!r} of X has the labels {alike[:2]}, which differ only "
+                    "in case or type. Make them the same, or pass categories= to say which categories there are."
+                )
+        return cls(columns, names)
+
+    def tables(self, marginalizes: bool, skips_unknown: bool) -> Tables:
+        return Tables(self.values, partial(self._require_known, marginalizes, skips_unknown), skips_unknown)
+
+    def _require_known(self, marginalizes: bool, skips_unknown: bool, rows: Rows) -> None:
+        require_finite(rows, missing_ok=marginalizes)
+
+        def is_unknown(block: Floats) -> Array:
+            known = [np.isin(column, values) for column, values in zip(block.T, self.values, strict=True)]
+            return ~(np.column_stack(known) | np.isnan(block))
+
+        if not skips_unknown and (fault := first_fault(rows, is_unknown)):
+            raise ValueError(
+                f"X has {fault[1]:.15g} in {fault[0]}, which is not among its categories. {UNKNOWN_REMEDY}"
+            )
+
+    def encode(self, table: LabelTable, refuse_unknown: bool) -> Rows:
+        if table.n_features != len(self.columns):
+            raise ValueError(f"X has {table.n_features} features, but there are categories for {len(self.columns)}.")
+        if table.numbers is not None and self.are_own_values:
+            return table.numbers
+        columns = []
+        for labels, values, (codes, found) in zip(self.columns, self.values, table.factorized, strict=True):
+            meanings = np.array([*map(labels.code, found), MISSING], dtype=np.int32)
+            states = np.empty(len(codes), np.int32)
+            if translate(codes, meanings, states) < MISSING and refuse_unknown:
+                row = int(states.argmin())
+                raise ValueError(f"In row {row}, {labels.complaint(found[codes[row]])} {UNKNOWN_REMEDY}")
+            columns.append(np.append(values, [UNKNOWN_VALUE, UNKNOWN_VALUE, np.nan])[states])
+        return Rows(columns, table.names)
+
+
+def _own_values(states: tuple[Any, ...]) -> Floats | None:
+    if not all(isinstance(state, int | float) and abs(state) < 2**24 and state == int(state) for state in states):
+        return None
+    return np.array(states, np.float64) if max(states) - min(states) < max(WIDEST_SPAN, 2 * len(states)) else None
+
+
+def _distinct_numbers(column: Floats) -> list[float]:
+    return np.unique(column[np.isfinite(column)]).tolist()  # type: ignore[no-any-return]
+
+
+def _tidy(label: Any) -> Any:
+    """Without outer spaces, and an integer if it is whole."""
+    label = label.item() if isinstance(label, np.generic) else label
+    if isinstance(label, float):
+        return int(label) if label.is_integer() else label
+    return label if isinstance(label, int) else (label.decode() if isinstance(label, bytes) else str(label)).strip()

@@ -1,0 +1,206 @@
+"""Mixtures whose columns are independent within a component: the shared part, bits and counts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core._rows import Rows
+from probkern._core._scoring import Scorer
+from probkern._core.climbing import Stop
+from probkern._core.types import Array, Floats, Seed
+from probkern.mixture._arguments import within
+from probkern.mixture._discrete_families import (
+    BernoulliFamily,
+    PoissonFamily,
+    RatioFamily,
+    bernoulli_scorer,
+    poisson_scorer,
+)
+from probkern.mixture._em import Weighted
+from probkern.mixture._estimator import Count, Frozen, MixtureEstimator
+from probkern.mixture._fit import Fit, Problem, Recipe
+from probkern.stats._bernoulli import bernoulli
+from probkern.stats._poisson import poisson
+
+FLOOR = 1e-12  # of a fitted probability or rate
+
+
+class DiscreteFit(Fit[Floats]):
+    """Such likelihoods have many flat local optima, so the short starts are more and longer than for Gaussians."""
+
+    short_run = Stop(tol=1e-5, max_iter=50)
+    family: RatioFamily
+
+    def __init__(
+        self,
+        problem: Problem,
+        new_family: Callable[[Rows, bool], RatioFamily],
+        around: Callable[[Floats, DiscreteFit], Floats],
+    ) -> None:
+        super().__init__(problem)
+        self.new_family, self.around = new_family, around
+        self.family = self.family_for(self.rows)
+
+    def family_for(self, rows: Rows) -> RatioFamily:
+        return self.new_family(rows, self.has_gaps)
+
+    def short_recipes(self, init: str) -> list[Recipe]:
+        return [Recipe(each, True, 20) for each in [init, "k-means++", "random_from_data"] * 8]
+
+    def start(self, recipe: Recipe, rng: np.random.Generator) -> Weighted[Floats]:
+        k, components = self.n_components, self.given.get(self.family.parameter)
+        if components is None:
+            components = self.around(self.centres(self.space(True), recipe, rng), self)
+        return Weighted(self.given.get("weights", np.full(k, 1 / k)), components)
+
+
+class DiscreteMixture(MixtureEstimator[Floats]):
+    def _around(self, centres: Floats, fit: DiscreteFit) -> Floats:
+        """Components that favour these rows, and rule none out."""
+        raise NotImplementedError
+
+    def _new_family(self, rows: Rows, marginalizes: bool) -> RatioFamily:
+        raise NotImplementedError
+
+    def _new_fit(self, problem: Problem) -> DiscreteFit:
+        return DiscreteFit(problem, self._new_family, self._around)
+
+    def _family_for_batch(self, rows: Rows, components: Floats) -> RatioFamily:
+        return self._new_family(rows, self._marginalizes)
+
+    def _auto_tol(self, rows: Rows) -> float:
+        return 1e-9 if rows.n_rows <= 10_000 else 1e-6
+
+
+class MatrixMixture(DiscreteMixture):
+    """Its one parameter is a matrix (n_components, n_features), with entries from 0 to `_most`."""
+
+    _most: ClassVar[float]
+
+    def _components(self, suffix: str) -> tuple[int, Floats]:
+        name = self._parameters[1]
+        matrix = within(getattr(self, name + "_"), name + suffix, (None, None), 0, self._most)
+        return len(matrix), matrix
+
+    def _attributes(self, components: Floats) -> dict[str, Any]:
+        return {self._parameters[1] + "_": components}
+
+    def _given(self, k: int, d: int) -> dict[str, Floats]:
+        name = self._parameters[1]
+        value = getattr(self, name + "_init")
+        return {} if value is None else {name: within(value, name + "_init", (k, d), 0, self._most)}
+
+    def _count_values(self, components: Floats) -> dict[str, int]:
+        return {self._parameters[1]: components.size}
+
+
+class BernoulliMixture(MatrixMixture):
+    """A mixture over rows of zeros and ones: a latent class model for binary items.
+
+    It has the arguments, methods and attributes of `GaussianMixture` that are not about means or covariances.
+    `probabilities_` (n_components, n_features) has the chance of a 1. A fitted one keeps 1e-12 from 0 and 1.
+    """
+
+    _parameters, _most = ("weights", "probabilities"), 1
+    _model_attributes = ("weights_", "probabilities_")
+
+    probabilities_: Floats
+
+    def __init__(
+        self,
+        n_components: Count = 1,
+        *,
+        tol: float | str = "auto",
+        max_iter: int = 10_000,
+        n_init: int | str = "auto",
+        weights_init: ArrayLike | None = None,
+        probabilities_init: ArrayLike | None = None,
+        frozen: Frozen = (),
+        learning_decay: float = 0.7,
+        random_state: Seed = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        verbose_interval: int = 10,
+        nan_policy: str = "raise",
+        rng: Seed = None,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    @classmethod
+    def from_parameters(cls, weights: ArrayLike, probabilities: ArrayLike, **params: Any) -> Self:
+        """A model that is ready to score. `params` go to the constructor."""
+        return cls(**params)._ready(weights=weights, probabilities=probabilities)
+
+    def _build_scorer(self, itemsize: int) -> Scorer:
+        weights, probabilities = self._model()
+        return bernoulli_scorer(probabilities, weights, itemsize, self._marginalizes)
+
+    def _new_family(self, rows: Rows, marginalizes: bool) -> BernoulliFamily:
+        return BernoulliFamily(rows, marginalizes, FLOOR)
+
+    def _around(self, centres: Floats, fit: DiscreteFit) -> Floats:
+        return np.clip((centres + fit.columns.means) / 2, 1e-6, 1 - 1e-6)
+
+    def _draw(self, components: Floats, counts: Array, rng: np.random.Generator) -> Array:
+        return _draw_cells(bernoulli, components, counts, rng)
+
+
+class PoissonMixture(MatrixMixture):
+    """A mixture over rows of counts, which are independent and Poisson within a component.
+
+    It has the arguments, methods and attributes of `GaussianMixture` that are not about means or covariances.
+    `rates_` (n_components, n_features) has the mean counts. A fitted one is at least 1e-12.
+    """
+
+    _parameters, _most = ("weights", "rates"), math.inf
+    _model_attributes = ("weights_", "rates_")
+
+    rates_: Floats
+
+    def __init__(
+        self,
+        n_components: Count = 1,
+        *,
+        tol: float | str = "auto",
+        max_iter: int = 10_000,
+        n_init: int | str = "auto",
+        weights_init: ArrayLike | None = None,
+        rates_init: ArrayLike | None = None,
+        frozen: Frozen = (),
+        learning_decay: float = 0.7,
+        random_state: Seed = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        verbose_interval: int = 10,
+        nan_policy: str = "raise",
+        rng: Seed = None,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    @classmethod
+    def from_parameters(cls, weights: ArrayLike, rates: ArrayLike, **params: Any) -> Self:
+        """A model that is ready to score. `params` go to the constructor."""
+        return cls(**params)._ready(weights=weights, rates=rates)
+
+    def _build_scorer(self, itemsize: int) -> Scorer:
+        weights, rates = self._model()
+        return poisson_scorer(rates, weights, self._marginalizes)
+
+    def _new_family(self, rows: Rows, marginalizes: bool) -> PoissonFamily:
+        return PoissonFamily(rows, marginalizes, FLOOR)
+
+    def _around(self, centres: Floats, fit: DiscreteFit) -> Floats:
+        return centres + np.clip(fit.columns.means, 1e-6, 0.5)
+
+    def _draw(self, components: Floats, counts: Array, rng: np.random.Generator) -> Array:
+        return _draw_cells(poisson, components, counts, rng)
+
+
+def _draw_cells(family: Any, parameters: Floats, counts: Array, rng: np.random.Generator) -> Array:
+    blocks = [family.rvs(row, size=(n, len(row)), rng=rng) for row, n in zip(parameters, counts, strict=True)]
+    return np.concatenate(blocks)

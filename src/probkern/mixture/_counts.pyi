@@ -1,0 +1,21 @@
+from probkern._core._moments import Accumulator
+from probkern._core._scoring import Scorer
+from probkern._core.types import Floats
+
+class LogLinear(Scorer):
+    def __init__(
+        self, constants: Floats, on_x: Floats, on_rest: Floats | None, slope: float, marginalizes: bool, itemsize: int
+    ) -> None: ...
+
+class Bits(LogLinear): ...
+
+class Counts(LogLinear):
+    def __init__(
+        self, constants: Floats, on_x: Floats, on_rest: Floats | None, marginalizes: bool, typical: float
+    ) -> None: ...
+
+class LargePoissons(Counts):
+    def __init__(self, constants: Floats, rates: Floats, marginalizes: bool) -> None: ...
+
+class WeightedSums(Accumulator):
+    def __init__(self, n_components: int, n_features: int, slope: float, marginalizes: bool, itemsize: int) -> None: ...

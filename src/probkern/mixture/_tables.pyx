@@ -1,0 +1,90 @@
+"""Categorical components, in float64: a table with a row per category and a column per component."""
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport int32_t
+
+from probkern._core._dispatch cimport kernels_for
+from probkern._core._moments cimport Accumulator
+from probkern._core._rows cimport Rows
+from probkern._core._scoring cimport Scorer
+from probkern._core._tiles cimport Tile
+from probkern._core.ckernels cimport ck_block, round_up
+
+import numpy as np
+
+cnp.import_array()
+
+cdef enum:
+    MISSING_ROW, UNKNOWN_ROW, COMMON_ROW, FIRST_ROW  # as locate_cells has them
+    MOST_LANES = 8
+
+
+@cython.final
+cdef class Layout:
+    """Where the categories lie in a table. `values` has each column's, as the whole numbers that stand for them."""
+
+    cdef const double[:, ::1] columns
+    cdef object positions
+    cdef Py_ssize_t n_rows
+
+    def __cinit__(self, list values not None):
+        lows, highs = np.array([(each.min(), each.max()) for each in values], np.float64).T
+        ends = FIRST_ROW + np.cumsum(highs - lows + 1)
+        starts = np.append(FIRST_ROW, ends[: len(values) - 1])
+        self.columns, self.n_rows = np.column_stack([lows, ends - starts, starts]), int(ends.max())
+        self.positions = np.concatenate([each - low + start for each, low, start in zip(values, lows, starts)])
+        self.positions = self.positions.astype(np.intp)
+
+
+@cython.final
+cdef class TableScorer(Scorer):
+    """`logs` is (n_components, n_categories), column after column. `check(rows)` names a bad cell."""
+
+    cdef Layout layout
+    cdef const double[:, ::1] table
+    cdef object check
+
+    def __cinit__(self, Layout layout not None, constants, logs, bint marginalizes, bint skips_unknown, check):
+        self.kernels, self.layout, self.check = kernels_for(8), layout, check
+        self.n_components, self.n_features = len(logs), layout.columns.shape[0]
+        self.marginalizes, self.is_discrete = marginalizes, True
+        self.row_nanoseconds = 0.04 * self.n_features * (8 + self.n_components)
+        table = np.full((layout.n_rows, round_up(len(logs), MOST_LANES)), 0.0 if skips_unknown else np.nan)
+        table[<int>MISSING_ROW] = 0 if marginalizes else np.nan
+        table[<int>COMMON_ROW, : len(logs)], table[layout.positions, : len(logs)] = constants, logs.T
+        self.table = table
+
+    cdef void score(self, Tile* tile) noexcept nogil:
+        cdef Py_ssize_t k = self.n_components
+        cdef int32_t* cells = <int32_t*>tile.work
+        self.kernels.locate_cells(tile.x, tile.n_rows, self.n_features, &self.layout.columns[0, 0], cells, tile.ahead)
+        self.kernels.sum_cells(cells, tile.n_rows, self.n_features, &self.table[0, 0], self.table.shape[1], k,
+                               tile.memo)
+        self.kernels.load_rows(ck_block(tile.memo, k), tile.n_rows, k, tile.scores)
+
+    def require_valid(self, Rows rows not None):
+        self.check(rows)
+
+
+@cython.final
+cdef class TableCounts(Accumulator):
+    cdef Layout layout
+    cdef Py_ssize_t width
+
+    def __cinit__(self, Layout layout not None, Py_ssize_t n_components):
+        self.kernels, self.layout, self.width = kernels_for(8), layout, round_up(n_components, MOST_LANES)
+        self.n_components, self.n_features = n_components, layout.columns.shape[0]
+        self.n_statistics = layout.n_rows * self.width
+        self.row_nanoseconds = 0.06 * self.n_features * self.width
+
+    cdef void add(self, Tile* tile, const void* weights, double* statistics) noexcept nogil:
+        cdef int32_t* cells = <int32_t*>tile.work
+        self.kernels.locate_cells(tile.x, tile.n_rows, self.n_features, &self.layout.columns[0, 0], cells, 0)
+        self.kernels.store_rows(weights, tile.n_rows, self.n_components, tile.memo)
+        self.kernels.add_to_cells(cells, tile.n_rows, self.n_features, tile.memo, self.n_components, self.width,
+                                  statistics)
+
+    def finish(self, statistics):
+        """Each component's weight, and its weight on each category."""
+        table = statistics.reshape(-1, self.width)[:, : self.n_components]
+        return table[<int>COMMON_ROW].copy(), table[self.layout.positions].T
