@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from probkern.stats._gamma import gamma
     from probkern.stats._invgamma import invgamma
     from probkern.stats._laplace import laplace
+    from probkern.stats._lineargaussian import LinearGaussian
     from probkern.stats._lognorm import lognorm
     from probkern.stats._multinomial import multinomial
     from probkern.stats._multivariate_normal import multivariate_normal
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Covariance",
+    "LinearGaussian",
     "bernoulli",
     "beta",
     "binom",

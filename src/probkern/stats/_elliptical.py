@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,12 +22,19 @@ from probkern._core.intake import (
 from probkern._core.randomness import Seeded, draw_in_blocks
 from probkern._core.threads import serial_blas
 from probkern._core.types import Array, Floats, Out, Precision, Seed
-from probkern.stats._covariance import as_covariance
+from probkern.stats._covariance import FromRoots, as_covariance
 from probkern.stats._norm import norm
 from probkern.stats._quadratic import Quadratic
+from probkern.stats._roots import from_root
 from probkern.stats._vectors import exponentiated, log_likelihood_by_blocks
 
 Size = int | tuple[int, ...] | None
+
+
+class Adopted(NamedTuple):
+    """Locations (..., d) that we computed and no caller holds, so they need no copy or check."""
+
+    centre: Floats
 
 
 class Elliptical(Seeded):
@@ -36,13 +43,9 @@ class Elliptical(Seeded):
     _names: ClassVar[tuple[str, str]]  # of the location and the matrix
     _quadratic_is_log_density: ClassVar[bool]
 
-    def __init__(self, location: ArrayLike | None, matrix: Any, allow_singular: bool, seed: Seed) -> None:
+    def __init__(self, location: ArrayLike | Adopted | None, matrix: Any, allow_singular: bool, seed: Seed) -> None:
         name, matrix_name = self._names
-        centre = frozen_floats(0 if location is None else location, name)
-        if centre.shape[-1:] == (0,):
-            raise ValueError(f"{name} is empty.")
-        if centre.size == 1:
-            centre = centre.reshape(centre.shape[:1])
+        centre = location.centre if isinstance(location, Adopted) else _checked_location(location, name)
         self._cov = as_covariance(matrix, centre.shape[-1] if centre.ndim else None, matrix_name, allow_singular)
         factors = self._cov._factors
         shapes = f"{name} has shape {centre.shape} and {matrix_name} has shape {self._cov.shape}"
@@ -56,7 +59,7 @@ class Elliptical(Seeded):
             raise ValueError(f"{shapes}, whose stacks do not broadcast.") from None
         self._centre, self._stack, self._allow_singular = centre, self._quadratic.stack, allow_singular
         self._is_regular = factors.null is None and factors.pinned is None
-        self._squeezes_draws = not hasattr(matrix, "whiten")  # as SciPy does
+        self._squeezes_draws = isinstance(location, Adopted) or not hasattr(matrix, "whiten")  # as SciPy does
         self.random_state = seed
 
     def _constant(self) -> Any:
@@ -141,7 +144,7 @@ class Elliptical(Seeded):
         # The tolerances grow with the rounding of x and the centre, and with the distance along the support.
         rounding = 4 * np.finfo(np.float32 if points.dtype.char == "f" else np.float64).eps * np.abs(self._centre)
         if factors.pinned is not None:
-            strictness = factors.pinned / (rounding.reshape(-1, self.dim).max(axis=0) + 1e-150)
+            strictness = factors.pinned / (np.fmax.reduce(rounding.reshape(-1, self.dim), initial=0) + 1e-150)
             whitener = np.eye(self.dim) * strictness[..., None] if zero.ndim else strictness
             off |= Quadratic(self._centre, whitener, zero, not zero.ndim)(points, 8) < -0.5 * self.dim
         if factors.null is not None:
@@ -170,17 +173,31 @@ class Elliptical(Seeded):
         with serial_blas(len(draws) * self.dim // 1000 + self.dim):
             draw_in_blocks(fill, len(draws), rng, min(math.prod(draws.shape[1:]), 512))
 
-    def _marginal_parameters(self, dimensions: ArrayLike) -> tuple[Floats, Floats]:
+    def _coordinates(self, dimensions: ArrayLike) -> Array:
         kept = np.atleast_1d(dimensions)
         if kept.ndim != 1 or kept.size == 0 or kept.dtype.kind not in "iu":
             raise ValueError(f"dimensions must be an integer or a list of them, not {dimensions!r}.")
         if kept.min() < -self.dim or kept.max() >= self.dim or len(np.unique(kept % self.dim)) < len(kept):
             raise ValueError(f"dimensions must name different coordinates of the {self.dim}, not {kept.tolist()}.")
-        return self._centre[..., kept], self._cov.covariance[..., kept[:, None], kept]
+        return np.asarray(kept % self.dim)
+
+    def _marginal_parameters(self, dimensions: ArrayLike) -> tuple[Adopted, Any]:
+        kept = self._coordinates(dimensions)
+        centre, matrix = Adopted(self._centre.take(kept, axis=-1)), self._cov.covariance[..., kept[:, None], kept]
+        if isinstance(self._cov, FromRoots) and self._is_regular:  # the matrix may have rounded to a singular one
+            return centre, from_root(self._cov._root[kept], True, matrix)
+        return centre, matrix
 
     def _require_one(self, method: str) -> None:
         if self._stack:
             raise ValueError(f"{method} needs one distribution, not a stack of shape {self._stack}.")
+
+
+def _checked_location(location: ArrayLike | None, name: str) -> Floats:
+    centre = frozen_floats(0 if location is None else location, name)
+    if centre.shape[-1:] == (0,):
+        raise ValueError(f"{name} is empty.")
+    return centre.reshape(centre.shape[:1]) if centre.size == 1 else centre
 
 
 def read_only(array: Floats) -> Floats:

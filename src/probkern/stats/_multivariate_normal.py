@@ -13,8 +13,10 @@ from probkern._core.intake import as_rows, deliver, real_array, require_finite, 
 from probkern._core.summary import mean_and_covariance
 from probkern._core.types import Floats, Seed
 from probkern.stats._covariance import Covariance, as_covariance
-from probkern.stats._elliptical import Elliptical, Size, read_only
+from probkern.stats._elliptical import Adopted, Elliptical, Size, read_only
+from probkern.stats._observations import Observations
 from probkern.stats._printing import call_text
+from probkern.stats._roots import from_root, regress, regress_singular, row_lengths, square_root
 from probkern.stats._vectors import VectorFamily
 
 LOG_2PI = math.log(2 * math.pi)
@@ -27,7 +29,7 @@ class MultivariateNormal(Elliptical):
 
     def __init__(
         self,
-        mean: ArrayLike | None = None,
+        mean: ArrayLike | Adopted | None = None,
         cov: Any = 1,
         allow_singular: bool = False,
         seed: Seed = None,
@@ -50,6 +52,14 @@ class MultivariateNormal(Elliptical):
         return read_only(self._cov.covariance)
 
     @property
+    def corr(self) -> Floats:
+        """The correlation matrix. A coordinate without variance has NaN, as in np.corrcoef."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            sd = np.sqrt(np.diagonal(self.cov, axis1=-2, axis2=-1))
+            reach = sd[..., :, None] * sd[..., None, :]
+            return np.asarray(np.clip(np.where(np.eye(self.dim), reach, self.cov) / reach, -1, 1))
+
+    @property
     def cov_object(self) -> Covariance:
         return self._cov
 
@@ -65,6 +75,24 @@ class MultivariateNormal(Elliptical):
         """The distribution of these coordinates."""
         return MultivariateNormal(*self._marginal_parameters(dimensions), self.allow_singular)
 
+    def condition(self, dimensions: ArrayLike, values: ArrayLike) -> MultivariateNormal:
+        """The distribution of the other coordinates, in their order, given that these have these values.
+
+        Rows of `values` (..., len(dimensions)) give a stack of means under one covariance. A row that is
+        not finite, or that a singular covariance rules out, gives a mean of NaN.
+        """
+        given = self._coordinates(dimensions)
+        if len(given) == self.dim:
+            raise ValueError(f"dimensions names all {self.dim} coordinates. Leave at least one to predict.")
+        seen, rest = Observations(values, "values", len(given)), np.delete(np.arange(self.dim), given)
+        root = square_root(self._cov)
+        roots = root[..., rest, :], root[..., given, :]
+        gain, left = regress(*roots) if self._is_regular else regress_singular(*roots, row_lengths(roots[1]))
+        means = seen.shift(self._centre[..., rest], gain, self._centre[..., given])
+        if not self._is_regular:
+            seen.void_impossible(means, self.marginal(given))
+        return MultivariateNormal(Adopted(means), from_root(left, self._is_regular), self.allow_singular)
+
     def cdf(self, x: ArrayLike, *, lower_limit: ArrayLike | None = None, rng: Seed = None) -> Any:
         """By SciPy's randomised integration."""
         self._require_one("cdf")
@@ -75,6 +103,15 @@ class MultivariateNormal(Elliptical):
     def logcdf(self, x: ArrayLike, *, lower_limit: ArrayLike | None = None, rng: Seed = None) -> Any:
         with np.errstate(divide="ignore"):
             return np.emath.log(self.cdf(x, lower_limit=lower_limit, rng=rng))
+
+
+def as_multivariate_normal(dist: Any) -> MultivariateNormal | None:
+    """From our frozen one or SciPy's. None for anything else."""
+    if isinstance(dist, MultivariateNormal):
+        return dist
+    if not hasattr(dist, "cov_object"):
+        return None
+    return MultivariateNormal(dist.mean, dist.cov_object, dist.allow_singular)
 
 
 class MultivariateNormalFamily(VectorFamily):
@@ -135,6 +172,12 @@ class MultivariateNormalFamily(VectorFamily):
 
     def marginal(self, dimensions: ArrayLike, *args: Any, **kwds: Any) -> MultivariateNormal:
         return self(*args, **kwds).marginal(dimensions)
+
+    def condition(self, dimensions: ArrayLike, values: ArrayLike, *args: Any, **kwds: Any) -> MultivariateNormal:
+        return self(*args, **kwds).condition(dimensions, values)
+
+    def corr(self, mean: ArrayLike | None = None, cov: Any = 1) -> Floats:
+        return self(mean, cov, allow_singular=True).corr
 
     def fit(
         self,

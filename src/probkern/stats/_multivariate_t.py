@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from probkern._core.fallback import from_scipy
 from probkern._core.intake import deliver, frozen_floats
 from probkern._core.types import Array, Floats, Seed
-from probkern.stats._elliptical import Elliptical, Size, read_only
+from probkern.stats._elliptical import Adopted, Elliptical, Size, read_only
 from probkern.stats._formulas import Formula
 from probkern.stats._printing import call_text
 from probkern.stats._quadratic import Quadratic
@@ -30,7 +30,7 @@ class MultivariateT(Elliptical):
 
     def __init__(
         self,
-        loc: ArrayLike | None = None,
+        loc: ArrayLike | Adopted | None = None,
         shape: Any = 1,
         df: float | None = 1,
         allow_singular: bool = False,

@@ -10,7 +10,14 @@ def call_text(name: str, /, *args: Any, **kwds: Any) -> str:
     return f"{name}({', '.join(parts)})"
 
 
+def distribution_text(dist: Any) -> str:
+    """SciPy's frozen distributions print as an address, but most know their call."""
+    return call_text(dist.dist.name, *dist.args, **dist.kwds) if hasattr(dist, "kwds") else repr(dist)
+
+
 def _text(value: Any) -> str:
     if value is None or np.isscalar(value):
         return str(value)
+    if hasattr(value, "rvs"):
+        return distribution_text(value)
     return " ".join(np.array2string(np.asarray(value), separator=", ", threshold=16).split())

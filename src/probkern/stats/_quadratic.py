@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,9 +26,14 @@ class Quadratic:
         self.dim: int = mean.shape[-1]
         self.core = whitener.shape[constant.ndim :]
         self.stack = np.broadcast_shapes(mean.shape[:-1], constant.shape) if mean.ndim + constant.ndim > 1 else ()
-        undefined = np.isnan(mean).any(axis=-1) | np.isnan(constant)
-        self.undefined = undefined if undefined.any() else None
         self._scorers: dict[int, Scorer] = {}
+
+    @cached_property
+    def undefined(self) -> Array | None:
+        """Which members have a NaN, if any."""
+        if not (np.isnan(self.mean.min(initial=0)) or np.isnan(self.constant).any()):
+            return None
+        return np.asarray(np.isnan(self.mean).any(axis=-1) | np.isnan(self.constant))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Quadratic, (self.mean, self.whitener, self.constant, self.diagonal)
