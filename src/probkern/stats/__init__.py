@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from probkern.stats._multivariate_t import multivariate_t
     from probkern.stats._norm import norm
     from probkern.stats._poisson import poisson
+    from probkern.stats._scale_mixture import scale_mixture
     from probkern.stats._t import t
     from probkern.stats._uniform import uniform
 
@@ -49,6 +50,7 @@ __all__ = [
     "multivariate_t",
     "norm",
     "poisson",
+    "scale_mixture",
     "t",
     "uniform",
 ]

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.intake import checked_weights, deliver, real_array
-from probkern._core.randomness import Seeded
 from probkern._core.types import Floats, Out, Precision, Seed
 from probkern.stats import _integrals
 from probkern.stats._drawing import draw
 from probkern.stats._printing import call_text
+from probkern.stats._summaries import Summaries, checked_order
 
 if TYPE_CHECKING:
     from probkern.stats._family import Family
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 NUMBERS = (float, int)
 
 
-class Frozen(Seeded):
+class Frozen(Summaries):
     """The methods of its family `dist`, less the parameters `args` and `kwds`."""
 
     def __init__(self, dist: Family, args: tuple[Any, ...], kwds: dict[str, Any]) -> None:
@@ -64,6 +64,12 @@ class Frozen(Seeded):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._call, {"_generator": self._generator}
 
+    def _with_parameters(self, parameters: tuple[Any, ...]) -> Self:
+        """For evaluation only: it still prints and pickles as the original."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _parameters=parameters)
+        return other
+
     # ---- Tails and quantiles ----
 
     def cdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
@@ -83,16 +89,6 @@ class Frozen(Seeded):
 
     def isf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return self._family._isf(q, self._parameters, out, dtype)
-
-    def median(self) -> Any:
-        return self.ppf(0.5)
-
-    def interval(self, confidence: ArrayLike) -> tuple[Any, Any]:
-        """The central interval that holds this share of the mass."""
-        share = np.asarray(real_array(confidence, "confidence"), dtype=np.float64)
-        if ((share < 0) | (share > 1)).any():
-            raise ValueError(f"confidence must lie between 0 and 1, not {confidence!r}.")
-        return self.ppf((1 - share) / 2), self.isf((1 - share) / 2)
 
     def support(self) -> tuple[Any, Any]:
         return self._family._low(0.0, self._parameters, None, None), self._family._high(
@@ -139,24 +135,15 @@ class Frozen(Seeded):
     def entropy(self) -> Any:
         return self._summary(lambda _, scale, *shapes: self._family._entropy(*shapes) + np.log(scale))
 
-    def stats(self, moments: str = "mv") -> Any:
-        """Those of mean, variance, skewness and excess kurtosis whose letters (m, v, s, k) are in `moments`."""
-        if not set(moments) <= set("mvsk"):
-            raise ValueError(f"moments must be made of the letters m, v, s and k, not {moments!r}.")
-        each: dict[str, Callable[[], Any]] = {
-            "m": self.mean,
-            "v": self.var,
-            "s": lambda: self._summary(lambda _, __, *shapes: self._family._moments(*shapes)[2]),
-            "k": lambda: self._summary(lambda _, __, *shapes: self._family._moments(*shapes)[3]),
-        }
-        results = tuple(compute() for letter, compute in each.items() if letter in moments)
-        return results[0] if len(results) == 1 else results
+    def _skewness(self) -> Any:
+        return self._summary(lambda _, __, *shapes: self._family._moments(*shapes)[2])
+
+    def _excess_kurtosis(self) -> Any:
+        return self._summary(lambda _, __, *shapes: self._family._moments(*shapes)[3])
 
     def moment(self, order: int) -> Any:
         """The raw moment E[X^order]."""
-        if not (0 <= order <= 1000 and order == int(order)):
-            raise ValueError(f"order must be a whole number from 0 to 1000, not {order}.")
-        n = int(order)
+        n = checked_order(order)
 
         def expand(loc: Floats, scale: Floats, *shapes: Floats) -> Any:
             leading = scale**n * self._family._raw_moment(n, *shapes) if n else 1.0
