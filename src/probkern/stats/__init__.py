@@ -19,17 +19,20 @@ if TYPE_CHECKING:
     from probkern.stats._gamma import gamma
     from probkern.stats._invgamma import invgamma
     from probkern.stats._laplace import laplace
+    from probkern.stats._lineargaussian import LinearGaussian
     from probkern.stats._lognorm import lognorm
     from probkern.stats._multinomial import multinomial
     from probkern.stats._multivariate_normal import multivariate_normal
     from probkern.stats._multivariate_t import multivariate_t
     from probkern.stats._norm import norm
     from probkern.stats._poisson import poisson
+    from probkern.stats._scale_mixture import scale_mixture
     from probkern.stats._t import t
     from probkern.stats._uniform import uniform
 
 __all__ = [
     "Covariance",
+    "LinearGaussian",
     "bernoulli",
     "beta",
     "binom",
@@ -47,6 +50,7 @@ __all__ = [
     "multivariate_t",
     "norm",
     "poisson",
+    "scale_mixture",
     "t",
     "uniform",
 ]
