@@ -1,0 +1,119 @@
+"""Linear regression under its conjugate prior."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core.arguments import BOOLEAN, NON_NEGATIVE, Domain
+from probkern._core.types import Floats
+from probkern.regression._observations import Observations
+from probkern.regression._prior import Sizes, prior_rows
+from probkern.regression._regressor import SummaryRegressor
+from probkern.regression._solving import Uncertainty, solve_regular
+from probkern.regression._summary import Summary, r_factor
+from probkern.stats._covariance import Covariance
+from probkern.stats._invgamma import invgamma
+from probkern.stats._multivariate_t import MultivariateT
+from probkern.stats._t import t
+
+POSITIVE = Domain("a finite number above 0", lambda x: NON_NEGATIVE.contains(x) and x > 0)
+
+
+class BayesianLinearRegression(SummaryRegressor):
+    """y ~ N(intercept + x . coef, v), with a normal-inverse-gamma prior.
+
+    v ~ invgamma(prior_shape, scale=prior_scale), and given v the coefficients are
+    N(prior_mean, v * prior_cov), the intercept first if there is one. `prior_mean` is a number or
+    a vector, and `prior_cov` a number, a diagonal or a matrix. What is left None is scaled to the data.
+
+    Attributes: the posterior means `coef_` and `intercept_`; their standard deviations
+    `coef_stderr_` and `intercept_stderr_`; the frozen distributions `coef_posterior_`,
+    `intercept_posterior_` and `noise_variance_posterior_`; `log_evidence_`; `n_features_in_` and,
+    after a fit on named columns, `feature_names_in_`.
+    """
+
+    _domains: ClassVar = {
+        "fit_intercept": BOOLEAN,
+        "prior_shape": POSITIVE,
+        "prior_scale": POSITIVE | Domain("None", lambda x: x is None),
+    }
+
+    coef_stderr_: Floats
+    intercept_stderr_: float
+    log_evidence_: float
+    _df: float
+    _scale: float  # of the noise, as a Student's t
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        prior_mean: ArrayLike | None = None,
+        prior_cov: ArrayLike | None = None,
+        prior_shape: float = 1.0,
+        prior_scale: float | None = None,
+        nan_policy: str = "raise",
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.prior_mean = prior_mean
+        self.prior_cov = prior_cov
+        self.prior_shape = prior_shape
+        self.prior_scale = prior_scale
+        self.nan_policy = nan_policy
+
+    def _solve(self, summary: Summary, data: Observations) -> dict[str, Any]:
+        d, sizes = data.features.n_features, Sizes.of(summary, self.fit_intercept)
+        prior, prior_log_det = prior_rows(sizes, self.fit_intercept, self.prior_mean, self.prior_cov)
+        centre, triangle, centre_error = summary.merge(prior).centred(self.fit_intercept)
+        solution = solve_regular(triangle, d)
+        log_det = np.log(np.abs(triangle.diagonal()[:d])).sum() - (math.log(centre_error) if self.fit_intercept else 0)
+
+        # The inverse gammas' scales are held as roots, which are in range wherever y is.
+        prior_shape, shape = float(self.prior_shape), float(self.prior_shape) + summary.weight / 2
+        prior_root = sizes.noise * math.sqrt(prior_shape) if self.prior_scale is None else math.sqrt(self.prior_scale)
+        root = math.hypot(prior_root, triangle[d, d] / math.sqrt(2))
+        log_evidence = prior_log_det - log_det + math.lgamma(shape) - math.lgamma(prior_shape)
+        log_evidence += 2 * prior_shape * math.log(prior_root / root)
+        log_evidence -= summary.weight * math.log(math.sqrt(2 * math.pi) * root)
+
+        noise = root / math.sqrt(shape - 1) if shape > 1 else math.inf
+        uncertainty = Uncertainty(centre[:d], centre_error, solution.root)
+        return {
+            "coef_": solution.coefficients[:, 0],
+            "intercept_": centre[d] - centre[:d] @ solution.coefficients[:, 0],
+            "coef_stderr_": noise * uncertainty.slope_errors,
+            "intercept_stderr_": noise * uncertainty.intercept_error if self.fit_intercept else 0.0,
+            "log_evidence_": float(log_evidence),
+            "_df": 2 * shape,
+            "_scale": root / math.sqrt(shape),
+            "_uncertainty": uncertainty,
+        }
+
+    def _noise(self) -> tuple[float, float]:
+        self._require_summary()
+        return self._df, self._scale
+
+    @property
+    def coef_posterior_(self) -> MultivariateT:
+        """The slopes' joint posterior."""
+        df, scale = self._noise()
+        upper = r_factor(self._uncertainty.root.T)
+        return MultivariateT(self.coef_, Covariance.from_cholesky(scale * upper.T * np.sign(upper.diagonal())), df)
+
+    @property
+    def intercept_posterior_(self) -> Any:
+        """A Student's t. A model without an intercept has none."""
+        df, scale = self._noise()
+        if self._uncertainty.centre_error == 0:
+            raise AttributeError("There is no intercept_posterior_, as the model was fitted with fit_intercept=False.")
+        return t(df, float(self.intercept_), scale * self._uncertainty.intercept_error)
+
+    @property
+    def noise_variance_posterior_(self) -> Any:
+        """An inverse gamma."""
+        df, scale = self._noise()
+        return invgamma(df / 2, scale=df / 2 * scale**2)

@@ -1,0 +1,98 @@
+"""Least squares with scikit-learn's interface."""
+
+from __future__ import annotations
+
+import math
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core.arguments import AUTO, BOOLEAN, NON_NEGATIVE, Domain
+from probkern._core.types import Floats
+from probkern.regression._observations import Observations
+from probkern.regression._regressor import SummaryRegressor
+from probkern.regression._solving import Uncertainty, residual_lengths, solve, solve_non_negative, warn_if_collinear
+from probkern.regression._summary import Summary
+
+
+class LinearRegression(SummaryRegressor):
+    """Least squares, with the arguments, methods and attributes of scikit-learn's.
+
+    Rank is judged on scaled columns: by their rounding errors alone, or also by a `tol` relative to
+    their largest singular value. `copy_X` and `n_jobs` are accepted and change nothing. With
+    `nan_policy="propagate"`, a row that is not finite is left out of the fit and predicts NaN.
+
+    Attributes: `coef_` (n_features,) or (n_targets, n_features), `intercept_`, `coef_stderr_`,
+    `intercept_stderr_`, `residual_std_`, `df_residual_`, `rank_`, `singular_`, `n_features_in_`
+    and, after a fit on named columns, `feature_names_in_`.
+    """
+
+    _multi_output = True
+    _domains: ClassVar = {
+        "fit_intercept": BOOLEAN,
+        "copy_X": BOOLEAN,
+        "tol": AUTO | NON_NEGATIVE,
+        "n_jobs": Domain("an integer or None", lambda x: x is None or isinstance(x, Integral)),
+        "positive": BOOLEAN,
+    }
+
+    coef_stderr_: Floats
+    intercept_stderr_: float | Floats
+    residual_std_: float | Floats
+    df_residual_: float
+    rank_: int
+    singular_: Floats
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float | str = "auto",
+        n_jobs: int | None = None,
+        positive: bool = False,
+        nan_policy: str = "raise",
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+        self.nan_policy = nan_policy
+
+    def _solve(self, summary: Summary, data: Observations) -> dict[str, Any]:
+        d, shape, problem = data.features.n_features, data.target_shape, summary.centred(self.fit_intercept)
+        solution = solve(summary, problem, d, 0.0 if self.tol == "auto" else float(self.tol))
+        if self.positive:
+            warn_if_collinear(solution, data.features, "other coefficients may fit as well")
+            coefficients = solve_non_negative(problem.triangle, d)
+        else:
+            warn_if_collinear(solution, data.features)
+            coefficients = solution.coefficients
+
+        df = summary.weight - solution.rank - int(self.fit_intercept)
+        noises = residual_lengths(problem.triangle, coefficients) / (math.sqrt(df) if df > 0 else math.nan)
+        noise = noises.reshape(shape)[()]
+        uncertainty = Uncertainty(problem.centre[:d], problem.centre_error, solution.root)
+        intercepts = problem.centre[d:] - problem.centre[:d] @ coefficients
+        return {
+            "coef_": coefficients.T.reshape(*shape, d),
+            "intercept_": intercepts.reshape(shape) if self.fit_intercept else 0.0,
+            "coef_stderr_": np.multiply.outer(noise, uncertainty.slope_errors),
+            "intercept_stderr_": noise * uncertainty.intercept_error,
+            "residual_std_": noise,
+            "df_residual_": df,
+            "rank_": solution.rank,
+            "singular_": np.linalg.svd(problem.triangle[:d, :d], compute_uv=False)[: summary.n_rows],
+            "_uncertainty": uncertainty,
+        }
+
+    def _noise(self) -> tuple[float, ArrayLike]:
+        if not self.df_residual_ > 0:
+            raise ValueError(
+                f"The noise is unknown, as df_residual_ is {self.df_residual_:g}. Fit on more rows than there are "
+                "coefficients; sample_weight counts rows, so scale it up if it sums to less."
+            )
+        return self.df_residual_, self.residual_std_

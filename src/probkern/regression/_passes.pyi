@@ -1,0 +1,9 @@
+from probkern._core._rows import Rows
+from probkern._core._scoring import Scorer
+from probkern._core.types import Floats
+
+def factor_table(features: Rows, targets: Rows, centre: Floats, scales: Floats, itemsize: int) -> Floats: ...
+def factor_curvature(
+    features: Rows, targets: Rows, basis: Scorer, centre: float, unit: float, mean: Floats, log_scale: Floats
+) -> tuple[Floats, float]: ...
+def squared_errors(features: Rows, targets: Rows, line: Scorer) -> Floats: ...

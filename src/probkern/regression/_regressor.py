@@ -1,0 +1,179 @@
+"""What the regressors share: a mean that is linear in x, and the fit from a summary that can grow."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probkern._core._affine import Affine
+from probkern._core._rows import Rows
+from probkern._core._scoring import Scorer
+from probkern._core.errors import NotFittedError, compatible
+from probkern._core.estimator import Estimator, in_precision_of
+from probkern._core.intake import as_rows, checked_floats
+from probkern._core.threads import serial_blas
+from probkern._core.types import Array, Floats, Table
+from probkern.regression._observations import Observations
+from probkern.regression._passes import squared_errors
+from probkern.regression._solving import Uncertainty
+from probkern.regression._summary import Summary
+from probkern.stats._gaussians import fits_float32
+from probkern.stats._t import t
+
+
+class Unwrapped:
+    """A model attribute that reads as a number where its array has no axes."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, model: object, owner: type) -> Any:
+        if model is None:
+            return self
+        if self.name not in vars(model):
+            raise AttributeError(f"{owner.__name__!r} object has no attribute {self.name!r}")
+        return vars(model)[self.name][()]
+
+    def __set__(self, model: object, value: Floats) -> None:
+        vars(model)[self.name] = value
+
+
+class Regressor(Estimator):
+    """A model whose mean is `intercept_ + X @ coef_.T`."""
+
+    _estimator_kind = "regressor"
+    _model_attributes: ClassVar[tuple[str, ...]] = ("coef_", "intercept_")
+    _multi_output: ClassVar[bool] = False
+
+    coef_: Floats
+    intercept_ = Unwrapped()
+    _centre: Floats  # of the training rows
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags
+
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags = RegressorTags()
+        tags.target_tags.required, tags.target_tags.multi_output = True, self._multi_output
+        return tags
+
+    def predict(self, X: Table) -> Array:
+        """The mean of each row's targets."""
+        scorer, rows = self._scoring_rows(X)
+        return in_precision_of(rows, self._per_target(scorer, rows))
+
+    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R squared, averaged over the targets. A constant target scores 1 if it is met exactly, and else 0."""
+        data = self._observations(self._scoring_rows(X)[1], y, sample_weight, multi_output=True)
+        line = self._scorer(8)
+        if data.targets.n_features != line.n_components:
+            raise ValueError(f"y has {data.targets.n_features} targets, but the model predicts {line.n_components}.")
+        self._require_rows(data)
+        errors = squared_errors(data.features, data.targets, line) / data.features.total_weight
+        if not np.isfinite(errors).all():
+            if not self._refuses_nonfinite():
+                return math.nan
+            data.require_finite(weighted_only=True)
+        variances = data.target_variances()
+        return float(1 - np.divide(errors, variances, out=np.sign(errors), where=variances > 0).mean())
+
+    def _build_scorer(self, itemsize: int) -> Scorer:
+        shape = (None,) * min(max(1, self.coef_.ndim), 1 + self._multi_output)
+        matrix = np.atleast_2d(checked_floats(self.coef_, "coef_", shape))
+        shape_of_intercept = (len(matrix),) if self.intercept_.ndim else ()
+        constants = np.broadcast_to(checked_floats(self.intercept_, "intercept_", shape_of_intercept), len(matrix))
+        if itemsize == 4:  # which has no digits to spare for cancelling the features' offsets
+            is_known = "_centre" in vars(self) and len(self._centre) == matrix.shape[1]
+            centre = self._centre if is_known else np.zeros(matrix.shape[1])
+            if fits_float32(np.append(centre, constants), matrix):
+                return Affine(matrix, constants + (matrix * centre).sum(axis=1), centre, 4)
+        return Affine(matrix, constants, None, 8)
+
+    def _per_target(self, scorer: Scorer, rows: Rows) -> Array:
+        scores = scorer.scores(rows, None, self._refuses_nonfinite(), infinite_as_nan=True)
+        return scores.reshape(rows.n_rows, *self.coef_.shape[:-1])
+
+    def _observations(
+        self, rows: Rows, y: ArrayLike | None, sample_weight: ArrayLike | None, multi_output: bool
+    ) -> Observations:
+        data = Observations.of(self._weigh(rows, sample_weight), y, type(self).__name__, multi_output)
+        if data.features.has_zero_weights and self._refuses_nonfinite():
+            data.require_finite(weighted_only=False)
+        return data
+
+    def _training_data(self, rows: Rows, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Observations:
+        for name, domain in self._domains.items():
+            domain.check(name, getattr(self, name))
+        data = self._observations(rows, y, sample_weight, self._multi_output)
+        return data if self._refuses_nonfinite() else data.only_finite()
+
+    @staticmethod
+    def _require_rows(data: Observations) -> None:
+        if data.weight == 0:
+            which = " that are finite and have weight" if data.features.n_rows else ""
+            raise ValueError(f"X has n_samples=0{which}, but at least 1 is needed.")
+
+
+class SummaryRegressor(Regressor):
+    """A regressor that depends on its rows only through their `Summary`, and predicts a Student's t."""
+
+    _summary: Summary
+    _uncertainty: Uncertainty
+
+    def _solve(self, summary: Summary, data: Observations) -> dict[str, Any]:
+        """The fitted attributes. `data` is the last batch, for its names and shapes."""
+        raise NotImplementedError
+
+    def _noise(self) -> tuple[float, ArrayLike]:
+        """The degrees of freedom, and each target's scale."""
+        raise NotImplementedError
+
+    def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to these rows alone. A weight counts as that many copies of its row."""
+        data = self._training_data(as_rows(X), y, sample_weight)
+        self._require_rows(data)
+        return self._fit_summary(Summary.of(data), data)
+
+    def partial_fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to these rows together with all those since the last `fit`, and its own."""
+        if "_summary" not in vars(self):
+            return self.fit(X, y, sample_weight)
+        data = self._training_data(self._scoring_rows(X)[1], y, sample_weight)
+        if data.targets.n_features != (before := len(self._summary.centre) - data.features.n_features):
+            raise ValueError(f"y has {data.targets.n_features} targets, but had {before}. Call fit to start anew.")
+        if data.weight == 0:
+            return self
+        names = tuple(self.feature_names_in_) if "feature_names_in_" in vars(self) else None
+        as_before = Observations(Rows(data.features.data, names), data.targets, self.coef_.shape[:-1])
+        return self._fit_summary(self._summary.merge(Summary.of(data)), as_before)
+
+    def _fit_summary(self, summary: Summary, data: Observations) -> Self:
+        with serial_blas(len(summary.triangle)):
+            fitted = self._solve(summary, data)
+        self._adopt(data.features, _summary=summary, _centre=summary.centre[: data.features.n_features], **fitted)
+        return self
+
+    def predict_dist(self, X: Table) -> Any:
+        """A Student's t for each row's new targets. It includes the noise, and the uncertainty of the fit."""
+        _, rows = self._scoring_rows(X)
+        self._require_summary()
+        df, noises = self._noise()
+        scales = self._uncertainty.predictive_scales(np.ravel(noises))
+        return t(df, self._per_target(self._scorer(8), rows), self._per_target(scales, rows))
+
+    def _require_summary(self) -> None:
+        if "_summary" not in vars(self):
+            raise compatible(NotFittedError)(f"This {type(self).__name__} has seen no data yet. Call fit first.")
+
+    def get_metadata_routing(self) -> Any:
+        request = super().get_metadata_routing()
+        if "sample_weight" not in request.partial_fit.requests:
+            request.partial_fit.add_request(param="sample_weight", alias=None)
+        return request
+
+    def set_partial_fit_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether a meta-estimator should pass `sample_weight` to `partial_fit`."""
+        return self._request("partial_fit", sample_weight)

@@ -1,0 +1,8 @@
+from probkern._core._affine import Affine
+from probkern._core._scoring import Scorer
+from probkern._core.types import Floats
+
+class LogLinear(Affine): ...
+
+class Widened(Scorer):
+    def __init__(self, quadratic: Scorer, noises: Floats) -> None: ...

@@ -1,0 +1,117 @@
+"""From an R factor to coefficients, their rank and their uncertainty."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from probkern._core._rows import Rows
+from probkern._core._scoring import Scorer
+from probkern._core.errors import warn
+from probkern._core.intake import column_label
+from probkern._core.types import Array, Floats
+from probkern.regression._scales import Widened
+from probkern.regression._summary import Centred, Summary, lengths, r_factor
+from probkern.stats._gaussians import gaussian_scorer
+
+# By itemsize: the relative spacing of floats, and a bound on what a pass adds to a column, relative to its length.
+SPACING = {4: 2.0**-23, 8: 2.0**-52}
+PASS_ERROR = {4: 2e-6, 8: 1e-13}
+MOST_NAMED = 8
+
+
+class Solution(NamedTuple):
+    coefficients: Floats  # (n_features, n_targets)
+    root: Floats  # (n_features, rank); for noise of 1, the coefficients' covariance is root @ root.T
+    collinear: Array  # the columns that take part in a collinearity
+
+    @property
+    def rank(self) -> int:
+        return int(self.root.shape[1])
+
+
+def back_substitute(triangle: Floats, right: Floats) -> Floats:
+    from scipy.linalg import solve_triangular
+
+    return solve_triangular(triangle, right, check_finite=False)
+
+
+def solve_regular(triangle: Floats, n_features: int) -> Solution:
+    """The least-squares fit, for features of full rank."""
+    d = n_features
+    both = back_substitute(triangle[:d, :d], np.hstack([np.eye(d), triangle[:d, d:]]))
+    return Solution(both[:, d:], both[:, :d], np.empty(0, np.intp))
+
+
+def solve(summary: Summary, problem: Centred, n_features: int, tol: float = 0.0) -> Solution:
+    """The least-squares fit of least norm.
+
+    Rank is judged with each column measured in its own rounding errors, those of its values and
+    those of the pass. A combination of columns that is no longer than 1 then could as well be zero.
+    """
+    d, size = n_features, summary.itemsize
+    factor = problem.triangle[:d, :d]
+    errors = PASS_ERROR[size] * lengths(factor) + SPACING[size] * math.sqrt(summary.weight) * np.abs(problem.centre[:d])
+    errors[errors == 0] = 1
+    values = np.linalg.svd(factor / errors, compute_uv=False)
+    rank = np.count_nonzero(values > max(1, tol * values[0]))
+    if rank == d:
+        return solve_regular(problem.triangle, d)
+
+    left, values, right = np.linalg.svd(factor / errors)
+    root, null = right[:rank].T / values[:rank] / errors[:, None], right[rank:].T
+    # The null space has rounding noise in the other columns, which their units could magnify without bound.
+    noise = min(1 / values[rank - 1], math.sqrt(PASS_ERROR[size])) if rank else 0
+    collinear = np.flatnonzero(np.linalg.norm(null, axis=1) > noise)
+    basis = np.linalg.qr(null[collinear] / errors[collinear, None]).Q
+    root[collinear] -= basis @ (basis.T @ root[collinear])
+    return Solution(root @ (left[:, :rank].T @ problem.triangle[:d, d:]), root, collinear)
+
+
+def solve_non_negative(triangle: Floats, n_features: int) -> Floats:
+    from scipy.optimize import nnls
+
+    d, units = n_features, lengths(triangle)
+    units[units == 0] = 1
+    scaled = triangle[:d] / units
+    coefficients: Floats = np.transpose([nnls(scaled[:, :d], target, maxiter=30 * d)[0] for target in scaled.T[d:]])
+    return coefficients * units[d:] / units[:d, None]
+
+
+def residual_lengths(triangle: Floats, coefficients: Floats) -> Floats:
+    d = len(coefficients)
+    return lengths(triangle[:, d:] - triangle[:, :d] @ coefficients)
+
+
+def warn_if_collinear(solution: Solution, rows: Rows, outcome: str = "the fit of least norm was chosen") -> None:
+    if len(solution.collinear):
+        names = [column_label(rows, int(j)) for j in solution.collinear[:MOST_NAMED]]
+        names += ["..."] * (len(solution.collinear) > MOST_NAMED)
+        warn(
+            f"X has rank {solution.rank} but {rows.n_features} columns, so {outcome}. "
+            f"Constant or collinear: {', '.join(names)}. Drop the redundant ones, or add rows."
+        )
+
+
+class Uncertainty(NamedTuple):
+    """Of a fitted plane, for noise of 1. Its height at `centre` and its slopes are uncorrelated."""
+
+    centre: Floats
+    centre_error: float
+    root: Floats
+
+    @property
+    def slope_errors(self) -> Floats:
+        return lengths(self.root.T)
+
+    @property
+    def intercept_error(self) -> float:
+        return math.hypot(self.centre_error, *(self.centre @ self.root))
+
+    def predictive_scales(self, noises: Floats) -> Scorer:
+        """Scores noise * sqrt(1 + leverage): the error of the plane and that of a new row together."""
+        whitener = r_factor(self.root.T[:, ::-1])[::-1, ::-1]
+        constant = np.array([-0.5 * (1 + self.centre_error**2)])
+        return Widened(gaussian_scorer(self.centre[None], whitener[None], constant, False, 8), noises)

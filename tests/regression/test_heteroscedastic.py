@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+import scipy.optimize
+import scipy.stats
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from probkern.exceptions import ConvergenceWarning
+from probkern.regression import HeteroscedasticRegression
+
+
+def draw(rng, n, d, strength=0.5, df=1000):
+    X = rng.normal(size=(n, d))
+    return X, 1 + X @ rng.normal(size=d) + np.exp(X @ rng.normal(size=d) * strength / d**0.5) * rng.standard_t(df, n)
+
+
+def parameters(model, suffix=""):
+    names = ("intercept_", "coef_", "log_scale_intercept_", "log_scale_coef_")
+    return np.hstack([getattr(model, name + suffix) for name in names])
+
+
+def loss_and_gradient(theta, X, y, weights):
+    A = np.column_stack([np.ones(len(X)), X])
+    mean, log_scale = np.reshape(theta, (2, -1)) @ A.T
+    z = (y - mean) * np.exp(-log_scale)
+    gradient = np.append(weights * z * np.exp(-log_scale) @ A, weights * (z**2 - 1) @ A)
+    return -np.sum(weights * (scipy.stats.norm.logpdf(z) - log_scale)), -gradient
+
+
+@pytest.mark.parametrize(("n", "d", "df"), [(61, 1, 1000), (3001, 4, 3), (700, 11, 1000)])
+def test_reaches_the_maximum_that_scipy_finds(isa, rng, n, d, df):
+    (X, y), weights = draw(rng, n, d, df=df), rng.uniform(size=n)
+    model = HeteroscedasticRegression().fit(X, y, weights)
+    best = scipy.optimize.minimize(loss_and_gradient, np.zeros(2 * d + 2), (X, y, weights), jac=True, tol=1e-10)
+    assert model.converged_
+    assert_allclose(parameters(model), best.x, atol=1e-7)
+    assert model.log_likelihood_ == pytest.approx(-best.fun, rel=1e-12)
+    assert model.predict_dist(X).logpdf(y) @ weights == pytest.approx(-best.fun, rel=1e-12)
+
+
+@given(st.integers(0, 2**32), st.integers(1, 5), st.floats(0, 2), st.sampled_from([2, 1000]))
+def test_the_likelihood_never_falls_and_ends_level(seed, d, strength, df):
+    X, y = draw(np.random.default_rng(seed), 300, d, strength, df)
+    model = HeteroscedasticRegression().fit(X, y)
+    assert (np.diff(model.log_likelihoods_) >= 0).all()
+    gradient = loss_and_gradient(parameters(model), X, y, 1)[1]
+    assert np.abs(gradient * parameters(model, "stderr_")).max() < 1e-4
+
+
+def test_two_groups_have_their_own_means_and_scales_and_errors(rng):
+    a, b = 1e-7 * rng.normal(size=40), 3 + rng.normal(size=90)
+    model = HeteroscedasticRegression().fit(np.repeat([[0], [1]], [40, 90], axis=0), np.append(a, b))
+    expected = [a.mean(), b.mean() - a.mean(), np.log(a.std()), np.log(b.std() / a.std())]
+    assert_allclose(parameters(model), expected, 1e-7, 1e-14)
+    variances = [a.var() / 40, a.var() / 40 + b.var() / 90, 1 / 80, 1 / 80 + 1 / 180]
+    assert_allclose(parameters(model, "stderr_"), np.sqrt(variances), 1e-6)
+
+
+def test_collinear_columns_share_their_coefficients(rng):
+    X, y = draw(rng, 500, 1)
+    with pytest.warns(ConvergenceWarning, match="rank 1 but 3"):
+        twins = HeteroscedasticRegression().fit(np.column_stack([X, X, np.ones(500)]), y)
+    single = HeteroscedasticRegression().fit(X, y)
+    assert_allclose(twins.coef_, single.coef_ * [0.5, 0.5, 0], 1e-9)
+    assert_allclose(twins.log_scale_coef_, single.log_scale_coef_ * [0.5, 0.5, 0], 1e-9)
+
+
+@pytest.mark.parametrize("n", [20, 500, 20_000])
+@pytest.mark.parametrize("case", ["a row of its own", "a constant group", "an exact fit", "all zeros"])
+def test_an_unbounded_likelihood_is_reported(rng, case, n):
+    X, y = draw(rng, n, 2)
+    if case == "a row of its own":
+        X[:, 1] = np.arange(n) == 3
+    elif case == "a constant group":
+        X[:, 1] = np.arange(n) < n // 3
+        y[: n // 3] = 0.1
+    else:
+        y = X @ [1, 2] * (case == "an exact fit")
+    with pytest.warns(ConvergenceWarning, match="unbounded"):
+        model = HeteroscedasticRegression().fit(X, y)
+    assert not model.converged_
+    assert np.isfinite(parameters(model)).all()
+
+
+def test_the_iteration_limit_is_reported(rng):
+    with pytest.warns(ConvergenceWarning, match="max_iter=1 "):
+        model = HeteroscedasticRegression(max_iter=1).fit(*draw(rng, 200, 2))
+    assert (model.n_iter_, model.converged_) == (1, False)
+
+
+def test_an_assigned_scale_takes_effect(rng):
+    X, y = draw(rng, 200, 2)
+    model = HeteroscedasticRegression().fit(X, y)
+    model.predict_dist(X)
+    model.log_scale_coef_, model.log_scale_intercept_ = [1, 0], 2
+    assert_allclose(model.predict_dist(X).std(), np.exp(2 + X[:, 0]))
