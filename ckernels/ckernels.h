@@ -123,10 +123,13 @@ typedef struct {
                         const void *weights, void *work, double *triangle, ptrdiff_t ahead);
 
     /* distance.h */
-    void (*score_distances)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centres,
-                            const void *constants, double factor, ptrdiff_t n_centres, void *scores);
     void (*seeding_costs)(const void *scores, ptrdiff_t n_rows, ptrdiff_t n_centres, const void *weights,
                           void *costs, bool keep, double *totals);
+    void (*score_distances)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centres,
+                            const void *constants, double factor, ptrdiff_t n_centres, void *scores, ptrdiff_t ahead);
+    void (*nearest_centres)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centres,
+                            ptrdiff_t n_centres, void *best, void *second, int32_t *labels, ptrdiff_t ahead);
+    void (*find_leads)(const void *best, ptrdiff_t n_rows, void *second);
 
     /* posterior.h */
     bool (*all_finite)(const void *values, ptrdiff_t n);
@@ -141,8 +144,6 @@ typedef struct {
     void (*add_moments)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, bool diagonal,
                         const void *weights, const void *centres, ptrdiff_t n_components, void *work,
                         double *moments);
-    void (*add_by_label)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const int32_t *labels,
-                         const void *weights, const void *centres, double *sums);
 
     /* incomplete_rows.h */
     ptrdiff_t (*incomplete_work_size)(ptrdiff_t n_features, bool diagonal);

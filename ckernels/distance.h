@@ -3,30 +3,89 @@
 
 #include "simd.h"
 
-INLINE void distance_block(const vec *x, ptrdiff_t n_features, const real *centres, const real *constants,
-                           real factor, int n_centres, vec *scores)
+enum { CENTRES_AT_ONCE = BLOCK == 4 ? 4 : 2 }; /* the differences need registers too */
+
+INLINE void distance_block(const vec *x, ptrdiff_t n_features, const real *centres, int n_centres, ptrdiff_t ahead,
+                           vec squares[BLOCK][PANEL])
 {
-    vec squares[BLOCK][PANEL];
-    EACH(k, n_centres) EACH(v, PANEL) squares[k][v] = splat(0);
-    for (ptrdiff_t j = 0; j < n_features; j++)
+    EACH(k, n_centres) EACH(v, PANEL) squares[k][v] = splat(-0.0);
+    for (ptrdiff_t j = 0; j < n_features; j++, x += PANEL) {
+        if (ahead)
+            prefetch_vectors(x, PANEL, ahead);
         EACH(k, n_centres) EACH(v, PANEL) {
-            vec difference = x[j * PANEL + v] - centres[k * n_features + j];
+            vec difference = x[v] - centres[k * n_features + j];
             squares[k][v] += difference * difference;
         }
-    EACH(k, n_centres) EACH(v, PANEL) scores[k * PANEL + v] = factor * squares[k][v] + constants[k];
+    }
 }
 
 /* scores[k] = constants[k] + factor * |x - centres[k]|^2, with centres (n_centres, n_features) */
 static void score_distances(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centres,
-                            const void *constants, double factor, ptrdiff_t n_centres, void *scores)
+                            const void *constants, double factor, ptrdiff_t n_centres, void *scores, ptrdiff_t ahead)
 {
-    enum { STEP = BLOCK == 4 ? 4 : 2 }; /* the differences need registers too */
+    vec squares[BLOCK][PANEL], *score = scores;
     for (ptrdiff_t p = 0; p < count_panels(n_rows); p++)
-        for (ptrdiff_t k = 0; k < n_centres; k += STEP)
-            WITH_BLOCK_SIZE(smaller(STEP, n_centres - k),
-                            distance_block((const vec *)tile + p * n_features * PANEL, n_features,
-                                           (const real *)centres + k * n_features, (const real *)constants + k,
-                                           (real)factor, SIZE, (vec *)scores + (p * n_centres + k) * PANEL))
+        for (ptrdiff_t k = 0; k < n_centres; k += CENTRES_AT_ONCE)
+            WITH_BLOCK_SIZE(smaller(CENTRES_AT_ONCE, n_centres - k), {
+                distance_block((const vec *)tile + p * n_features * PANEL, n_features,
+                               (const real *)centres + k * n_features, SIZE, k == 0 ? ahead : 0, squares);
+                EACH(i, SIZE) EACH(v, PANEL) *score++ = (real)factor * squares[i][v] + ((const real *)constants)[k + i];
+            })
+}
+
+INLINE void nearest_in_panel(const vec *x, ptrdiff_t n_features, const real *centres, ptrdiff_t n_centres, int at_once,
+                             vec *best, vec *second, int32_t *labels, ptrdiff_t ahead)
+{
+    vec squares[BLOCK][PANEL], least[PANEL], next[PANEL], label[PANEL], index = splat(0);
+    EACH(v, PANEL) least[v] = next[v] = splat(INFINITY), label[v] = splat(-1);
+    for (ptrdiff_t k = 0; k < n_centres; k += at_once)
+        WITH_BLOCK_SIZE(at_once == 1 ? 1 : smaller(at_once, n_centres - k), {
+            distance_block(x, n_features, centres + k * n_features, SIZE, k == 0 ? ahead : 0, squares);
+            EACH(i, SIZE) {
+                EACH(v, PANEL) {
+                    label[v] = pick(less(squares[i][v], least[v]), index, label[v]);
+                    if (second)
+                        next[v] = vmin(vmax(least[v], squares[i][v]), next[v]);
+                    least[v] = vmin(squares[i][v], least[v]);
+                }
+                index += 1;
+            }
+        })
+    EACH(v, PANEL) {
+        best[v] = -least[v];
+        if (second)
+            second[v] = -next[v];
+        store_int32(labels + v * LANES, label[v]);
+    }
+}
+
+INLINE void nearest_in_tile(const vec *x, ptrdiff_t n_rows, ptrdiff_t n_features, const real *centres,
+                            ptrdiff_t n_centres, int at_once, vec *best, vec *second, int32_t *labels, ptrdiff_t ahead)
+{
+    for (ptrdiff_t at = 0; at < count_panels(n_rows) * PANEL; at += PANEL, x += n_features * PANEL)
+        if (second)
+            nearest_in_panel(x, n_features, centres, n_centres, at_once, best + at, second + at, labels + at * LANES, ahead);
+        else
+            nearest_in_panel(x, n_features, centres, n_centres, at_once, best + at, NULL, labels + at * LANES, ahead);
+}
+
+/* As best_scores on minus the squared distances, without storing those. `second`, unless NULL, gets the runners-up. */
+static void nearest_centres(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centres,
+                            ptrdiff_t n_centres, void *best, void *second, int32_t *labels, ptrdiff_t ahead)
+{
+    if (n_features > BLOCK)
+        nearest_in_tile(tile, n_rows, n_features, centres, n_centres, CENTRES_AT_ONCE, best, second, labels, ahead);
+    EACH(d, BLOCK) /* such rows stay in registers */
+        if (d + 1 == n_features)
+            nearest_in_tile(tile, n_rows, d + 1, centres, n_centres, 1, best, second, labels, ahead);
+}
+
+/* Turns the runners-up into how much farther they lie than the nearest centres, less a margin for rounding. */
+static void find_leads(const void *best, ptrdiff_t n_rows, void *second)
+{
+    vec *lead = second;
+    for (ptrdiff_t v = 0; v < count_panels(n_rows) * PANEL; v++)
+        lead[v] = vsqrt(-lead[v]) * (1 - 64 * REAL_EPSILON) - vsqrt(-((const vec *)best)[v]);
 }
 
 /* For k-means++. `costs` is each row's weighted squared distance to its nearest centre, and

@@ -156,17 +156,3 @@ static void add_moments(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features
             add_scatter(rows, centre, scatter, moments);
     }
 }
-
-/* Adds each row to sums[label], which is the weight and then the n_features sums of w (x - centre). */
-static void add_by_label(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const int32_t *labels,
-                         const void *weights, const void *centres, double *sums)
-{
-    for (ptrdiff_t r = 0; r < n_rows; r++) {
-        const real *x = (const real *)tile + tile_offset(r, n_features);
-        const real *centre = (const real *)centres + labels[r] * n_features;
-        double weight = ((const real *)weights)[r], *sum = sums + labels[r] * (n_features + 1);
-        sum[0] += weight;
-        for (ptrdiff_t j = 0; j < n_features; j++)
-            sum[1 + j] += weight * (x[j * PANEL_ROWS] - centre[j]);
-    }
-}

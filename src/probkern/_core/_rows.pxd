@@ -1,3 +1,5 @@
+from libc.stdint cimport int32_t
+
 from probkern._core._convert cimport Strided
 from probkern._core.ckernels cimport ck_kernels
 
@@ -14,6 +16,9 @@ cdef class Rows:
 
     cdef Py_ssize_t load(self, const ck_kernels* kernels, Py_ssize_t start, Py_ssize_t n_rows, void* tile,
                          void* buffer) noexcept nogil
+    cdef void gather(self, const ck_kernels* kernels, Py_ssize_t start, const int32_t* offsets, Py_ssize_t n_rows,
+                     void* tile, void* buffer) noexcept nogil
+    cdef double weight_of(self, Py_ssize_t row) noexcept nogil
     cdef void load_weights(self, const ck_kernels* kernels, Py_ssize_t start, Py_ssize_t n_rows,
                            void* weights) noexcept nogil
     cdef void replace_weightless(self, const ck_kernels* kernels, Py_ssize_t n_rows, const void* weights,
@@ -24,5 +29,5 @@ cdef class Rows:
 
 cdef inline Py_ssize_t tile_offset(const ck_kernels* kernels, Py_ssize_t row, Py_ssize_t column,
                                    Py_ssize_t n_columns) noexcept nogil:
-    cdef Py_ssize_t lane = row % kernels.panel_rows
+    cdef Py_ssize_t lane = row & (kernels.panel_rows - 1)
     return (row - lane) * n_columns + column * kernels.panel_rows + lane

@@ -2,6 +2,7 @@
 cimport cython
 cimport numpy as cnp
 from libc.math cimport frexp, ldexp
+from libc.stdint cimport int32_t
 from libc.stdlib cimport free, llabs, malloc
 from libc.string cimport memcpy, memset
 
@@ -114,6 +115,30 @@ cdef class Rows:
             return 0
         return <Py_ssize_t>part.data + n_rows * part.run_stride - <Py_ssize_t>tile
 
+    cdef void gather(self, const ck_kernels* kernels, Py_ssize_t start, const int32_t* offsets, Py_ssize_t n_rows,
+                     void* tile, void* buffer) noexcept nogil:
+        """As `load`, for the rows start + offsets. The buffer needs room for 5 more columns."""
+        cdef Py_ssize_t j, d = self.n_features, size = kernels.itemsize
+        cdef char* raw = <char*>buffer + round_up(n_rows, kernels.panel_rows) * size
+        cdef Strided part = self.matrix
+        part.data += start * part.run_stride
+        if self.columns == NULL and is_ready(part, size):
+            copy_runs(part.data, part.run_stride, offsets, n_rows, d * size, <char*>buffer)
+            kernels.load_rows(ck_block(buffer, d), n_rows, d, tile)
+            return
+        for j in range(d):
+            part = self.column(j, start)
+            copy_runs(part.data, part.stride, offsets, n_rows, part.itemsize, raw)
+            part.data, part.stride, part.aligned = raw, part.itemsize, True
+            convert(part, 1, n_rows, buffer, size)
+            kernels.load_column(buffer, n_rows, j, d, tile)
+
+    cdef double weight_of(self, Py_ssize_t row) noexcept nogil:
+        cdef double weight = 1
+        if self.weight_column.data != NULL:
+            fill_weights(&weight, self.weight_column, row, 1, self.weight_scale)
+        return weight
+
     cdef void load_weights(self, const ck_kernels* kernels, Py_ssize_t start, Py_ssize_t n_rows,
                            void* weights) noexcept nogil:
         """Fill a tile of one column. Its padding weighs nothing."""
@@ -143,6 +168,30 @@ cdef class Rows:
                 replace_nans(<float*>tile + i * panel, panel, <float>self.fillers[i % d])
             else:
                 replace_nans(<double*>tile + i * panel, panel, self.fillers[i % d])
+
+
+cdef void copy_runs(const char* data, Py_ssize_t stride, const int32_t* offsets, Py_ssize_t n, Py_ssize_t n_bytes,
+                    char* out) noexcept nogil:
+    """Short runs go in pieces of constant size, which need no call."""
+    cdef Py_ssize_t i, at
+    cdef const char* run
+    for i in range(n):
+        run, at = data + offsets[i] * stride, 0
+        if n_bytes > 128:
+            memcpy(out, run, n_bytes)
+        elif n_bytes >= 16:
+            while at < n_bytes - 16:
+                memcpy(out + at, run + at, 16)
+                at += 16
+            memcpy(out + n_bytes - 16, run + n_bytes - 16, 16)
+        elif n_bytes >= 8:
+            memcpy(out, run, 8)
+            memcpy(out + n_bytes - 8, run + n_bytes - 8, 8)
+        elif n_bytes == 4:
+            memcpy(out, run, 4)
+        else:
+            memcpy(out, run, n_bytes)
+        out += n_bytes
 
 
 cdef inline void replace_nans(real* values, Py_ssize_t n, real filler) noexcept nogil:

@@ -12,6 +12,7 @@ cdef class Scorer:
     cdef bint is_discrete  # a score of -inf is no overflow, and one of NaN marks a bad row
 
     cdef void score(self, Tile* tile) noexcept nogil
+    cdef void pick_best(self, Tile* tile) noexcept nogil
 
 
 cdef class ScoringJob(TileJob):

@@ -35,6 +35,11 @@ cdef class Scorer:
     cdef void score(self, Tile* tile) noexcept nogil:
         """Set `tile.scores` to a log score for each component. Leave `tile.x` as it is."""
 
+    cdef void pick_best(self, Tile* tile) noexcept nogil:
+        """Set `tile.labels` and `tile.values` to each row's best component and its score."""
+        self.score(tile)
+        self.kernels.best_scores(tile.scores, tile.n_rows, self.n_components, tile.values, tile.labels)
+
     @property
     def itemsize(self):
         return self.kernels.itemsize
@@ -127,8 +132,7 @@ cdef class ScoringJob(TileJob):
     cdef void find_best(self, Tile* tile) noexcept nogil:
         """Score the tile, and set `labels` and `values` to each row's best component and score."""
         cdef Py_ssize_t k = self.scorer.n_components
-        self.scorer.score(tile)
-        self.kernels.best_scores(tile.scores, tile.n_rows, k, tile.values, tile.labels)
+        self.scorer.pick_best(tile)
         if self.is_finite(tile.values, tile, 1):
             return
         if self.scorer.is_discrete:

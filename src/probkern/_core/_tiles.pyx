@@ -38,12 +38,15 @@ cdef class TileJob(Job):
         ]
         return 0
 
+    cdef Tile tile_in(self, char* scratch) noexcept nogil:
+        cdef const Py_ssize_t* at = self.offsets
+        return Tile(0, 0, 0, scratch + at[0], scratch + at[1], scratch + at[2], scratch + at[3],
+                    <int32_t*>(scratch + at[4]), scratch + at[5], scratch + at[6], scratch + at[7])
+
     cdef void work(self, Py_ssize_t chunk, char* scratch, double* sums) noexcept nogil:
         cdef Py_ssize_t stop = min((chunk + 1) * self.chunk_rows, self.rows.n_rows)
-        cdef const Py_ssize_t* at = self.offsets
-        cdef Tile tile = Tile(chunk * self.chunk_rows, 0, 0, scratch + at[0], scratch + at[1], scratch + at[2],
-                              scratch + at[3], <int32_t*>(scratch + at[4]), scratch + at[5], scratch + at[6],
-                              scratch + at[7])
+        cdef Tile tile = self.tile_in(scratch)
+        tile.start = chunk * self.chunk_rows
         while tile.start < stop:
             tile.n_rows = min(self.tile_rows, stop - tile.start)
             self.load(&tile)

@@ -95,10 +95,14 @@ cdef extern from "ckernels.h" nogil:
         void absorb_rows(void* tile, Py_ssize_t n_rows, Py_ssize_t n_columns, const void* offsets, const void* scales,
                          const void* weights, void* work, double* triangle, Py_ssize_t ahead) nogil
 
-        void score_distances(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* centres,
-                             const void* constants, double factor, Py_ssize_t n_centres, void* scores) nogil
         void seeding_costs(const void* scores, Py_ssize_t n_rows, Py_ssize_t n_centres, const void* weights,
                            void* costs, bint keep, double* totals) nogil
+        void score_distances(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* centres,
+                             const void* constants, double factor, Py_ssize_t n_centres, void* scores,
+                             Py_ssize_t ahead) nogil
+        void nearest_centres(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* centres,
+                             Py_ssize_t n_centres, void* best, void* second, int32_t* labels, Py_ssize_t ahead) nogil
+        void find_leads(const void* best, Py_ssize_t n_rows, void* second) nogil
 
         bint all_finite(const void* values, Py_ssize_t n) nogil
         double weighted_sum(const void* values, const void* weights, Py_ssize_t n_rows) nogil
@@ -111,8 +115,6 @@ cdef extern from "ckernels.h" nogil:
         void add_moments(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, bint diagonal,
                          const void* weights, const void* centres, Py_ssize_t n_components, void* work,
                          double* moments) nogil
-        void add_by_label(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const int32_t* labels,
-                          const void* weights, const void* centres, double* sums) nogil
 
         Py_ssize_t incomplete_work_size(Py_ssize_t n_features, bint diagonal) nogil
         void score_marginals(const void* tile, Py_ssize_t n_rows, const ck_marginals* g, void* work, void* scores,

@@ -1,6 +1,7 @@
 cimport numpy as cnp
 
 from probkern._core._scoring cimport Scorer
+from probkern._core._tiles cimport Tile
 
 
 cdef class Centres(Scorer):
@@ -10,3 +11,6 @@ cdef class Centres(Scorer):
     cdef char* offsets
     cdef char* scales
     cdef bint standardizes
+
+    cdef void pick_two(self, Tile* tile, void* second) noexcept nogil
+    cdef Tile standardized(self, Tile* tile) noexcept nogil

@@ -8,18 +8,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.arguments import AUTO, BOOLEAN, NON_NEGATIVE, Domain, integer_from, one_of
 from probkern._core.errors import warn
-from probkern._core.estimator import Estimator, in_precision_of
+from probkern._core.estimator import Estimator, count_usable, in_precision_of
 from probkern._core.intake import checked_floats
 from probkern._core.randomness import generator
 from probkern._core.sklearn_protocol import NamedOutput
 from probkern._core.summary import Columns, itemsize_for
 from probkern._core.types import Floats, Seed, Table
+from probkern.cluster._breathing import searched_start
 from probkern.cluster._centres import Centres
-from probkern.cluster._lloyd import lloyd
-from probkern.cluster._passes import assign
+from probkern.cluster._lloyd import Partition, lloyd
+from probkern.cluster._passes import survey
 from probkern.cluster._seeding import Space, kmeans_plus_plus, random_rows
 
 SEEDINGS = {"k-means++": kmeans_plus_plus, "random": random_rows}
@@ -28,8 +30,11 @@ SEEDINGS = {"k-means++": kmeans_plus_plus, "random": random_rows}
 class KMeans(Estimator, NamedOutput):
     """K-means clustering, with the arguments, methods and attributes of scikit-learn's.
 
-    `copy_x` and `algorithm` are accepted and change nothing: X is never modified, and both
-    algorithms give the same clusters. With `nan_policy="propagate"`, a row that is not finite is
+    The default start, k-means++ with `n_init="auto"`, goes on to move centres from crowded regions to
+    starved ones; a number for `n_init` gives that many plain starts.
+
+    `copy_x` and `algorithm` are accepted and change nothing: X is never modified, and rows that cannot
+    have changed sides are always skipped. With `nan_policy="propagate"`, a row that is not finite is
     left out of the fit and gets the label -1. `rng` takes what `np.random.default_rng` takes.
 
     Attributes: `cluster_centers_` (n_clusters, n_features), `labels_`, `inertia_`, `n_iter_`,
@@ -88,25 +93,44 @@ class KMeans(Estimator, NamedOutput):
         space, rng = Space(rows, columns.itemsize), generator(self.rng, self.random_state)
         tol = self.tol * columns.variances.mean()
 
+        def report(n_iter: int, centres: Floats) -> None:
+            print(f"Iteration {n_iter - 1}, inertia {_outcome(rows, centres)['inertia_']}.")
+
         best: dict[str, Any] = {}
         for _ in range(self._count_starts()):
-            centres, n_iter = lloyd(space, self._seed(space, rng), self.max_iter, tol, self._report)
-            labels = np.zeros(rows.n_rows, dtype=np.int32)
-            inertia, _, n_empty, _ = assign(_nearest(centres, rows.itemsize), centres, rows, labels)
-            inertia /= rows.weight_scale
+            start = self._seed(space, columns, rng)
+            centres, n_iter = lloyd(space, start, self.max_iter, tol, report if self.verbose else None)
+            outcome = _outcome(rows, centres)
             # A later run must win by more than rounding, which would only shuffle the labels.
-            if not best or inertia < best["inertia_"] * (1 - 1e-7):
-                best = {"cluster_centers_": centres, "labels_": labels, "inertia_": inertia, "n_iter_": n_iter}
-                n_distinct = self.n_clusters - n_empty
-        if rows.has_zero_weights:
-            scorer = _nearest(best["cluster_centers_"], rows.itemsize)
-            best["labels_"] = scorer.labels(rows, False, narrow=True)
-        if n_distinct < self.n_clusters:
+            if not best or outcome["inertia_"] < best["inertia_"] * (1 - 1e-7):
+                best = outcome | {"n_iter_": n_iter}
+        if (n_distinct := np.count_nonzero(best["_cluster_weights"])) < self.n_clusters:
             warn(
                 f"Number of distinct clusters ({n_distinct}) found smaller than n_clusters ({self.n_clusters}). "
                 "X may have too few distinct rows."
             )
         self._adopt(rows, **best)
+        return self
+
+    def partial_fit(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Take in one more batch: each centre becomes the mean of all the rows that it was nearest to so far.
+
+        The first batch gets a whole `fit`. `labels_` and `inertia_` are then those of the last batch.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, sample_weight=sample_weight)
+        scorer, rows = self._scoring_rows(X)
+        rows = self._prepared(rows, sample_weight)
+        if count_usable(rows) == 0:
+            return self
+        _outcome(rows, self.cluster_centers_)  # refuses bad rows
+        partition = Partition(Space(rows, scorer.itemsize), self.cluster_centers_)
+        partition.step()
+        weights, earlier = partition.weights / rows.weight_scale, vars(self).get("_cluster_weights", ())
+        totals = weights + earlier if len(earlier) == len(weights) else weights
+        shares = weights / np.where(totals > 0, totals, 1)
+        centres = self.cluster_centers_ + shares[:, None] * (partition.centres - self.cluster_centers_)
+        self._adopt(None, **_outcome(rows, centres) | {"_cluster_weights": totals})
         return self
 
     def _count_starts(self) -> int:
@@ -116,8 +140,10 @@ class KMeans(Estimator, NamedOutput):
             return 1 if self.init == "k-means++" else 10
         return int(self.n_init)
 
-    def _seed(self, space: Space, rng: np.random.Generator) -> Floats:
+    def _seed(self, space: Space, columns: Columns, rng: np.random.Generator) -> Floats:
         if isinstance(self.init, str):
+            if (self.init, self.n_init) == ("k-means++", "auto"):
+                return searched_start(space, columns, self.n_clusters, rng)
             return SEEDINGS[self.init](space, self.n_clusters, rng)
         centres: Any = self.init
         if callable(centres):
@@ -125,10 +151,6 @@ class KMeans(Estimator, NamedOutput):
             usable = slice(None) if space.rows.weights is None else np.flatnonzero(space.rows.weights)
             centres = centres(space.rows.take(usable), self.n_clusters, random_state=legacy)
         return checked_floats(centres, "init", (self.n_clusters, space.rows.n_features))
-
-    def _report(self, n_iter: int, inertia: float) -> None:
-        if self.verbose:
-            print(f"Iteration {n_iter - 1}, inertia {inertia}.")
 
     def _build_scorer(self, itemsize: int) -> Scorer:
         return _nearest(checked_floats(self.cluster_centers_, "cluster_centers_", (None, None)), itemsize)
@@ -167,6 +189,15 @@ class KMeans(Estimator, NamedOutput):
         tags = super().__sklearn_tags__()
         tags.transformer_tags = TransformerTags(preserves_dtype=["float64", "float32"])
         return tags
+
+
+def _outcome(rows: Rows, centres: Floats) -> dict[str, Any]:
+    scorer, labels = _nearest(centres, rows.itemsize), np.empty(rows.n_rows, dtype=np.int32)
+    weights, inertias, _ = survey(scorer, rows, labels) / rows.weight_scale
+    if rows.has_zero_weights:
+        labels = scorer.labels(rows, False, narrow=True)
+    inertia = float(inertias.sum())
+    return {"cluster_centers_": centres, "labels_": labels, "inertia_": inertia, "_cluster_weights": weights}
 
 
 def _nearest(centres: Floats, itemsize: int) -> Scorer:

@@ -1,13 +1,15 @@
-"""The passes over rows that k-means++ and Lloyd's algorithm make."""
+"""The passes over rows that choose centres and judge them."""
 cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 from probkern._core._dispatch cimport dtype_of
 from probkern._core._rows cimport Rows
 from probkern._core._scoring cimport Scorer, ScoringJob
 from probkern._core._tiles cimport Tile
 from probkern._core.ckernels cimport real
+from probkern.cluster._centres cimport Centres
 
 import numpy as np
 
@@ -81,49 +83,46 @@ cdef inline double block_sum(const real* masses) noexcept nogil:
     return ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]))
 
 
-def assign(Scorer scorer not None, centres, Rows rows not None, cnp.ndarray labels not None):
-    """Give each row to its nearest centre, in `labels`.
-
-    Returns the inertia, the number of labels that changed, the number of empty clusters, and the
-    clusters' means. An empty cluster keeps its centre.
-    """
-    cdef Py_ssize_t i, j, k = scorer.n_components, d = scorer.n_features, n_empty = 0
-    cdef cnp.ndarray origins = np.ascontiguousarray(centres, dtype_of(scorer.kernels))
-    if not (cnp.PyArray_ISCARRAY(labels) and cnp.PyArray_TYPE(labels) == cnp.NPY_INT32
-            and cnp.PyArray_SIZE(labels) == rows.n_rows and cnp.PyArray_SIZE(origins) == k * d):
-        raise ValueError("Expected the scorer's centres, and an int32 label per row.")
-    cdef Assignment job = Assignment.__new__(Assignment)
-    job.labels, job.origins = <int32_t*>cnp.PyArray_DATA(labels), cnp.PyArray_DATA(origins)
-    _totals = job.new_totals(2 + k * (1 + d))
-    job.prepare(scorer, rows, 1 + 0.3 * d, True, False)
+def survey(Centres centres not None, Rows rows not None, int32_t[::1] labels, bint with_utilities=False):
+    """Set each row's label, if `labels` is given. Returns three rows: each cluster's weight, its inertia, and
+    if asked, its utility: the inertia that removing its centre would add."""
+    if labels is not None and labels.shape[0] != rows.n_rows:
+        raise ValueError("Expected a label per row.")
+    cdef Survey job = Survey.__new__(Survey)
+    job.labels, job.with_utilities = NULL, with_utilities
+    if labels is not None:
+        job.labels = &labels[0]
+    totals = job.new_totals(3 * centres.n_components)
+    job.prepare(centres, rows, 1, True, False)
     job.finish(True)
-
-    cdef cnp.ndarray means = origins.astype(np.float64)
-    cdef const double* sums
-    for i in range(k):
-        sums = job.totals + 2 + i * (1 + d)
-        n_empty += sums[0] == 0
-        for j in range(d if sums[0] else 0):
-            (<double*>cnp.PyArray_DATA(means))[i * d + j] += sums[1 + j] / sums[0]
-    return job.totals[0], job.totals[1], n_empty, means
+    return totals.reshape(-1, 3).T
 
 
 @cython.final
-cdef class Assignment(ScoringJob):
+cdef class Survey(ScoringJob):
     cdef int32_t* labels
-    cdef const void* origins
+    cdef bint with_utilities
 
     cdef void process(self, Tile* tile, double* sums) noexcept nogil:
-        cdef int32_t* stored = self.labels + tile.start
-        cdef const int32_t* found = tile.labels
-        cdef Py_ssize_t r, n_rows = tile.n_rows
-        cdef int32_t n_changed = 0
-        self.find_best(tile)
-        if self.saw_nonfinite:  # a label may be -1
-            return
-        for r in range(n_rows):
-            n_changed += stored[r] != found[r]
-            stored[r] = found[r]
-        sums[0] -= self.kernels.weighted_sum(tile.values, tile.weights, n_rows)
-        sums[1] += n_changed
-        self.kernels.add_by_label(tile.x, n_rows, self.scorer.n_features, found, tile.weights, self.origins, sums + 2)
+        if self.with_utilities:
+            (<Centres>self.scorer).pick_two(tile, tile.memo)
+        else:
+            self.find_best(tile)
+        if self.labels != NULL:
+            memcpy(self.labels + tile.start, tile.labels, tile.n_rows * sizeof(int32_t))
+        if self.kernels.itemsize == 4:
+            tally(tile, <float*>tile.values, self.with_utilities, sums)
+        else:
+            tally(tile, <double*>tile.values, self.with_utilities, sums)
+
+
+cdef void tally(Tile* tile, const real* best, bint with_utilities, double* sums) noexcept nogil:
+    cdef Py_ssize_t r
+    cdef double weight
+    cdef double* cluster
+    for r in range(tile.n_rows):
+        weight, cluster = (<real*>tile.weights)[r], sums + 3 * max(tile.labels[r], 0)
+        cluster[0] += weight
+        cluster[1] -= weight * best[r]
+        if with_utilities:
+            cluster[2] += weight * (best[r] - (<real*>tile.memo)[r])

@@ -108,4 +108,4 @@ cdef class TiedGaussians(Scorer):
         self.kernels.whiten(tile.x, tile.n_rows, d, self.shared.packed,
                             white + padded_rows * d * self.kernels.itemsize, white, tile.ahead)
         self.kernels.score_distances(white, tile.n_rows, d, cnp.PyArray_DATA(self.white_means),
-                                     cnp.PyArray_DATA(self.constants), -0.5, self.n_components, tile.scores)
+                                     cnp.PyArray_DATA(self.constants), -0.5, self.n_components, tile.scores, 0)

@@ -1,0 +1,66 @@
+"""The default start of KMeans: k-means++, and then a search that moves centres between clusters.
+
+Lloyd's algorithm cannot carry a centre from a crowded region to a starved one. So we split the worst
+clusters, let the centres settle, and remove as many of the least useful: Fritzke's "breathing".
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from probkern._core._rows import Rows
+from probkern._core.summary import Columns
+from probkern._core.types import Floats
+from probkern.cluster._centres import Centres
+from probkern.cluster._lloyd import lloyd
+from probkern.cluster._passes import survey
+from probkern.cluster._seeding import Space, importance_sample, kmeans_plus_plus
+
+LEAST_SAMPLE, SAMPLE_PER_CLUSTER = 4096, 64
+SETTLING = 4  # iterations after each change
+LEAST_GAIN = 2e-3  # of the inertia, per cluster in 50; less would have come from settling alone
+MOST_BREATHS = 30
+
+
+def searched_start(space: Space, columns: Columns, n_clusters: int, rng: np.random.Generator) -> Floats:
+    size = max(LEAST_SAMPLE, SAMPLE_PER_CLUSTER * n_clusters)
+    if space.rows.n_rows > 2 * size:
+        index, weights = importance_sample(space, columns.means, size, rng)
+        space = space._replace(rows=Rows(space.rows.take(index).astype(f"f{space.itemsize}"), None, weights))
+    best = _settle(space, kmeans_plus_plus(space, n_clusters, rng))
+    weights, inertias, _ = _survey(space, best)
+    depth = min(n_clusters - 1, 2 + n_clusters // 16)
+    for _ in range(MOST_BREATHS):
+        if depth == 0 or not weights.all() or not inertias.any():
+            break
+        worst = np.argsort(-inertias)[:depth]
+        nudges = rng.normal(size=(depth, best.shape[1])) * np.sqrt(inertias[worst] / weights[worst])[:, None]
+        grown = _settle(space, np.vstack([best, best[worst] + 0.1 * nudges / np.sqrt(best.shape[1])]))
+        trial = _settle(space, _without_least_useful(space, grown, depth))
+        found = _survey(space, trial)
+        if found[1].sum() >= inertias.sum() * (1 - LEAST_GAIN * min(5, 50 / n_clusters)):
+            depth //= 2
+        if found[1].sum() < inertias.sum():
+            best, (weights, inertias, _) = trial, found
+    return best
+
+
+def _settle(space: Space, centres: Floats) -> Floats:
+    return lloyd(space, centres, SETTLING, 0).centres
+
+
+def _survey(space: Space, centres: Floats, with_utilities: bool = False) -> Floats:
+    return survey(Centres(centres, None, space.itemsize), space.rows, None, with_utilities)
+
+
+def _without_least_useful(space: Space, centres: Floats, count: int) -> Floats:
+    """Two centres in one cluster both look useless, so removing one protects its nearest neighbour."""
+    removed: list[int] = []
+    protected = set()
+    for k in np.argsort(_survey(space, centres, True)[2]).tolist():
+        if len(removed) < count and k not in protected:
+            removed.append(k)
+            distances = ((centres - centres[k]) ** 2).sum(axis=1)
+            distances[removed] = np.inf
+            protected.add(int(distances.argmin()))
+    return np.delete(centres, removed, axis=0)
