@@ -5,7 +5,7 @@ from harness import OURS, Case, each_contender, measure, random_covariances
 from scipy.special import gammaln
 
 from probkern import stats
-from probkern.mixture._frozen_mixture import Mixture
+from probkern.mixture import Mixture
 
 N = 1_000_000
 N_NODES = 48  # enough for a fixed rule to agree with ours to 1e-8 on these draws

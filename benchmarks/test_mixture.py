@@ -3,11 +3,9 @@ from functools import partial
 import numpy as np
 import plain_numpy
 import pytest
-import sklearn.cluster
 import sklearn.mixture
 from harness import DTYPES, OURS, Case, each_contender, jax, jitted, measure, random_covariances, torch
 
-from probkern.cluster import KMeans
 from probkern.mixture import GaussianMixture
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -89,10 +87,6 @@ def fitting(cls, kind, X, *parameters):
     return lambda: cls(max_iter=N_ITER, **settings(kind, X, *parameters)).fit(X).means_
 
 
-def clustering(cls, X, weights, *_):
-    return lambda: cls(len(weights), init=X[: len(weights)], max_iter=N_ITER, tol=0).fit(X).inertia_
-
-
 def cases(work, contenders, shapes=SHAPES, dtypes=DTYPES, repeats=1):
     for n, d, k in shapes:
         for dtype in dtypes:
@@ -109,8 +103,9 @@ def all_cases():
         yield from cases(f"GMM fit, {kind}, per iteration", estimators(fitting, kind), SHAPES[::2], repeats=N_ITER)
     one_row = [(1, d, k) for _, d, k in SHAPES[::2]]
     yield from cases("GMM one row", estimators(scorer, "score_samples", "full"), one_row, ["float64"])
-    lloyd = {OURS: partial(clustering, KMeans), "scikit-learn": partial(clustering, sklearn.cluster.KMeans)}
-    yield from cases("KMeans fit", lloyd, SHAPES[::2])
+    for n, d, k in [(300, 2, 3), (2000, 13, 3), (10_000, 4, 8), (200_000, 8, 16), (20_000, 64, 10)]:
+        whole = estimators(lambda cls, X, weights, *_: lambda: cls(len(weights), random_state=0).fit(X).score(X))
+        yield Case("GMM default fit", f"{n} x {d}, k {k}", "float64", partial(inputs, n, d, k, float), whole, 1, False)
 
 
 @each_contender(all_cases())

@@ -82,6 +82,7 @@ typedef struct {
 
 typedef struct {
     ptrdiff_t itemsize, panel_rows;
+    ptrdiff_t register_table; /* the most entries that lanes can index without leaving the registers */
 
     /* elementwise.h: y may be x */
     void (*exp)(const void *x, ptrdiff_t n, void *y);
@@ -117,6 +118,8 @@ typedef struct {
                          const void *constants, ptrdiff_t n_outputs, void *out, ptrdiff_t ahead);
     void (*add_weighted_sums)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *weights,
                               ptrdiff_t n_components, double *sums);
+    bool (*dot_rows)(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centre, const void *vector,
+                     double constant, void *out);
 
     /* least_squares.h */
     void (*absorb_rows)(void *tile, ptrdiff_t n_rows, ptrdiff_t n_columns, const void *offsets, const void *scales,
@@ -153,6 +156,8 @@ typedef struct {
                                  const void *gap_weights, const void *centres, void *work, double *moments);
     void (*impute)(void *tile, ptrdiff_t n_rows, const ck_marginals *g, const void *roots, const void *weights,
                    void *work);
+    void (*sort_by_gaps)(void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, void *weights, void *work,
+                         int32_t *order);
 
     /* student.h */
     void (*score_students)(const void *distances, ptrdiff_t n_rows, const ck_students *t, const void *n_observed,
@@ -171,6 +176,9 @@ typedef struct {
                            void *out);
     void (*locate_cells)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *columns, int32_t *cells,
                          ptrdiff_t ahead);
+    void (*sum_small_tables)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *columns,
+                             const void *tables, const void *constants, ptrdiff_t n_components, void *work,
+                             void *scores, ptrdiff_t ahead);
 
     /* contraction.h */
     void (*contract)(const ck_contraction *contraction, ck_semiring semiring);

@@ -40,8 +40,15 @@ static void add_to_scores(const void *column, ptrdiff_t n_rows, ptrdiff_t n_comp
                            ((const vec *)column)[p * PANEL + v];
 }
 
-/* A tile of each cell's row in a table. columns[j] is the least value, the number of values, and the row of the
- * least. Row 0 is for missing cells, row 1 for fractions and values out of range, and every row of X has row 2. */
+/* A cell's row in a table. `column` is the least value, the number of values, and the row of the least.
+ * Row 0 is for missing cells, row 1 for fractions and values out of range, and every row of X has row 2. */
+INLINE vec locate_cell(vec x, const real *column, real first)
+{
+    vec code = x - column[0];
+    mask known = equal(vfloor(x), x) & at_most(splat(0), code) & less(code, splat(column[1]));
+    return pick(known, code + first, only(equal(x, x), splat(1)));
+}
+
 static void locate_cells(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *columns, int32_t *cells,
                          ptrdiff_t ahead)
 {
@@ -50,12 +57,39 @@ static void locate_cells(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_feature
         for (ptrdiff_t j = 0; j < n_features; j++, x += PANEL, cells += PANEL_ROWS) {
             const real *column = (const real *)columns + 3 * j;
             prefetch_vectors(x, PANEL, ahead);
-            EACH(v, PANEL) {
-                vec code = x[v] - column[0];
-                mask known = equal(vfloor(x[v]), x[v]) & at_most(splat(0), code) & less(code, splat(column[1]));
-                store_int32(cells + v * LANES, pick(known, code + column[2], only(equal(x[v], x[v]), splat(1))));
-            }
+            EACH(v, PANEL) store_int32(cells + v * LANES, locate_cell(x[v], column, column[2]));
         }
+}
+
+INLINE void sum_small_block(const vec *places, ptrdiff_t n_features, const real *tables, const real *constants,
+                            int size, vec *scores)
+{
+    vec sums[BLOCK][PANEL];
+    EACH(k, size) EACH(v, PANEL) sums[k][v] = splat(constants[k]);
+    for (ptrdiff_t j = 0; j < n_features; j++, places += PANEL)
+        EACH(k, size) EACH(v, PANEL)
+            sums[k][v] += lookup(tables + ((k * n_features + j) << TABLE_BITS), to_bits(places[v]));
+    EACH(k, size) EACH(v, PANEL) scores[k * PANEL + v] = sums[k][v];
+}
+
+/* Scores from tables (n_components, n_features, register_table) that start with the rows 0 and 1. */
+static void sum_small_tables(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *columns,
+                             const void *tables, const void *constants, ptrdiff_t n_components, void *work,
+                             void *scores, ptrdiff_t ahead)
+{
+    const vec *x = tile;
+    vec *places = work;
+    for (ptrdiff_t p = 0; p < count_panels(n_rows); p++) {
+        for (ptrdiff_t j = 0; j < n_features; j++, x += PANEL) {
+            prefetch_vectors(x, PANEL, ahead);
+            EACH(v, PANEL) places[j * PANEL + v] = in_low_bits(locate_cell(x[v], (const real *)columns + 3 * j, 2));
+        }
+        for (ptrdiff_t k = 0; k < n_components; k += BLOCK)
+            WITH_BLOCK_SIZE(smaller(BLOCK, n_components - k),
+                            sum_small_block(places, n_features, (const real *)tables + (k * n_features << TABLE_BITS),
+                                            (const real *)constants + k, SIZE,
+                                            (vec *)scores + (p * n_components + k) * PANEL))
+    }
 }
 
 /* The two kernels below run their lanes along a row of the table, so their cost does not grow with the number of

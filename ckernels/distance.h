@@ -64,7 +64,8 @@ INLINE void nearest_in_tile(const vec *x, ptrdiff_t n_rows, ptrdiff_t n_features
 {
     for (ptrdiff_t at = 0; at < count_panels(n_rows) * PANEL; at += PANEL, x += n_features * PANEL)
         if (second)
-            nearest_in_panel(x, n_features, centres, n_centres, at_once, best + at, second + at, labels + at * LANES, ahead);
+            nearest_in_panel(x, n_features, centres, n_centres, at_once, best + at, second + at, labels + at * LANES,
+                             ahead);
         else
             nearest_in_panel(x, n_features, centres, n_centres, at_once, best + at, NULL, labels + at * LANES, ahead);
 }

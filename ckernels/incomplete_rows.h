@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "tile.h"
 #include "vmath.h"
 
 #define MOST_UNROLLED 8
@@ -69,6 +70,35 @@ INLINE gappy_rows find_gaps(const vec *x, ptrdiff_t d, vec *gaps)
         gaps[a] = column;
     }
     return (gappy_rows){x, n_gaps, gaps};
+}
+
+INLINE void permute_rows(const real *tile, const int32_t *order, ptrdiff_t n_rows, ptrdiff_t d, real *out)
+{
+    for (ptrdiff_t r = 0; r < n_rows; r++) {
+        const real *from = tile + tile_offset(order[r], d);
+        real *to = out + tile_offset(r, d);
+        EACH_FEATURE(j, d) to[j * PANEL_ROWS] = from[j * PANEL_ROWS];
+    }
+}
+
+/* A vector costs as much as its lane with the most gaps, so this sorts the rows by their number of gaps.
+ * Row r comes from row order[r], which has one place to spare. `weights` is a column that moves along, or NULL. */
+static void sort_by_gaps(void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, void *weights, void *work, int32_t *order)
+{
+    ptrdiff_t n_padded = count_panels(n_rows) * PANEL_ROWS;
+    real *x = tile, *copy = work;
+    int32_t *counts = work;
+    for (ptrdiff_t v = 0; v < n_padded / LANES; v++)
+        store_int32(counts + v * LANES, count_gaps(vector_of(tile, n_features, v), n_features));
+    for (int32_t count = 0, placed = 0; placed < n_rows; count++)
+        for (int32_t r = 0; r < n_rows; r++)
+            order[placed] = r, placed += counts[r] == count;
+    memcpy(copy, x, (size_t)(n_padded * n_features) * sizeof(real));
+    WITH_FEATURES(n_features, permute_rows(copy, order, n_rows, d, x))
+    if (weights) {
+        memcpy(copy, weights, (size_t)n_rows * sizeof(real));
+        permute_rows(copy, order, n_rows, 1, weights);
+    }
 }
 
 INLINE vec dot(const vec *a, const vec *b, ptrdiff_t d)

@@ -33,6 +33,27 @@ static void apply_linear(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_feature
             })
 }
 
+/* out = constant + vector . (x - centre), straight from the rows: one product does not pay for a transposition.
+ * Returns whether all results are finite. */
+static bool dot_rows(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centre, const void *vector,
+                     double constant, void *out)
+{
+    const real *x = rows.data, *c = centre, *w = vector;
+    ptrdiff_t whole = (n_features - 1) / LANES * LANES, rest = n_features - whole;
+    vec last_c = load_first(c + whole, rest, 0), last_w = load_first(w + whole, rest, 0), zero = splat(0);
+    for (ptrdiff_t r = 0; r < n_rows; r++, x += rows.stride) {
+        vec sum = (load_first(x + whole, rest, 0) - last_c) * last_w;
+        prefetch(x + whole, 4096);
+        for (ptrdiff_t j = 0; j < whole; j += LANES) {
+            prefetch(x + j, 4096);
+            sum += (load(x + j) - load(c + j)) * load(w + j);
+        }
+        real result = ((real *)out)[r] = sum_lanes(sum) + (real)constant;
+        zero += result * 0;
+    }
+    return all(equal(zero, splat(0)));
+}
+
 INLINE void add_product_block(const vec *x, ptrdiff_t n_features, int n_columns, const vec *weights,
                               ptrdiff_t n_components, int size, ptrdiff_t n_panels, double *corner)
 {

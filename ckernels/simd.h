@@ -488,10 +488,13 @@ INLINE vec lookup(const real *table, bits index)
 #endif
 }
 
+/* A float whose low bits are this whole number. */
+INLINE vec in_low_bits(vec index) { return index + (real)((word)1 << MANTISSA_BITS); }
+
 /* table[index], for whole numbers below `length`. Reads up to CK_TABLE_PADDING values past the table. */
 INLINE vec entry_at(const real *table, ptrdiff_t length, vec index)
 {
-    bits low = to_bits(index + (real)((word)1 << MANTISSA_BITS));
+    bits low = to_bits(in_low_bits(index));
     vec entry = lookup(table, low);
     for (ptrdiff_t start = 1 << TABLE_BITS; start < length; start += 1 << TABLE_BITS)
         entry = pick(at_most(splat((real)start), index), lookup(table + start, low), entry);

@@ -29,7 +29,7 @@ static void look_up(const double *table, ptrdiff_t length, double start, bool wh
             index = pick(equal(k, k), whole_only ? only(equal(k, whole), index) : index, splat((real)(length - 1)));
             prefetch(out + i, AHEAD);
             if (length <= SMALL)
-                store_first(out + i, n - i, lookup(small, to_bits(index + 0x1p52)));
+                store_first(out + i, n - i, lookup(small, to_bits(in_low_bits(index))));
             else
                 store_int32(at + (i - first), index);
         }

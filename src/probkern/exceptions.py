@@ -3,6 +3,6 @@
 Where scikit-learn is loaded, its classes of the same names catch and filter these too.
 """
 
-from probkern._core.errors import ConvergenceWarning, NotFittedError
+from probkern._core.errors import ConvergenceWarning, DataConversionWarning, NotFittedError
 
-__all__ = ["ConvergenceWarning", "NotFittedError"]
+__all__ = ["ConvergenceWarning", "DataConversionWarning", "NotFittedError"]

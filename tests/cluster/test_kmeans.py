@@ -1,7 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn.cluster
-from helpers import assert_same_bits, blobs, tolerance
+from helpers import assert_same_bits, blobs, layouts, tolerance
 from numpy.testing import assert_allclose, assert_array_equal
 
 from probkern._core._rows import Rows
@@ -113,3 +114,47 @@ def test_threads_do_not_change_a_bit(dtype, rng, on_thread_counts):
         return model.cluster_centers_, model.labels_, model.inertia_
 
     assert_same_bits(on_thread_counts(fit))
+
+
+@pytest.mark.parametrize(
+    ("name", "k", "sse"), [("s1.csv", 15, 8.91765e12), ("a3.csv", 50, 2.89374e10), ("unbalance.csv", 8, 2.14492e11)]
+)
+def test_the_default_start_finds_the_optimum(table, name, k, sse):
+    X = table(name)[:, :2]
+    assert sum(KMeans(k, rng=seed).fit(X).inertia_ < 1.001 * sse for seed in range(10)) >= 9
+
+
+def plain_lloyd(X, centres, weights, n_iter):
+    for _ in range(n_iter):
+        labels = ((X[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
+        centres = np.array([np.average(X[labels == k], 0, weights[labels == k]) for k in range(len(centres))])
+    return centres
+
+
+@pytest.mark.parametrize("d", [1, 2, 3, 5, 17, 40])
+def test_pruning_changes_nothing_in_any_layout(d, isa, rng):
+    X, weights = blobs(rng, 5003, d, 7)[0].round(6), rng.integers(0, 3, 5003)
+    start = X[weights > 0][: max(12, 50 // d)]
+    expected = plain_lloyd(X, start, weights, 25)
+    for table in (X, *layouts(X).values(), pd.DataFrame(X)):
+        model = KMeans(len(start), init=start, max_iter=25, tol=0).fit(table, sample_weight=weights)
+        assert_allclose(model.cluster_centers_, expected, atol=1e-10)
+
+
+def test_a_passing_outlier_leaves_no_trace_in_a_mean(rng):
+    X = np.vstack([rng.normal(size=(3000, 20)) * 1e-3, np.full((2, 20), 1e13), np.full((1, 20), 3e13)])
+    model = KMeans(2, init=[X[0], np.full(20, 2.9e13)], tol=0).fit(X)
+    assert_allclose(model.cluster_centers_[0], X[model.labels_ == 0].mean(axis=0), rtol=1e-9, atol=1e-12)
+
+
+def test_batches_give_the_means_of_all_rows_so_far(dtype, rng):
+    X, weights = blobs(rng, 4000, 3, 4, spread=100)[0].astype(dtype), rng.random(4000)
+    model = KMeans(4, rng=0)
+    for part in np.split(np.arange(4000), [200, 201, 201, 2500]):
+        model.partial_fit(X[part], sample_weight=weights[part])
+    labels = model.predict(X)
+    expected = [np.average(X[labels == k].astype(float), 0, weights[labels == k]) for k in range(4)]
+    assert_allclose(model.cluster_centers_, expected, rtol=1e-6)
+    assert_array_equal(model.labels_, labels[2500:])
+    with pytest.raises(ValueError, match="NaN in row 0"):
+        model.partial_fit([[0, np.nan, 0]])

@@ -14,7 +14,7 @@ from sklearn.utils import estimator_checks
 
 from probkern import exceptions
 from probkern.cluster import KMeans
-from probkern.mixture import GaussianMixture
+from probkern.mixture import GaussianMixture, StudentMixture
 
 each_estimator = pytest.mark.parametrize("Estimator", [KMeans, GaussianMixture])
 
@@ -22,7 +22,13 @@ each_estimator = pytest.mark.parametrize("Estimator", [KMeans, GaussianMixture])
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "model",
-    [KMeans(3), KMeans(2, nan_policy="propagate"), GaussianMixture(2, covariance_type="tied"), GaussianMixture()],
+    [
+        KMeans(3),
+        KMeans(2, nan_policy="propagate"),
+        GaussianMixture(2, covariance_type="tied"),
+        GaussianMixture(),
+        StudentMixture(2, nan_policy="marginalize"),
+    ],
     ids=repr,
 )
 def test_scikit_learn_checks_pass(model):

@@ -162,7 +162,7 @@ def test_the_bound_counts_a_labelled_row_under_its_own_component(family, rng):
 
 
 def test_bic_finds_the_number_of_components(family, rng):
-    truth = make(family, 3, **QUICK).fit(data_for(family, rng, 3000, 9))
+    truth = make(family, 3).fit(data_for(family, rng, 3000, 9))
     X = truth.sample(1500)[0]
     model = make(family, range(2, 5), tol=1e-4).fit(X)
     assert (model.n_components_, list(model.bics_)) == (3, [2, 3, 4])

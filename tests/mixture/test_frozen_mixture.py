@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp, softmax
 
 from probkern import stats
-from probkern.mixture._frozen_mixture import Mixture
+from probkern.mixture import Mixture
 
 WEIGHTS = np.array([0.2, 0.5, 0.3])
 COV = np.array([[2, 0.5], [0.5, 1]])

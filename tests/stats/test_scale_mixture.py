@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import log_ndtr, logsumexp
 
 from probkern import stats
-from probkern.mixture._frozen_mixture import Mixture
+from probkern.mixture import Mixture
 
 X = np.array([0, 1e-300, 1e-9, 0.01, 0.3, 1, 2.5, 7, 40, 600, 1e4, 9e4, 2e5, 1e8, 1e30, 1e100, 1e200])
 

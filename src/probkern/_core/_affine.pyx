@@ -1,13 +1,20 @@
 """An affine map of rows, as a scorer with a component per output."""
+cimport cython
 cimport numpy as cnp
 
+from probkern._core._convert cimport is_ready
 from probkern._core._dispatch cimport dtype_of, kernels_for
+from probkern._core._jobs cimport Job
+from probkern._core._rows cimport Rows
 from probkern._core._scoring cimport Scorer
 from probkern._core._tiles cimport Tile
+from probkern._core.ckernels cimport ck_block
 
 import numpy as np
 
 cnp.import_array()
+
+cdef Py_ssize_t LEAST_TO_DOT = 12  # columns
 
 
 cdef class Affine(Scorer):
@@ -27,6 +34,22 @@ cdef class Affine(Scorer):
         self.constants = np.array(constants, dtype)
         self.row_nanoseconds = 0.016 * k * d
 
+    def scores(self, Rows rows not None, cnp.ndarray out=None, bint refuse_nonfinite=False,
+               bint infinite_as_nan=False):
+        cdef Dots job
+        if (self.n_components == 1 and out is None and rows.columns == NULL
+                and rows.n_features == self.n_features >= LEAST_TO_DOT and rows.fill is None
+                and is_ready(rows.matrix, self.kernels.itemsize)):
+            job = Dots.__new__(Dots)
+            job.map, job.rows, job.constant = self, rows, self.constants[0]
+            job.centre = np.zeros_like(self.matrix) if self.centre is None else self.centre
+            job.out = np.empty((rows.n_rows, 1), self.matrix.dtype)
+            job.chunk_rows = job.split(rows.n_rows, 0.02 * self.n_features * self.kernels.itemsize, 1)
+            job.run()
+            if not job.saw_nonfinite:
+                return job.out
+        return Scorer.scores(self, rows, out, refuse_nonfinite, infinite_as_nan)
+
     cdef void score(self, Tile* tile) noexcept nogil:
         if self.centre is None:
             self.apply(tile.x, tile.n_rows, tile.scores, tile.ahead)
@@ -39,3 +62,22 @@ cdef class Affine(Scorer):
         """The map of a tile that is centred already."""
         self.kernels.apply_linear(x, n_rows, self.n_features, cnp.PyArray_DATA(self.matrix),
                                   cnp.PyArray_DATA(self.constants), self.n_components, out, ahead)
+
+
+@cython.final
+cdef class Dots(Job):
+    cdef Affine map
+    cdef Rows rows
+    cdef cnp.ndarray centre, out
+    cdef double constant
+    cdef Py_ssize_t chunk_rows
+    cdef bint saw_nonfinite
+
+    cdef void work(self, Py_ssize_t chunk, char* scratch, double* unused) noexcept nogil:
+        cdef Py_ssize_t start = chunk * self.chunk_rows, size = self.map.kernels.itemsize
+        cdef Py_ssize_t stride = self.rows.matrix.run_stride
+        if not self.map.kernels.dot_rows(ck_block(<char*>self.rows.matrix.data + start * stride, stride // size),
+                                         min(self.chunk_rows, self.rows.n_rows - start), self.map.n_features,
+                                         cnp.PyArray_DATA(self.centre), cnp.PyArray_DATA(self.map.matrix),
+                                         self.constant, cnp.PyArray_BYTES(self.out) + start * size):
+            self.saw_nonfinite = True

@@ -1,6 +1,7 @@
 cdef class Job:
     cdef Py_ssize_t n_chunks
     cdef double nanoseconds  # a rough cost of the whole job on one core
+    cdef bint is_serial  # its chunks must run one after the other
     cdef Py_ssize_t scratch_size  # bytes, per thread
     cdef Py_ssize_t n_totals
     cdef double* totals  # owned by the subclass

@@ -72,6 +72,8 @@ cdef class Job:
 
     cdef int run(self) except -1:
         cdef Py_ssize_t n_threads = min(self.n_chunks, <Py_ssize_t>(self.nanoseconds / NANOSECONDS_PER_THREAD))
+        if self.is_serial:
+            n_threads = 1
         cdef char* memory = <char*>malloc(self.scratch_size + CK_ALIGNMENT)
         if memory == NULL:
             raise MemoryError()
@@ -198,6 +200,7 @@ cdef class Crew:
 
     cdef Job job
     cdef Py_ssize_t n_threads, window, slot_size
+    cdef char* memory
     cdef double* slots
     cdef atomic_llong* filled  # per slot, one more than the chunk whose sums are ready there
     cdef atomic_llong next_chunk, n_merged, merging, cancelled
@@ -206,16 +209,17 @@ cdef class Crew:
         self.job, self.n_threads = job, n_threads
         if job.n_totals == 0:
             return
-        self.slot_size = job.n_totals + CK_ALIGNMENT // sizeof(double)  # no cache line is shared
+        self.slot_size = round_up(job.n_totals, CK_ALIGNMENT // sizeof(double))  # no cache line is shared
         cdef Py_ssize_t affordable = WINDOW_BYTES // (self.slot_size * sizeof(double))
         self.window = 1 if n_threads == 1 else max(n_threads, min(SLOTS_PER_THREAD * n_threads, affordable))
-        self.slots = <double*>malloc(self.window * self.slot_size * sizeof(double))
+        self.memory = <char*>malloc(self.window * self.slot_size * sizeof(double) + CK_ALIGNMENT)
+        self.slots = <double*>aligned(self.memory)
         self.filled = <atomic_llong*>calloc(self.window, sizeof(atomic_llong))
-        if self.slots == NULL or self.filled == NULL:
+        if self.memory == NULL or self.filled == NULL:
             raise MemoryError()
 
     def __dealloc__(self):
-        free(self.slots)
+        free(self.memory)
         free(<void*>self.filled)
 
     cdef int lead(self, char* scratch) except -1:

@@ -10,6 +10,7 @@ cdef class Scorer:
     cdef Py_ssize_t extra_work  # bytes
     cdef bint marginalizes  # a NaN is a missing cell, and no fault
     cdef bint is_discrete  # a score of -inf is no overflow, and one of NaN marks a bad row
+    cdef bint sorts_by_gaps  # it is quicker on rows in that order
 
     cdef void score(self, Tile* tile) noexcept nogil
     cdef void pick_best(self, Tile* tile) noexcept nogil
@@ -18,6 +19,7 @@ cdef class Scorer:
 cdef class ScoringJob(TileJob):
     cdef Scorer scorer
     cdef bint saw_nonfinite
+    cdef bint may_regroup  # the job can take a tile's rows in any order
 
     cdef int prepare(self, Scorer scorer, Rows rows, double extra_nanoseconds, bint weighted,
                      bint scatters) except -1

@@ -85,7 +85,7 @@ cdef class Scorer:
         """The weighted sum of `log_totals`, or of each row's best score, on the rows' weight scale."""
         cdef Total job = Total.__new__(Total)
         total = job.new_totals(1)
-        job.of_best = of_best
+        job.of_best, job.may_regroup = of_best, True
         job.prepare(self, rows, 0, True, False)
         job.finish(refuse_nonfinite)
         return float(total[0])
@@ -100,7 +100,14 @@ cdef class ScoringJob(TileJob):
             raise ValueError(f"Expected {scorer.n_features} columns, not {rows.n_features}.")
         self.scorer, self.extra_work = scorer, max(self.extra_work, scorer.extra_work)
         cdef double nanoseconds = scorer.row_nanoseconds + 0.2 * scorer.n_components + extra_nanoseconds
-        return self.plan(rows, scorer.kernels, scorer.n_components, nanoseconds, weighted, scatters)
+        self.may_regroup &= scorer.sorts_by_gaps
+        return self.plan(rows, scorer.kernels, scorer.n_components, nanoseconds, weighted, scatters or self.may_regroup)
+
+    cdef void load(self, Tile* tile) noexcept nogil:
+        TileJob.load(self, tile)
+        if self.may_regroup:
+            self.kernels.sort_by_gaps(tile.x, tile.n_rows, self.rows.n_features,
+                                      tile.weights if self.weighted else NULL, tile.work, tile.order)
 
     cdef int finish(self, bint refuse_nonfinite) except -1:
         self.run()
@@ -237,7 +244,7 @@ cdef class RowResults(ScoringJob):
         elif not (cnp.PyArray_ISCARRAY(out) and cnp.PyArray_TYPE(out) == type_number
                   and cnp.PyArray_SIZE(out) == shape[0] * shape[1]):
             raise ValueError("out does not fit the result.")
-        self.result, self.out = result, cnp.PyArray_BYTES(out)
+        self.result, self.out, self.may_regroup = result, cnp.PyArray_BYTES(out), result == LOG_TOTALS
         self.prepare(scorer, rows, 0, result == RESPONSIBILITIES, False)
         self.finish(refuse_nonfinite)
         return out
@@ -252,7 +259,12 @@ cdef class RowResults(ScoringJob):
             widen(tile.labels, tile.n_rows, <int64_t*>self.out + tile.start)
         elif self.result == LOG_TOTALS:
             self.find_posterior(tile, self.negligible(), NULL)
-            memcpy(self.out + tile.start * size, tile.values, tile.n_rows * size)
+            if not self.may_regroup:
+                memcpy(self.out + tile.start * size, tile.values, tile.n_rows * size)
+            elif size == 4:
+                restore_order(<float*>tile.values, tile.order, tile.n_rows, <float*>self.out + tile.start)
+            else:
+                restore_order(<double*>tile.values, tile.order, tile.n_rows, <double*>self.out + tile.start)
         else:
             if self.result == RESPONSIBILITIES:
                 self.find_posterior(tile, -INFINITY, tile.weights)
@@ -272,6 +284,12 @@ cdef class RowResults(ScoringJob):
                 settle_row(self, tile, <float*>tile.x, r, <float>if_infinite)
             else:
                 settle_row(self, tile, <double*>tile.x, r, if_infinite)
+
+
+cdef inline void restore_order(const real* values, const int32_t* order, Py_ssize_t n, real* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[order[i]] = values[i]
 
 
 cdef inline void widen(const int32_t* labels, Py_ssize_t n, int64_t* out) noexcept nogil:

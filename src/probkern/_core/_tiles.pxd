@@ -12,6 +12,7 @@ cdef struct Tile:
     void* weights  # one column, loaded only for a weighted job
     void* values  # one column, for each row's result
     int32_t* labels
+    int32_t* order  # where a scorer has regrouped the rows, the one that each came from
     char* faults  # per row, for the rare path of scoring
     void* work
     void* memo  # a column per component and one more, which a scorer may leave for its accumulator
@@ -23,7 +24,7 @@ cdef class TileJob(Job):
     cdef bint weighted
     cdef Py_ssize_t tile_rows, chunk_rows
     cdef Py_ssize_t extra_work  # bytes, for `plan` to add to the tile's `work`
-    cdef Py_ssize_t[8] offsets
+    cdef Py_ssize_t[9] offsets
 
     cdef int plan(self, Rows rows, const ck_kernels* kernels, Py_ssize_t n_components, double row_nanoseconds,
                   bint weighted, bint scatters) except -1

@@ -32,6 +32,7 @@ cdef class TileJob(Job):
             self.reserve(column),
             self.reserve(column),
             self.reserve(self.tile_rows * sizeof(int32_t)),
+            self.reserve((self.tile_rows + 1) * sizeof(int32_t)),
             self.reserve(self.tile_rows),
             self.reserve(kernels.moments_work_size(self.tile_rows, d) * size + self.extra_work),
             self.reserve((n_components + 1) * column + CK_ALIGNMENT),
@@ -41,7 +42,8 @@ cdef class TileJob(Job):
     cdef Tile tile_in(self, char* scratch) noexcept nogil:
         cdef const Py_ssize_t* at = self.offsets
         return Tile(0, 0, 0, scratch + at[0], scratch + at[1], scratch + at[2], scratch + at[3],
-                    <int32_t*>(scratch + at[4]), scratch + at[5], scratch + at[6], scratch + at[7])
+                    <int32_t*>(scratch + at[4]), <int32_t*>(scratch + at[5]), scratch + at[6], scratch + at[7],
+                    scratch + at[8])
 
     cdef void work(self, Py_ssize_t chunk, char* scratch, double* sums) noexcept nogil:
         cdef Py_ssize_t stop = min((chunk + 1) * self.chunk_rows, self.rows.n_rows)

@@ -60,7 +60,7 @@ cdef extern from "ckernels.h" nogil:
         const void* digamma_gaps
 
     ctypedef struct ck_kernels:
-        Py_ssize_t itemsize, panel_rows
+        Py_ssize_t itemsize, panel_rows, register_table
 
         void exp(const void* x, Py_ssize_t n, void* y) nogil
         void log(const void* x, Py_ssize_t n, void* y) nogil
@@ -91,6 +91,8 @@ cdef extern from "ckernels.h" nogil:
                           const void* constants, Py_ssize_t n_outputs, void* out, Py_ssize_t ahead) nogil
         void add_weighted_sums(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* weights,
                                Py_ssize_t n_components, double* sums) nogil
+        bint dot_rows(ck_block rows, Py_ssize_t n_rows, Py_ssize_t n_features, const void* centre, const void* vector,
+                      double constant, void* out) nogil
 
         void absorb_rows(void* tile, Py_ssize_t n_rows, Py_ssize_t n_columns, const void* offsets, const void* scales,
                          const void* weights, void* work, double* triangle, Py_ssize_t ahead) nogil
@@ -123,6 +125,8 @@ cdef extern from "ckernels.h" nogil:
                                   const void* gap_weights, const void* centres, void* work, double* moments) nogil
         void impute(void* tile, Py_ssize_t n_rows, const ck_marginals* g, const void* roots, const void* weights,
                     void* work) nogil
+        void sort_by_gaps(void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, void* weights, void* work,
+                          int32_t* order) nogil
 
         void score_students(const void* distances, Py_ssize_t n_rows, const ck_students* t, const void* n_observed,
                             void* scores) nogil
@@ -140,6 +144,9 @@ cdef extern from "ckernels.h" nogil:
                             void* out) nogil
         void locate_cells(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* columns,
                           int32_t* cells, Py_ssize_t ahead) nogil
+        void sum_small_tables(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* columns,
+                              const void* tables, const void* constants, Py_ssize_t n_components, void* work,
+                              void* scores, Py_ssize_t ahead) nogil
 
         void contract(const ck_contraction* contraction, ck_semiring semiring) nogil
 

@@ -21,6 +21,10 @@ class ConvergenceWarning(UserWarning):
     """A fit stopped early, or ended on a degenerate model."""
 
 
+class DataConversionWarning(UserWarning):
+    """An argument was reshaped."""
+
+
 def compatible(ours: type[E]) -> type[E]:
     """`ours`, or a subclass that is also scikit-learn's namesake. No one can catch that before it is loaded."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), ours.__name__, None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
+from functools import partial
 from importlib import import_module
 from typing import Any, ClassVar, Self
 
@@ -51,13 +52,17 @@ class Configurable:
         if "_metadata_request" in vars(self):
             return clone(self._metadata_request, safe=False)
         request = MetadataRequest(owner=type(self).__name__)
-        for method in (request.fit, request.score):
-            method.add_request(param="sample_weight", alias=None)
+        for method in filter(partial(hasattr, self), ("fit", "partial_fit", "score")):
+            getattr(request, method).add_request(param="sample_weight", alias=None)
         return request
 
     def set_fit_request(self, *, sample_weight: bool | str | None) -> Self:
         """Say whether a meta-estimator should pass `sample_weight` to `fit`."""
         return self._request("fit", sample_weight)
+
+    def set_partial_fit_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether a meta-estimator should pass `sample_weight` to `partial_fit`."""
+        return self._request("partial_fit", sample_weight)
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
         """Say whether a meta-estimator should pass `sample_weight` to `score`."""

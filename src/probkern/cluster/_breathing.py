@@ -18,7 +18,7 @@ from probkern.cluster._seeding import Space, importance_sample, kmeans_plus_plus
 
 LEAST_SAMPLE, SAMPLE_PER_CLUSTER = 4096, 64
 SETTLING = 4  # iterations after each change
-LEAST_GAIN = 2e-3  # of the inertia, per cluster in 50; less would have come from settling alone
+CLEAR_GAIN = 0.15  # in units of one cluster's inertia; less may have come from settling alone
 MOST_BREATHS = 30
 
 
@@ -29,17 +29,18 @@ def searched_start(space: Space, columns: Columns, n_clusters: int, rng: np.rand
         space = space._replace(rows=Rows(space.rows.take(index).astype(f"f{space.itemsize}"), None, weights))
     best = _settle(space, kmeans_plus_plus(space, n_clusters, rng))
     weights, inertias, _ = _survey(space, best)
+    scales = np.ones(1) if space.scales is None else space.scales
     depth = min(n_clusters - 1, 2 + n_clusters // 16)
     for _ in range(MOST_BREATHS):
         if depth == 0 or not weights.all() or not inertias.any():
             break
         worst = np.argsort(-inertias)[:depth]
         nudges = rng.normal(size=(depth, best.shape[1])) * np.sqrt(inertias[worst] / weights[worst])[:, None]
-        grown = _settle(space, np.vstack([best, best[worst] + 0.1 * nudges / np.sqrt(best.shape[1])]))
-        trial = _settle(space, _without_least_useful(space, grown, depth))
+        grown = _settle(space, np.vstack([best, best[worst] + 0.1 * nudges / np.sqrt(best.shape[1]) / scales]))
+        trial = _settle(space, _without_least_useful(grown, _survey(space, grown, True)[2], scales, depth))
         found = _survey(space, trial)
-        if found[1].sum() >= inertias.sum() * (1 - LEAST_GAIN * min(5, 50 / n_clusters)):
-            depth //= 2
+        gain = (1 - found[1].sum() / inertias.sum()) * n_clusters
+        depth = depth if gain > CLEAR_GAIN else min(depth // 3, 2)
         if found[1].sum() < inertias.sum():
             best, (weights, inertias, _) = trial, found
     return best
@@ -50,17 +51,17 @@ def _settle(space: Space, centres: Floats) -> Floats:
 
 
 def _survey(space: Space, centres: Floats, with_utilities: bool = False) -> Floats:
-    return survey(Centres(centres, None, space.itemsize), space.rows, None, with_utilities)
+    return survey(Centres(centres, space.scales, space.itemsize), space.rows, None, with_utilities)
 
 
-def _without_least_useful(space: Space, centres: Floats, count: int) -> Floats:
+def _without_least_useful(centres: Floats, utilities: Floats, scales: Floats, count: int) -> Floats:
     """Two centres in one cluster both look useless, so removing one protects its nearest neighbour."""
     removed: list[int] = []
     protected = set()
-    for k in np.argsort(_survey(space, centres, True)[2]).tolist():
+    for k in np.argsort(utilities).tolist():
         if len(removed) < count and k not in protected:
             removed.append(k)
-            distances = ((centres - centres[k]) ** 2).sum(axis=1)
+            distances = (((centres - centres[k]) * scales) ** 2).sum(axis=1)
             distances[removed] = np.inf
             protected.add(int(distances.argmin()))
     return np.delete(centres, removed, axis=0)

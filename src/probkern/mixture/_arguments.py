@@ -12,11 +12,11 @@ from probkern._core.arguments import Domain, integer_from, one_of
 from probkern._core.intake import checked_floats, real_array
 from probkern._core.types import Array, Floats
 
+_COUNT = integer_from(1)
 CANDIDATES = Domain(
     "a list or range of such to choose from",
     lambda x: isinstance(x, list | tuple | range | np.ndarray) and np.size(x) > 0 and all(map(_COUNT.contains, x)),
 )
-_COUNT = integer_from(1)
 
 
 def distributions(value: ArrayLike, name: str, shape: tuple[int | None, ...]) -> Floats:

@@ -15,8 +15,9 @@ from probkern._core.arguments import AUTO, Domain, one_of
 from probkern._core.types import Array, Floats, Seed, Table
 from probkern.mixture._arguments import distributions
 from probkern.mixture._categories import Categories, LabelTable
-from probkern.mixture._count_mixtures import FLOOR, DiscreteFit, DiscreteMixture
+from probkern.mixture._count_mixtures import FLOOR, DiscreteMixture
 from probkern.mixture._discrete_families import CategoricalFamily, Tables
+from probkern.mixture._discrete_fit import DiscreteFit
 from probkern.mixture._em import Weighted, mixture_step
 from probkern.mixture._estimator import Count, Frozen
 from probkern.stats._categorical import categorical

@@ -28,6 +28,7 @@ class LabelTable:
 
     def __init__(self, X: Table) -> None:
         self.numbers: Rows | None = None
+        self._columns: tuple[Any, ...]
         if is_frame(X):
             names, self._columns = zip(*named_columns(X), strict=True) if len(X.columns) else ((), ())
             self.names = names if all(isinstance(name, str) for name in names) else None
@@ -60,9 +61,11 @@ class Categories:
             for j, each in enumerate(states)
         ]
         for labels in self.columns:
-            if not 0 < len(labels.exact) == len(labels.states) <= MOST_CATEGORIES or any(map(is_null, labels.states)):
+            if not labels.states:
+                raise ValueError(f"X has no value in {labels.name}, so nothing can be learnt of it. Drop it.")
+            if not len(labels.exact) == len(labels.states) <= MOST_CATEGORIES or any(map(is_null, labels.states)):
                 raise ValueError(
-                    f"{labels.name!r} needs from 1 to {MOST_CATEGORIES} different categories, none of them null, but "
+                    f"{labels.name!r} may have up to {MOST_CATEGORIES} different categories, none of them null, but "
                     f"has {len(labels.states)}: {list(labels.states[:10])}. Drop it, or bin it if it is continuous."
                 )
         own = [_own_values(labels.states) for labels in self.columns]

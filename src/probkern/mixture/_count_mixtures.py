@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,52 +10,23 @@ from numpy.typing import ArrayLike
 
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
-from probkern._core.climbing import Stop
 from probkern._core.types import Array, Floats, Seed
 from probkern.mixture._arguments import within
 from probkern.mixture._discrete_families import (
     BernoulliFamily,
+    Hopeful,
     PoissonFamily,
     RatioFamily,
     bernoulli_scorer,
     poisson_scorer,
 )
-from probkern.mixture._em import Weighted
+from probkern.mixture._discrete_fit import DiscreteFit, PoissonFit
 from probkern.mixture._estimator import Count, Frozen, MixtureEstimator
-from probkern.mixture._fit import Fit, Problem, Recipe
+from probkern.mixture._fit import Problem
 from probkern.stats._bernoulli import bernoulli
 from probkern.stats._poisson import poisson
 
 FLOOR = 1e-12  # of a fitted probability or rate
-
-
-class DiscreteFit(Fit[Floats]):
-    """Such likelihoods have many flat local optima, so the short starts are more and longer than for Gaussians."""
-
-    short_run = Stop(tol=1e-5, max_iter=50)
-    family: RatioFamily
-
-    def __init__(
-        self,
-        problem: Problem,
-        new_family: Callable[[Rows, bool], RatioFamily],
-        around: Callable[[Floats, DiscreteFit], Floats],
-    ) -> None:
-        super().__init__(problem)
-        self.new_family, self.around = new_family, around
-        self.family = self.family_for(self.rows)
-
-    def family_for(self, rows: Rows) -> RatioFamily:
-        return self.new_family(rows, self.has_gaps)
-
-    def short_recipes(self, init: str) -> list[Recipe]:
-        return [Recipe(each, True, 20) for each in [init, "k-means++", "random_from_data"] * 8]
-
-    def start(self, recipe: Recipe, rng: np.random.Generator) -> Weighted[Floats]:
-        k, components = self.n_components, self.given.get(self.family.parameter)
-        if components is None:
-            components = self.around(self.centres(self.space(True), recipe, rng), self)
-        return Weighted(self.given.get("weights", np.full(k, 1 / k)), components)
 
 
 class DiscreteMixture(MixtureEstimator[Floats]):
@@ -70,8 +40,9 @@ class DiscreteMixture(MixtureEstimator[Floats]):
     def _new_fit(self, problem: Problem) -> DiscreteFit:
         return DiscreteFit(problem, self._new_family, self._around)
 
-    def _family_for_batch(self, rows: Rows, components: Floats) -> RatioFamily:
-        return self._new_family(rows, self._marginalizes)
+    def _family_for_batch(self, rows: Rows, components: Floats) -> Hopeful:
+        n_batches = vars(self).get("n_samples_seen_", math.inf) * rows.weight_scale / rows.total_weight
+        return Hopeful(self._new_family(rows, self._marginalizes), max(FLOOR, 0.5 / (5 + n_batches * rows.n_rows)))
 
     def _auto_tol(self, rows: Rows) -> float:
         return 1e-9 if rows.n_rows <= 10_000 else 1e-6
@@ -193,6 +164,9 @@ class PoissonMixture(MatrixMixture):
 
     def _new_family(self, rows: Rows, marginalizes: bool) -> PoissonFamily:
         return PoissonFamily(rows, marginalizes, FLOOR)
+
+    def _new_fit(self, problem: Problem) -> PoissonFit:
+        return PoissonFit(problem, self._new_family, self._around)
 
     def _around(self, centres: Floats, fit: DiscreteFit) -> Floats:
         return centres + np.clip(fit.columns.means, 1e-6, 0.5)

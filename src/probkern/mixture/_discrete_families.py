@@ -21,6 +21,7 @@ class RatioFamily:
     """Each parameter's best value is its weighted successes over its weighted trials.
 
     A fitted one stays above `floor`, so that a new row is never impossible. One that starts at 0 stays there.
+    The constructor checks the rows, so that the steps need not.
     """
 
     parameter: ClassVar[str]
@@ -35,15 +36,28 @@ class RatioFamily:
         """Each component's weight, and each parameter's successes and trials."""
         raise NotImplementedError
 
-    def bounded(self, new: Floats, old: Floats) -> Floats:
-        return np.maximum(new, np.minimum(old, self.floor))
+    def bounded(self, new: Floats, old: Floats, floor: float) -> Floats:
+        return np.where(old == 0, 0, np.maximum(new, floor))
 
     def refit(self, components: Floats, scorer: Scorer, collect: Collect, hold: Hold) -> tuple[Floats, Floats]:
         counts, successes, trials = self.totals(len(components), collect)
         if hold.memory is not None:
             successes, trials = successes + hold.memory[:, None] * components, trials + hold.memory[:, None]
         best = np.divide(successes, trials, out=components.copy(), where=trials > 0)
-        return counts, hold.keep(self.parameter, components, self.bounded(best, components))
+        return counts, hold.keep(self.parameter, components, self.bounded(best, components, self.floor))
+
+
+class Hopeful:
+    """A family for one batch of a stream, whose E step takes each chance to be at least `least`.
+
+    What the rows so far never showed is rare, not impossible. At the floor, EM would need many steps to revive it.
+    """
+
+    def __init__(self, family: RatioFamily, least: float) -> None:
+        self.family, self.rows, self.refit, self.least = family, family.rows, family.refit, least
+
+    def scorer(self, components: Floats, weights: Floats) -> Scorer:
+        return self.family.scorer(self.family.bounded(components, components, self.least), weights)
 
 
 def bernoulli_scorer(
@@ -60,7 +74,6 @@ class BernoulliFamily(RatioFamily):
 
     def __init__(self, rows: Rows, marginalizes: bool, floor: float) -> None:
         super().__init__(rows, marginalizes, floor)
-        # Checked once, the rows can be trusted in each step.
         bernoulli_scorer(np.full((1, rows.n_features), 0.5), np.ones(1), rows.itemsize, marginalizes).total(rows, True)
 
     def scorer(self, components: Floats, weights: Floats) -> Scorer:
@@ -74,8 +87,8 @@ class BernoulliFamily(RatioFamily):
         ones = sums[:, 1 : 1 + d]
         return sums[:, 0], ones, ones + sums[:, 1 + d :] if self.marginalizes else sums[:, :1]
 
-    def bounded(self, new: Floats, old: Floats) -> Floats:
-        return np.where(old == 1, 1, np.minimum(super().bounded(new, old), np.maximum(old, 1 - self.floor)))
+    def bounded(self, new: Floats, old: Floats, floor: float) -> Floats:
+        return np.where(old == 1, 1, np.minimum(super().bounded(new, old, floor), 1 - floor))
 
 
 def _poisson_terms(rates: Floats, constants: Floats, marginalizes: bool) -> tuple[Floats, Floats, Floats | None]:
@@ -133,6 +146,7 @@ class CategoricalFamily(RatioFamily):
     def __init__(self, rows: Rows, marginalizes: bool, floor: float, tables: Tables) -> None:
         super().__init__(rows, marginalizes, floor)
         self.tables = tables
+        self.scorer(np.ones((1, tables.sizes.sum())), np.ones(1)).total(rows, True)
 
     def scorer(self, components: Floats, weights: Floats) -> Scorer:
         return self.tables.scorer(components, weights, self.marginalizes)

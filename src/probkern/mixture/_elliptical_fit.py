@@ -76,7 +76,11 @@ class EllipticalFit(Fit[Elliptical]):
 
     def short_recipes(self, init: str) -> list[Recipe]:
         plain = "k-means++" if init == "kmeans" else init
-        return [Recipe(init if with_lloyd else plain, by_deviation, 20) for by_deviation, with_lloyd in SHORT_STARTS]
+        starts = SHORT_STARTS[: max(3, 96 // self.rows.n_features)]  # a step's cost grows as the square of the width
+        recipes: list[Recipe] = [
+            Recipe(init if with_lloyd else plain, by_deviation, 8) for by_deviation, with_lloyd in starts
+        ]
+        return [recipes[0]._replace(breathes=init == "kmeans" and self.n_components > 4), *recipes[1:]]
 
     def gaussian_start(self, recipe: Recipe, rng: np.random.Generator, matrices: str) -> Weighted[Gaussians]:
         weights, means, covariances = map(self.given.get, ("weights", "means", matrices))
@@ -95,8 +99,11 @@ class EllipticalFit(Fit[Elliptical]):
 
     def _around(self, space: Space, means: Floats) -> Weighted[Gaussians]:
         """Equal components as wide as the rows' distance from the nearest mean, so that rough means survive."""
-        weights, (kind, found, covariances, _, _) = self._partition(space, means, SHARP)
-        variances = (weights[:, None] * (diagonals(covariances) + (found - means) ** 2)).sum(axis=0)
+        weights, (_, found, covariances, _, _) = self._partition(space, means, SHARP)
+        return self.alike(means, (weights[:, None] * (diagonals(covariances) + (found - means) ** 2)).sum(axis=0))
+
+    def alike(self, means: Floats, variances: Floats) -> Weighted[Gaussians]:
+        kind = self.kind
         stack = np.array([variances if kind.diagonal else np.diag(variances)] * len(means))
         equal = np.full(len(means), 1 / len(means))
         return Weighted(equal, Gaussians.of(kind, means, kind.pool(stack, equal)))
@@ -141,7 +148,7 @@ class EllipticalFit(Fit[Elliptical]):
         return True
 
     def defects(self, model: Weighted[Elliptical]) -> Iterator[str]:
-        yield from super().defects(model)
+        yield from Fit.defects(self, model)
         if not self.ridge.relative:
             return
         if constant := [column_label(self.rows, int(j)) for j in np.flatnonzero(self.columns.variances == 0)]:
@@ -175,10 +182,18 @@ class StudentFit(EllipticalFit[Students]):
         return StudentFamily(self.gaussian_family(rows, self.has_gaps))
 
     def start(self, recipe: Recipe, rng: np.random.Generator) -> Weighted[Students]:
-        weights, gaussians = self.gaussian_start(recipe, rng, "shapes")
+        if recipe.init == "random_from_data" and "means" not in self.given:
+            # Outliers would inflate the moments of a partition, but neither plain rows nor local spreads.
+            space, shapes = self.space(False), self.given.get("shapes")
+            assert space.scales is not None
+            weights, gaussians = self.alike(self.centres(space, recipe, rng), space.scales**-2.0)
+            weights = self.given.get("weights", weights)
+            gaussians = gaussians if shapes is None else Gaussians.of(self.kind, gaussians.means, shapes)
+        else:
+            weights, gaussians = self.gaussian_start(recipe, rng, "shapes")
         return Weighted(weights, Students(gaussians, self.given["df"]))
 
     def short_recipes(self, init: str) -> list[Recipe]:
         """k-means++ spends centres on outliers, so half of the starts take plain rows."""
-        plain = [Recipe("random_from_data" if init == "kmeans" else init)] * 6
-        return super().short_recipes(init)[:6] + plain
+        plain = Recipe("random_from_data" if init == "kmeans" else init)
+        return [each for recipe in super().short_recipes(init)[:6] for each in (recipe, plain)]

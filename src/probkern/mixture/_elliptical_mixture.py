@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,6 +21,7 @@ from probkern.mixture._estimator import MixtureEstimator
 from probkern.mixture._gaussian_family import GaussianFamily, Gaussians
 from probkern.mixture._incomplete import Marginals
 from probkern.mixture._ridge import RELATIVE, SHARE_OF_VARIANCE, Ridge, diagonals
+from probkern.stats._elliptical import Elliptical as Frozen
 
 
 class EllipticalMixture(MixtureEstimator[Elliptical]):
@@ -96,6 +98,15 @@ class EllipticalMixture(MixtureEstimator[Elliptical]):
     def _build_scorer(self, itemsize: int) -> Scorer:
         weights, components = self._model()
         return components.scorer(weights, components.gaussians.itemsize_for(itemsize), self._marginalizes)
+
+    def _distributions(self, components: Elliptical) -> Sequence[Frozen]:
+        raise NotImplementedError
+
+    def _draw(self, components: Elliptical, counts: Array, rng: np.random.Generator) -> Floats:
+        draws = np.empty((counts.sum(), components.gaussians.means.shape[1]))
+        for each, block in zip(self._distributions(components), np.split(draws, counts.cumsum()[:-1]), strict=True):
+            each._fill_with_draws(block, rng)
+        return draws
 
     def impute(self, X: Table) -> Array:
         """A copy of X with each NaN replaced by its mean given the rest of the row, whatever `nan_policy` is."""

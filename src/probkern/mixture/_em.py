@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
+from probkern._core._dispatch import log_in_place
 from probkern._core._moments import Accumulator
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
@@ -52,7 +53,9 @@ class Weighted(NamedTuple, Generic[Components]):
 
 def log_of(probabilities: Floats) -> Floats:
     """Without a warning at zero."""
-    return np.log(probabilities, where=probabilities > 0, out=np.full(probabilities.shape, -np.inf))
+    logs = probabilities.copy()
+    log_in_place(logs.ravel())
+    return logs
 
 
 def with_labels(scorer: Scorer, labels: Array | None) -> Scorer:
@@ -86,7 +89,8 @@ def mixture_step(
 
 def _refuse_impossible(scorer: Scorer, rows: Rows) -> None:
     impossible = np.isneginf(scorer.log_totals(rows, False)) & (True if rows.weights is None else rows.weights > 0)
+    row = np.array2string(rows.take(impossible.argmax(0, keepdims=True))[0], threshold=12)
     raise ValueError(
-        f"Row {impossible.argmax()} of X has probability 0 under every component that it may belong to, and EM never "
-        "moves a probability from 0. Start from parameters that allow it."
+        f"The row {row} of X has probability 0 under every component that it may belong to, and EM never moves a "
+        "probability from 0. Start from parameters that allow it."
     )

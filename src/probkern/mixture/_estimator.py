@@ -193,6 +193,8 @@ class MixtureEstimator(Estimator, Generic[Components]):
         return list(itertools.takewhile(count_usable(rows).__ge__, counts))
 
     def _fit_count(self, rows: Rows, labels: Array | None, k: int, rng: np.random.Generator) -> Fitted[Components]:
+        if self._is_warm():
+            self._require_same_shape(rows, k)
         given, frozen = self._given(k, rows.n_features), frozen_masks(self.frozen, self._parameters, k)
         if self.weights_init is not None:
             given["weights"] = distributions(self.weights_init, "weights_init", (k,))
@@ -225,7 +227,6 @@ class MixtureEstimator(Estimator, Generic[Components]):
         self, fit: Fit[Components], stop: Stop, rng: np.random.Generator
     ) -> Iterator[Run[Weighted[Components]]]:
         if self._is_warm():
-            self._require_same_shape(fit.rows, fit.n_components)
             # Only an explicit tol looks back at the last fit, as in scikit-learn: the data may be new.
             earlier = [] if isinstance(self.tol, str) else vars(self).get("lower_bounds_", [])
             yield Run(self._model(), last_bound=earlier[-1] if earlier else -math.inf)

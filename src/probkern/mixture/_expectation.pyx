@@ -17,11 +17,11 @@ def expect(Scorer scorer not None, Accumulator accumulator not None, Rows rows n
             or (accumulator.n_components, accumulator.n_features) != (scorer.n_components, scorer.n_features)):
         raise ValueError("The scorer and the accumulator are for different tiles.")
     cdef Expectation job = Expectation.__new__(Expectation)
-    job.accumulator, job.extra_work = accumulator, accumulator.extra_work
+    job.accumulator, job.extra_work, job.may_regroup = accumulator, accumulator.extra_work, True
     totals = job.new_totals(1 + accumulator.n_statistics)
     job.prepare(scorer, rows, accumulator.row_nanoseconds, True, True)
     job.finish(True)
-    return job.totals[0] / rows.total_weight, totals[1:]
+    return job.totals[accumulator.n_statistics] / rows.total_weight, totals[: accumulator.n_statistics]
 
 
 @cython.final
@@ -31,8 +31,8 @@ cdef class Expectation(ScoringJob):
     cdef void process(self, Tile* tile, double* sums) noexcept nogil:
         # Responsibilities too small to change a sum become zero, and the accumulator skips them.
         self.find_posterior(tile, self.negligible(), tile.weights)
-        sums[0] += self.kernels.weighted_sum(tile.values, tile.weights, tile.n_rows)
-        self.accumulator.add(tile, tile.scores, sums + 1)
+        sums[self.n_totals - 1] += self.kernels.weighted_sum(tile.values, tile.weights, tile.n_rows)
+        self.accumulator.add(tile, tile.scores, sums)
 
 
 @cython.final

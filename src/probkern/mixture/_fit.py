@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, reduce
 from typing import Any, ClassVar, Generic, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from probkern._core.climbing import Run, Stop
 from probkern._core.intake import column_label, first_fault
 from probkern._core.summary import Columns, mean_and_covariance, sample_rows
 from probkern._core.types import Array, Floats
+from probkern.cluster._breathing import searched_start
 from probkern.cluster._lloyd import lloyd
 from probkern.cluster._seeding import Space, importance_sample, kmeans_plus_plus, random_rows
 from probkern.mixture._em import Components, Family, Hold, Weighted, mixture_step, with_labels
@@ -36,6 +38,7 @@ class Recipe(NamedTuple):
     init: str
     by_deviation: bool = False  # or else distances are in local spreads
     max_lloyd: int = 300
+    breathes: bool = False
 
 
 class Fit(Generic[Components]):
@@ -95,8 +98,8 @@ class Fit(Generic[Components]):
         """For each label in use, a row near the middle of those that have it."""
         anchors = {}
         for k in range(self.n_components if self.labels is not None else 0):
-            if len(sample := sample_rows(self.filled, self.labels == k)):
-                offsets = (sample - np.median(sample, axis=0)) * self.space(True).scales
+            if len(sample := sample_rows(self.filled, np.asarray(self.labels == k))):
+                offsets = (sample - np.median(sample, axis=0)) * np.asarray(self.space(True).scales)
                 anchors[k] = sample[(offsets**2).sum(axis=1).argmin()]
         return anchors
 
@@ -118,6 +121,8 @@ class Fit(Generic[Components]):
             return centres[np.argsort([*self.anchors, *(i for i in range(k) if i not in self.anchors)])]
         if k == 1:
             return self.columns.means[None]
+        if recipe.breathes:
+            return searched_start(space, self.columns, k, rng)
         centres = (kmeans_plus_plus if recipe.init in ("kmeans", "k-means++") else random_rows)(space, k, rng)
         return lloyd(space, centres, recipe.max_lloyd, 1e-4).centres if recipe.init == "kmeans" else centres
 
@@ -128,39 +133,53 @@ class Fit(Generic[Components]):
         scorer = with_labels(self.family.scorer(model.components, model.weights), self.labels)
         return scorer.total(self.rows, True) / self.rows.total_weight
 
-    def best_of(
-        self, runs: Iterator[Run[Weighted[Components]]], shun_collapse: bool = False
-    ) -> Run[Weighted[Components]]:
-        """The likeliest run. A collapse brings a spurious likelihood, so it can be made to lose."""
-
-        def merit(model: Weighted[Components]) -> tuple[float, float]:
-            return -self.collapses(model).sum() if shun_collapse else 0, self.log_likelihood(model)
-
+    def best_of(self, runs: Iterator[Run[Weighted[Components]]]) -> Run[Weighted[Components]]:
         best = next(runs)
-        lead: tuple[float, float] | None = None
+        lead: float | None = None
         for run in runs:
-            lead = lead or merit(best.model)
-            sound, likelihood = merit(run.model)
-            if (sound, likelihood - CLEAR_LEAD) > lead:
-                best, lead = run, (sound, likelihood)
+            lead = self.log_likelihood(best.model) if lead is None else lead
+            if (likelihood := self.log_likelihood(run.model)) > lead + CLEAR_LEAD:
+                best, lead = run, likelihood
         return best
 
     def best_short_start(self, init: str, stop: Stop, rng: np.random.Generator) -> Run[Weighted[Components]]:
-        """Try several starts briefly, on a sample if the rows are many, and return the best to go on with."""
-        size = max(4096, 16 * self.n_components * self.rows.n_features)
+        """Race several starts, on a sample if the rows are many, and return the winner to go on with."""
+        size = max(4096, 8 * self.n_components * self.rows.n_features)
         trial = self
         if self.rows.n_rows > 2 * size:
             trial = self.on(*importance_sample(self.space(True), self.columns.means, size, rng))
-        short = Stop(max(stop.tol, self.short_run.tol), min(stop.max_iter, self.short_run.max_iter), True)
+        final = Stop(max(stop.tol, self.short_run.tol), min(stop.max_iter, self.short_run.max_iter), True)
+        heat, recipes = final._replace(max_iter=-(-final.max_iter // 4)), self.short_recipes(init)
 
-        def runs() -> Iterator[Run[Weighted[Components]]]:
-            for recipe in self.short_recipes(init):
-                run = Run(trial.start(recipe, rng))
-                run.climb(trial.step, short)
-                yield run
-
-        best = trial.best_of(runs(), shun_collapse=True)
+        entrants: list[Entrant[Components]] = []
+        for recipe in recipes:
+            entrants.append(trial._advanced(Run(trial.start(recipe, rng)), heat))
+            leader = _leader(entrants)
+            if sum(each.run.converged and not leader.beats(each) for each in entrants) > len(recipes) // 4:
+                break  # so many have settled on the best that more would only find it again
+        finalists = []
+        for _ in range(min(len(entrants), max(1, len(recipes) // 3))):
+            entrants.remove(leader := _leader(entrants))
+            finalists.append(trial._advanced(leader.run, final))
+        best = _leader(finalists).run
         return best if trial is self else Run(best.model)
+
+    def _advanced(self, run: Run[Weighted[Components]], stop: Stop) -> Entrant[Components]:
+        run.climb(self.step, stop)
+        return Entrant(run, self.collapses(run.model).sum())
+
+
+@dataclass(eq=False)
+class Entrant(Generic[Components]):
+    run: Run[Weighted[Components]]
+    n_collapses: float  # a collapse brings a spurious likelihood, so it loses
+
+    def beats(self, other: Entrant[Components]) -> bool:
+        return (-self.n_collapses, self.run.last_bound - CLEAR_LEAD) > (-other.n_collapses, other.run.last_bound)
+
+
+def _leader(entrants: list[Entrant[Components]]) -> Entrant[Components]:
+    return reduce(lambda best, each: each if each.beats(best) else best, entrants)
 
 
 def _typical_cells(rows: Rows) -> Floats:

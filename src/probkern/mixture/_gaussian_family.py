@@ -42,7 +42,8 @@ class Gaussians(NamedTuple):
         return self
 
     def log_peaks(self, weights: Floats) -> Floats:
-        return log_of(weights) - 0.5 * (self.log_dets + self.means.shape[1] * LOG_2PI)
+        peaks: Floats = log_of(weights) - 0.5 * (self.log_dets + self.means.shape[1] * LOG_2PI)
+        return peaks
 
     def roots(self) -> Floats:
         """The inverses of the whiteners."""

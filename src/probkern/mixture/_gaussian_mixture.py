@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core._rows import Rows
-from probkern._core.intake import frozen_floats, real_array
-from probkern._core.types import Array, Floats, Seed
+from probkern._core.intake import frozen_floats, is_frame, real_array
+from probkern._core.types import Array, Floats, Seed, Table
 from probkern.mixture._elliptical_fit import GaussianFit
 from probkern.mixture._elliptical_mixture import EllipticalMixture
 from probkern.mixture._estimator import Count, Frozen
 from probkern.mixture._fit import Problem
+from probkern.mixture._frozen_mixture import Mixture
 from probkern.mixture._gaussian_family import GaussianFamily, Gaussians
+from probkern.stats._elliptical import checked_coordinates
 from probkern.stats._multivariate_normal import MultivariateNormal
 
 
@@ -103,6 +105,49 @@ class GaussianMixture(EllipticalMixture[Gaussians]):
     def precisions_cholesky_(self, value: ArrayLike) -> None:
         self.precisions_ = self._kind(self.covariance_type).square(frozen_floats(value, "precisions_cholesky_"))
 
+    # ---- Parts of a row ----
+
+    def marginal(self, dimensions: ArrayLike) -> GaussianMixture:
+        """The mixture of these columns alone, which are given by number or, after a fit on named columns, by name."""
+        kept, (weights, components) = self._columns(dimensions), self._model()
+        kind, means, covariances, _, _ = components
+        part = covariances[:, kept] if kind.diagonal else covariances[:, kept[:, None], kept]
+        model = GaussianMixture.from_parameters(
+            weights, means[:, kept], kind.public(part), self._matrices_type, nan_policy=self.nan_policy
+        )
+        if "feature_names_in_" in vars(self):
+            model.feature_names_in_ = self.feature_names_in_[kept]
+        return model
+
+    def condition(self, dimensions: ArrayLike, values: Table) -> Mixture:
+        """The distribution of the other columns, given that these have these values: mixture regression.
+
+        `values` is a row, or a table (n_rows, len(dimensions)), which gives a batch with a mixture per row.
+        """
+        given = self._columns(dimensions)
+        marginal = self.marginal(given)
+        if marginal._marginalizes:  # each pattern of gaps would have covariances of its own
+            marginal.nan_policy = "raise"
+        if not is_frame(values):
+            vars(marginal).pop("feature_names_in_", None)
+            values = real_array(values, "values")
+            values = values[:, None] if values.ndim == 1 and len(given) == 1 < len(values) else np.atleast_1d(values)
+        is_one_row = np.ndim(values) == 1
+        rows = marginal._scoring_rows(values[None] if is_one_row else values)[1]
+        weights = marginal._scorer(8).responsibilities(rows, marginal._refuses_nonfinite())
+        parts = [each.condition(given, values) for each in self._distributions(self._model().components)]
+        return Mixture(parts, weights[0] if is_one_row else weights)
+
+    def _columns(self, dimensions: ArrayLike) -> Array:
+        names = list(vars(self).get("feature_names_in_", ()))
+        if isinstance(wanted := np.atleast_1d(dimensions).tolist(), list) and all(isinstance(n, str) for n in wanted):
+            if unknown := [name for name in wanted if name not in names]:
+                raise ValueError(f"dimensions has {unknown[0]!r}, but the model's named columns are {names}.")
+            dimensions = [names.index(name) for name in wanted]
+        return checked_coordinates(dimensions, self._scorer(8).n_features)
+
+    # ---- The family ----
+
     def _components(self, suffix: str) -> tuple[int, Gaussians]:
         gaussians = self._gaussians(suffix)
         return len(gaussians.means), gaussians
@@ -121,9 +166,6 @@ class GaussianMixture(EllipticalMixture[Gaussians]):
     def _family_for_batch(self, rows: Rows, components: Gaussians) -> GaussianFamily:
         return self._gaussian_family(rows, components)
 
-    def _draw(self, components: Gaussians, counts: Array, rng: np.random.Generator) -> Floats:
+    def _distributions(self, components: Gaussians) -> list[MultivariateNormal]:
         _, means, covariances, _, _ = components
-        draws = np.empty((counts.sum(), means.shape[1]))
-        for k, block in enumerate(np.split(draws, counts.cumsum()[:-1])):
-            MultivariateNormal(means[k], covariances[k % len(covariances)], True)._fill_with_draws(block, rng)
-        return draws
+        return [MultivariateNormal(mean, covariances[k % len(covariances)], True) for k, mean in enumerate(means)]

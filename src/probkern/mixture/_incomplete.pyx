@@ -29,6 +29,7 @@ cdef class Marginals(Scorer):
         self.whole, self.kernels, self.arrays = whole, whole.kernels, []
         self.n_components, self.n_features = k, d = whole.n_components, whole.n_features
         self.row_nanoseconds, self.marginalizes = 5 * whole.row_nanoseconds, True
+        self.sorts_by_gaps = not diagonal and k * d > 8
         self.extra_work = self.kernels.incomplete_work_size(d, diagonal) * self.kernels.itemsize
         whiteners = np.broadcast_to(whiteners, (k, d) if diagonal else (k, d, d))
         lengths = whiteners if diagonal else np.hypot.reduce(whiteners, axis=1)

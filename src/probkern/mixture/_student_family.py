@@ -51,7 +51,7 @@ class StudentFamily:
 
         def collect_moments(moments: Accumulator) -> Floats:
             statistics = collect(StudentSums(students, cast(Moments, moments)))
-            sums.flat = statistics[: sums.size]
+            sums[:] = statistics[: sums.size].reshape(-1, 2)
             return statistics[sums.size :]
 
         masses, means, shapes = self.gaussian.held(

@@ -104,20 +104,13 @@ class StudentMixture(EllipticalMixture[Students]):
         patterns, which = np.unique(~np.isnan(points), axis=0, return_inverse=True)
         for i, seen in enumerate(map(np.flatnonzero, patterns)):
             here = which.ravel() == i
-            terms = [each.marginal(seen).logpdf(points[here][:, seen]) for each in _distributions(components)]
+            terms = [each.marginal(seen).logpdf(points[here][:, seen]) for each in self._distributions(components)]
             logs[far[here]] = np.logaddexp.reduce(np.column_stack(terms) + log_of(weights), axis=1)
         return logs
 
-    def _draw(self, components: Students, counts: Array, rng: np.random.Generator) -> Floats:
-        draws = np.empty((counts.sum(), components.gaussians.means.shape[1]))
-        for each, block in zip(_distributions(components), np.split(draws, counts.cumsum()[:-1]), strict=True):
-            each._fill_with_draws(block, rng)
-        return draws
-
-
-def _distributions(students: Students) -> list[MultivariateT]:
-    (_, means, shapes, _, _), df = students
-    return [MultivariateT(means[k], shapes[k % len(shapes)], df[k], True) for k in range(len(df))]
+    def _distributions(self, components: Students) -> list[MultivariateT]:
+        (_, means, shapes, _, _), df = components
+        return [MultivariateT(means[k], shapes[k % len(shapes)], df[k], True) for k in range(len(df))]
 
 
 def _each_df(value: ArrayLike, name: str, k: int) -> Floats:

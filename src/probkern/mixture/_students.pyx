@@ -23,6 +23,7 @@ cdef class StudentScorer(Scorer):
         self.gaussians, self.kernels, self.arrays = gaussians, gaussians.kernels, []
         self.n_components, self.n_features = k, d = gaussians.n_components, gaussians.n_features
         self.marginalizes, self.extra_work = isinstance(gaussians, Marginals), gaussians.extra_work
+        self.sorts_by_gaps = gaussians.sorts_by_gaps
         self.row_nanoseconds = gaussians.row_nanoseconds + 0.3 * k
         self.students = ck_students(d, k, self.keep(dfs.reshape(k)), self.keep(gaussian_peaks.reshape(k)),
                                     self.keep(peak_gains.reshape(k, d + 1)), self.keep(digamma_gaps.reshape(k, d + 1)))

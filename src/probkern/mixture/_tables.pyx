@@ -42,6 +42,7 @@ cdef class TableScorer(Scorer):
 
     cdef Layout layout
     cdef const double[:, ::1] table
+    cdef const double[:, :, ::1] small_tables  # a copy by component and column, if each fits the registers
     cdef object check
 
     def __cinit__(self, Layout layout not None, constants, logs, bint marginalizes, bint skips_unknown, check):
@@ -52,12 +53,22 @@ cdef class TableScorer(Scorer):
         table = np.full((layout.n_rows, round_up(len(logs), MOST_LANES)), 0.0 if skips_unknown else np.nan)
         table[<int>MISSING_ROW] = 0 if marginalizes else np.nan
         table[<int>COMMON_ROW, : len(logs)], table[layout.positions, : len(logs)] = constants, logs.T
-        self.table = table
+        self.table, self.small_tables = table, None
+        sizes, starts = np.asarray(layout.columns).T[1:].astype(np.intp)
+        if sizes.max() + 2 <= self.kernels.register_table:
+            places = np.minimum(starts[:, None] - 2 + np.arange(self.kernels.register_table), layout.n_rows - 1)
+            places[:, :2] = <int>MISSING_ROW, <int>UNKNOWN_ROW
+            self.small_tables = np.ascontiguousarray(table.T[: len(logs), places])
 
     cdef void score(self, Tile* tile) noexcept nogil:
         cdef Py_ssize_t k = self.n_components
         cdef int32_t* cells = <int32_t*>tile.work
-        self.kernels.locate_cells(tile.x, tile.n_rows, self.n_features, &self.layout.columns[0, 0], cells, tile.ahead)
+        cdef const double* columns = &self.layout.columns[0, 0]
+        if self.small_tables is not None:
+            self.kernels.sum_small_tables(tile.x, tile.n_rows, self.n_features, columns, &self.small_tables[0, 0, 0],
+                                          &self.table[<int>COMMON_ROW, 0], k, tile.work, tile.scores, tile.ahead)
+            return
+        self.kernels.locate_cells(tile.x, tile.n_rows, self.n_features, columns, cells, tile.ahead)
         self.kernels.sum_cells(cells, tile.n_rows, self.n_features, &self.table[0, 0], self.table.shape[1], k,
                                tile.memo)
         self.kernels.load_rows(ck_block(tile.memo, k), tile.n_rows, k, tile.scores)

@@ -8,14 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core._rows import Rows
-from probkern._core.errors import warn
+from probkern._core.errors import DataConversionWarning, warn
 from probkern._core.intake import finite_rows, real_array, require_finite
 from probkern._core.summary import LEAST_VARIANCE, mean_and_covariance
 from probkern._core.types import Array, Floats
-
-
-class DataConversionWarning(UserWarning):
-    """An argument was reshaped. scikit-learn's class of this name catches and filters it too."""
 
 
 class Observations(NamedTuple):

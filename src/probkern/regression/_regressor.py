@@ -167,13 +167,3 @@ class SummaryRegressor(Regressor):
     def _require_summary(self) -> None:
         if "_summary" not in vars(self):
             raise compatible(NotFittedError)(f"This {type(self).__name__} has seen no data yet. Call fit first.")
-
-    def get_metadata_routing(self) -> Any:
-        request = super().get_metadata_routing()
-        if "sample_weight" not in request.partial_fit.requests:
-            request.partial_fit.add_request(param="sample_weight", alias=None)
-        return request
-
-    def set_partial_fit_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Say whether a meta-estimator should pass `sample_weight` to `partial_fit`."""
-        return self._request("partial_fit", sample_weight)

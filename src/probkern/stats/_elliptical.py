@@ -173,16 +173,8 @@ class Elliptical(Seeded):
         with serial_blas(len(draws) * self.dim // 1000 + self.dim):
             draw_in_blocks(fill, len(draws), rng, min(math.prod(draws.shape[1:]), 512))
 
-    def _coordinates(self, dimensions: ArrayLike) -> Array:
-        kept = np.atleast_1d(dimensions)
-        if kept.ndim != 1 or kept.size == 0 or kept.dtype.kind not in "iu":
-            raise ValueError(f"dimensions must be an integer or a list of them, not {dimensions!r}.")
-        if kept.min() < -self.dim or kept.max() >= self.dim or len(np.unique(kept % self.dim)) < len(kept):
-            raise ValueError(f"dimensions must name different coordinates of the {self.dim}, not {kept.tolist()}.")
-        return np.asarray(kept % self.dim)
-
     def _marginal_parameters(self, dimensions: ArrayLike) -> tuple[Adopted, Any]:
-        kept = self._coordinates(dimensions)
+        kept = checked_coordinates(dimensions, self.dim)
         centre, matrix = Adopted(self._centre.take(kept, axis=-1)), self._cov.covariance[..., kept[:, None], kept]
         if isinstance(self._cov, FromRoots) and self._is_regular:  # the matrix may have rounded to a singular one
             return centre, from_root(self._cov._root[kept], True, matrix)
@@ -191,6 +183,15 @@ class Elliptical(Seeded):
     def _require_one(self, method: str) -> None:
         if self._stack:
             raise ValueError(f"{method} needs one distribution, not a stack of shape {self._stack}.")
+
+
+def checked_coordinates(dimensions: ArrayLike, dim: int) -> Array:
+    kept = np.atleast_1d(dimensions)
+    if kept.ndim != 1 or kept.size == 0 or kept.dtype.kind not in "iu":
+        raise ValueError(f"dimensions must be an integer or a list of them, not {dimensions!r}.")
+    if kept.min() < -dim or kept.max() >= dim or len(np.unique(kept % dim)) < len(kept):
+        raise ValueError(f"dimensions must name different coordinates of the {dim}, not {kept.tolist()}.")
+    return np.asarray(kept % dim)
 
 
 def _checked_location(location: ArrayLike | None, name: str) -> Floats:

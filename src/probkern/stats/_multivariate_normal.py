@@ -13,7 +13,7 @@ from probkern._core.intake import as_rows, deliver, real_array, require_finite, 
 from probkern._core.summary import mean_and_covariance
 from probkern._core.types import Floats, Seed
 from probkern.stats._covariance import Covariance, as_covariance
-from probkern.stats._elliptical import Adopted, Elliptical, Size, read_only
+from probkern.stats._elliptical import Adopted, Elliptical, Size, checked_coordinates, read_only
 from probkern.stats._observations import Observations
 from probkern.stats._printing import call_text
 from probkern.stats._roots import from_root, regress, regress_singular, row_lengths, square_root
@@ -81,7 +81,7 @@ class MultivariateNormal(Elliptical):
         Rows of `values` (..., len(dimensions)) give a stack of means under one covariance. A row that is
         not finite, or that a singular covariance rules out, gives a mean of NaN.
         """
-        given = self._coordinates(dimensions)
+        given = checked_coordinates(dimensions, self.dim)
         if len(given) == self.dim:
             raise ValueError(f"dimensions names all {self.dim} coordinates. Leave at least one to predict.")
         seen, rest = Observations(values, "values", len(given)), np.delete(np.arange(self.dim), given)
