@@ -80,6 +80,24 @@ typedef struct {
     const void *digamma_gaps; /* log(a) - digamma(a), at a = (df + n) / 2 */
 } ck_students;
 
+#define CK_LOG_LEAST_RATIO -250.0 /* about 2^-360 */
+#define CK_LEAST_SHARE 1e-100     /* a posterior probability below this is 0 */
+
+/* Aligned matrices (width, width), where the width is a multiple of 8. Past the states, nothing is possible. */
+typedef struct {
+    ptrdiff_t n_states, width;
+    const double *transitions, *transposed; /* those that are not 0 are at least exp(CK_LOG_LEAST_RATIO) */
+    const double *logs;
+    const int32_t *spans; /* for each 8 states, the first of their sources and one past the last */
+} ck_chain;
+
+/* Two aligned vectors of a chain's width, or their logs, in units of exp(log_scale). */
+typedef struct {
+    double *predicted; /* for the next step */
+    double *filtered;  /* of the last */
+    double log_scale;
+} ck_belief;
+
 typedef struct {
     ptrdiff_t itemsize, panel_rows;
     ptrdiff_t register_table; /* the most entries that lanes can index without leaving the registers */
@@ -179,6 +197,21 @@ typedef struct {
     void (*sum_small_tables)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *columns,
                              const void *tables, const void *constants, ptrdiff_t n_components, void *work,
                              void *scores, ptrdiff_t ahead);
+
+    /* recursions.h: in the float64 table only */
+    ptrdiff_t (*recursion_work_size)(ptrdiff_t width);
+    void (*shift_scores)(double *scores, ptrdiff_t n_rows, ptrdiff_t n_states, double *peaks);
+    void (*find_ratios)(const double *logs, ptrdiff_t n, double *ratios);
+    ptrdiff_t (*forward_scaled)(const ck_chain *chain, const double *ratios, ptrdiff_t n_steps, ck_belief *belief,
+                                double *rows, double *work);
+    ptrdiff_t (*forward_in_logs)(const ck_chain *chain, const double *logs, ptrdiff_t n_steps, ck_belief *belief,
+                                 double *rows, double *work);
+    void (*smooth_scaled)(const ck_chain *chain, double *rows, ptrdiff_t n_steps, double *gamma, double *pairs,
+                          double *work);
+    void (*smooth_in_logs)(const ck_chain *chain, double *rows, ptrdiff_t n_steps, double *gamma, double *counts,
+                           double *work);
+    void (*viterbi)(const ck_chain *chain, const double *logs, ptrdiff_t n_steps, ck_belief *belief,
+                    uint16_t *pointers);
 
     /* contraction.h */
     void (*contract)(const ck_contraction *contraction, ck_semiring semiring);

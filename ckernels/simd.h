@@ -295,6 +295,18 @@ INLINE void store_int32(int32_t *p, vec x)
 #endif
 }
 
+INLINE void store_uint16(uint16_t *p, vec x)
+{
+#if ONE_LANE
+    *p = (uint16_t)x;
+#else
+    typedef int32_t integers __attribute__((vector_size(4 * LANES)));
+    typedef uint16_t shorts __attribute__((vector_size(2 * LANES)));
+    shorts converted = __builtin_convertvector(__builtin_convertvector(x, integers), shorts);
+    memcpy(p, &converted, sizeof converted);
+#endif
+}
+
 #if REAL_BITS == 64
 /* The value of 64-bit integers that were loaded as if they were floats. */
 INLINE vec from_integer_bits(vec x)
@@ -446,6 +458,18 @@ INLINE real first_lane(vec x)
     real lane;
     memcpy(&lane, &x, sizeof lane);
     return lane;
+}
+
+/* Lane i, a constant, in all lanes. */
+INLINE vec lane_of(vec x, int i)
+{
+#if ONE_LANE
+    return x;
+#elif defined(__clang__)
+    return splat(x[i]);
+#else
+    return __builtin_shuffle(x, (bits){0} + (word)i);
+#endif
 }
 
 INLINE real sum_lanes(vec x)

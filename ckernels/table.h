@@ -12,6 +12,9 @@
 #include "posterior.h"
 #include "student.h"
 #include "tile.h"
+#if REAL_BITS == 64
+#include "recursions.h"
+#endif
 
 const ck_kernels KERNEL_TABLE = {
     .itemsize = sizeof(real),
@@ -58,5 +61,15 @@ const ck_kernels KERNEL_TABLE = {
     .split_observed = split_observed,
     .locate_cells = locate_cells,
     .sum_small_tables = sum_small_tables,
+#if REAL_BITS == 64
+    .recursion_work_size = recursion_work_size,
+    .shift_scores = shift_scores,
+    .find_ratios = find_ratios,
+    .forward_scaled = forward_scaled,
+    .forward_in_logs = forward_in_logs,
+    .smooth_scaled = smooth_scaled,
+    .smooth_in_logs = smooth_in_logs,
+    .viterbi = viterbi,
+#endif
     .contract = contract,
 };

@@ -4,6 +4,9 @@ from probkern._core._jobs cimport Job
 from probkern._core._rows cimport Rows
 from probkern._core.ckernels cimport ck_kernels
 
+cdef enum:
+    LONGEST_COLUMN = 4096  # of a tile, in bytes
+
 
 cdef struct Tile:
     Py_ssize_t start, n_rows, ahead

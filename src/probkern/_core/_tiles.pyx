@@ -8,7 +8,7 @@ from probkern._core.ckernels cimport CK_ALIGNMENT, ck_kernels, round_up
 # In bytes. A tile and its scores should stay in the first-level cache. A scatter ends each tile
 # by summing the lanes of every product, so it needs long columns, and settles for the second.
 cdef Py_ssize_t SMALL_TILE = 12 << 10, LARGE_TILE = 256 << 10
-cdef Py_ssize_t LONGEST_COLUMN = 4 << 10, SCATTER_COLUMN = 2 << 10
+cdef Py_ssize_t SCATTER_COLUMN = 2 << 10
 
 
 cdef class TileJob(Job):
@@ -18,7 +18,7 @@ cdef class TileJob(Job):
                   bint weighted, bint scatters) except -1:
         """Size the tiles and chunks. Call it after `new_totals`, and before `run`."""
         cdef Py_ssize_t d = rows.n_features, size = kernels.itemsize, panel = kernels.panel_rows
-        cdef Py_ssize_t column = min(LONGEST_COLUMN, SMALL_TILE // (d + n_components))
+        cdef Py_ssize_t column = min(<Py_ssize_t>LONGEST_COLUMN, SMALL_TILE // (d + n_components))
         if scatters:
             column = max(column, min(SCATTER_COLUMN, LARGE_TILE // (d + n_components // 2)))
         self.rows, self.kernels, self.weighted = rows, kernels, weighted

@@ -1,5 +1,5 @@
 # Mirrors ckernels/ckernels.h, which documents it.
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t
 
 cdef extern from "ckernels.h" nogil:
     enum:
@@ -58,6 +58,20 @@ cdef extern from "ckernels.h" nogil:
         const void* gaussian_peaks
         const void* peak_gains
         const void* digamma_gaps
+
+    const double CK_LOG_LEAST_RATIO, CK_LEAST_SHARE
+
+    ctypedef struct ck_chain:
+        Py_ssize_t n_states, width
+        const double* transitions
+        const double* transposed
+        const double* logs
+        const int32_t* spans
+
+    ctypedef struct ck_belief:
+        double* predicted
+        double* filtered
+        double log_scale
 
     ctypedef struct ck_kernels:
         Py_ssize_t itemsize, panel_rows, register_table
@@ -147,6 +161,20 @@ cdef extern from "ckernels.h" nogil:
         void sum_small_tables(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* columns,
                               const void* tables, const void* constants, Py_ssize_t n_components, void* work,
                               void* scores, Py_ssize_t ahead) nogil
+
+        Py_ssize_t recursion_work_size(Py_ssize_t width) nogil
+        void shift_scores(double* scores, Py_ssize_t n_rows, Py_ssize_t n_states, double* peaks) nogil
+        void find_ratios(const double* logs, Py_ssize_t n, double* ratios) nogil
+        Py_ssize_t forward_scaled(const ck_chain* chain, const double* ratios, Py_ssize_t n_steps, ck_belief* belief,
+                                  double* rows, double* work) nogil
+        Py_ssize_t forward_in_logs(const ck_chain* chain, const double* logs, Py_ssize_t n_steps, ck_belief* belief,
+                                   double* rows, double* work) nogil
+        void smooth_scaled(const ck_chain* chain, double* rows, Py_ssize_t n_steps, double* gamma, double* pairs,
+                           double* work) nogil
+        void smooth_in_logs(const ck_chain* chain, double* rows, Py_ssize_t n_steps, double* gamma, double* counts,
+                            double* work) nogil
+        void viterbi(const ck_chain* chain, const double* logs, Py_ssize_t n_steps, ck_belief* belief,
+                     uint16_t* pointers) nogil
 
         void contract(const ck_contraction* contraction, ck_semiring semiring) nogil
 

@@ -107,6 +107,10 @@ class Estimator(Configurable):
     def _scoring_rows(self, X: Table) -> tuple[Scorer, Rows]:
         rows = self._as_rows(X)
         scorer = self._scorer(rows.itemsize)
+        self._check_columns(rows, scorer)
+        return scorer, rows
+
+    def _check_columns(self, rows: Rows, scorer: Scorer) -> None:
         if "feature_names_in_" in vars(self):
             self._check_names(rows.names)
         if rows.n_features != scorer.n_features:
@@ -114,7 +118,6 @@ class Estimator(Configurable):
                 f"X has {rows.n_features} features, but {type(self).__name__} is expecting "
                 f"{scorer.n_features} features as input."
             )
-        return scorer, rows
 
     def _check_names(self, names: tuple[str, ...] | None) -> None:
         fitted = tuple(self.feature_names_in_)

@@ -143,6 +143,11 @@ def finite_rows(rows: Rows) -> NDArray[np.bool_]:
     return finite
 
 
+def largest_cell(rows: Rows) -> float:
+    """Of those that are finite."""
+    return max((block.max(where=np.isfinite(block), initial=-np.inf) for _, block in _scan(rows)), default=-np.inf)
+
+
 def first_fault(
     rows: Rows, is_faulty: Callable[[Floats], Array], weighted_only: bool = False
 ) -> tuple[str, float] | None:

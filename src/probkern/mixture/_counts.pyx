@@ -103,6 +103,20 @@ cdef class Counts(LogLinear):
 
 
 @cython.final
+cdef class Multinomials(Counts):
+    """With the term log(n!) too, where n is the row's total."""
+
+    cdef void find_shared(self, Tile* tile, void* column) noexcept nogil:
+        cdef Py_ssize_t r, n_rows = round_up(tile.n_rows, self.kernels.panel_rows)
+        cdef double* totals = <double*>tile.work
+        Counts.find_shared(self, tile, column)
+        self.total.apply(tile.x, n_rows, totals, 0)
+        self.find_log_inverse_factorials(totals, n_rows, totals + n_rows)
+        for r in range(n_rows):
+            (<double*>column)[r] -= totals[n_rows + r]
+
+
+@cython.final
 cdef class LargePoissons(Counts):
     """Where x log(rate) - rate - log(x!) would cancel, each cell goes through the distribution's own formula."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,12 +14,14 @@ from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.summary import mean_and_covariance
 from probkern._core.threads import serial_blas
-from probkern._core.types import Floats
+from probkern._core.types import Array, Floats
 from probkern.mixture._covariance_types import CovarianceType
 from probkern.mixture._em import Collect, Hold, log_of
 from probkern.mixture._incomplete import ExpectedMoments, Marginals
 from probkern.mixture._ridge import Ridge
 from probkern.stats._covariance import invert_triangle
+from probkern.stats._elliptical import Elliptical
+from probkern.stats._multivariate_normal import MultivariateNormal
 from probkern.stats._gaussians import fits_float32, gaussian_scorer
 
 LOG_2PI = math.log(2 * math.pi)
@@ -53,10 +56,24 @@ class Gaussians(NamedTuple):
         """`itemsize`, unless float32 could not hold these parameters."""
         return 4 if itemsize == 4 and fits_float32(self.means, self.whiteners) else 8
 
+    def draw(self, counts: Array, rng: np.random.Generator) -> Floats:
+        return draw_in_turn(self.distributions(), counts, rng)
+
+    def distributions(self) -> list[MultivariateNormal]:
+        covariances = self.covariances
+        return [MultivariateNormal(mean, covariances[k % len(covariances)], True) for k, mean in enumerate(self.means)]
+
     def scorer(self, weights: Floats, itemsize: int, marginalizes: bool = False) -> Scorer:
         parameters = self.means, self.whiteners, self.log_peaks(weights), self.kind.diagonal
         whole = gaussian_scorer(*parameters, itemsize)
         return Marginals(whole, *parameters) if marginalizes else whole
+
+
+def draw_in_turn(distributions: Sequence[Elliptical], counts: Array, rng: np.random.Generator) -> Floats:
+    draws = np.empty((counts.sum(), distributions[0].dim))
+    for each, block in zip(distributions, np.split(draws, counts.cumsum()[:-1]), strict=True):
+        each._fill_with_draws(block, rng)
+    return draws
 
 
 class Scatter(NamedTuple):

@@ -1,0 +1,16 @@
+from probkern._core._moments import Accumulator
+from probkern._core._rows import Rows
+from probkern._core._scoring import Scorer
+from probkern._core.types import Floats
+
+def accumulate(accumulator: Accumulator, rows: Rows, shares: Floats) -> Floats: ...
+
+class Grouped(Scorer):
+    members: Scorer
+    def __init__(self, members: Scorer, size: int) -> None: ...
+
+class GroupedSums(Accumulator):
+    def __init__(self, groups: Grouped, members: Accumulator) -> None: ...
+
+class Given(Scorer):
+    def __init__(self, n_components: int, marginalizes: bool) -> None: ...

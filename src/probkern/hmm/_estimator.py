@@ -1,0 +1,358 @@
+"""What every hidden Markov model does, whatever its states emit."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any, ClassVar, Generic, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from probkern._core._rows import Rows
+from probkern._core._scoring import Scorer
+from probkern._core.arguments import AUTO, BOOLEAN, Domain, integer_from, one_of
+from probkern._core.climbing import Run, Stop, best_run
+from probkern._core.errors import NotFittedError, compatible, warn
+from probkern._core.estimator import Estimator, in_precision_of, require_rows
+from probkern._core.intake import real_array, require_finite
+from probkern._core.randomness import generator
+from probkern._core.types import Array, Floats, Seed, Table
+from probkern.hmm._baum_welch import BaumWelch, ChainSettings, Emissions, Hidden
+from probkern.hmm._chain import Transitions
+from probkern.hmm._filtered import logs_of_previous, with_last_logs
+from probkern.hmm._inference import Inference
+from probkern.hmm._paths import ungrouped
+from probkern.hmm._sequences import Sequences, as_sequences
+from probkern.markov._drawing import draw_paths
+from probkern.markov._long_run import limit_from
+from probkern.mixture._arguments import checked_labels, distributions, within
+from probkern.mixture._em import Components, Hold, log_of, with_labels
+from probkern.special import logsumexp
+
+MOST_STATES = 4096
+ALGORITHMS = one_of("viterbi", "map")
+LETTERS = Domain("a string of letters", lambda x: isinstance(x, str | list | tuple | set))
+
+
+@dataclass
+class ConvergenceMonitor:
+    """How the last fit went. `history` has the log likelihood before each of the `iter` updates."""
+
+    tol: float | str
+    n_iter: int
+    verbose: bool
+    history: deque[float]
+    converged: bool
+
+    @property
+    def iter(self) -> int:
+        return len(self.history)
+
+
+class HiddenMarkovModel(Estimator, Generic[Components]):
+    _estimator_kind = "density_estimator"
+    _nan_policies = one_of("raise", "propagate", "marginalize")
+    # For each letter of `params` beyond "s" and "t", the attribute and the family's name for it.
+    _letters: ClassVar[dict[str, tuple[str, str]]]
+    _has_one_feature: ClassVar[bool] = False
+    _domains: ClassVar[dict[str, Domain]] = {
+        "n_components": Domain(
+            f"an integer from 1 to {MOST_STATES}", lambda x: integer_from(1).contains(x) and x <= MOST_STATES
+        ),
+        "algorithm": ALGORITHMS,
+        "n_iter": integer_from(0),
+        "tol": AUTO | Domain("a number", lambda x: isinstance(x, Real) and not math.isnan(x)),
+        "verbose": BOOLEAN | integer_from(0),
+        "params": LETTERS,
+        "init_params": LETTERS,
+        "implementation": one_of("log", "scaling"),
+        "n_init": AUTO | integer_from(1),
+    }
+
+    n_components: int
+    startprob_prior: ArrayLike
+    transmat_prior: ArrayLike
+    algorithm: str
+    random_state: Seed
+    n_iter: int
+    tol: float | str
+    verbose: bool
+    params: str
+    init_params: str
+    n_init: int | str
+    rng: Seed
+
+    startprob_: Floats
+    transmat_: Floats
+    monitor_: ConvergenceMonitor
+
+    # ---- For each kind of emission to fill in ----
+
+    def _components(self) -> Components:
+        """From attributes that a caller may have assigned."""
+        raise NotImplementedError
+
+    def _scorer_of(self, components: Components) -> Scorer:
+        raise NotImplementedError
+
+    def _emissions_for(self, whole: Sequences, given: set[str], sequences: Sequences) -> Emissions[Components]:
+        """For `whole` or a sample of it. `given` has the letters whose attributes are the start."""
+        raise NotImplementedError
+
+    def _attributes(self, components: Components) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _count_values(self, components: Components) -> int:
+        raise NotImplementedError
+
+    def _emit(self, components: Components, counts: Array, rng: np.random.Generator) -> Array:
+        """Draws, grouped by state."""
+        raise NotImplementedError
+
+    def _remembered(self, rows: Rows) -> dict[str, Any]:
+        return {}
+
+    def _sequences(self, X: Table, lengths: ArrayLike | None) -> Sequences:
+        return as_sequences(X, lengths, self._has_one_feature)
+
+    # ---- Parameters ----
+
+    def _require_fitted(self) -> None:
+        if unset := [name.lstrip("_") for name in self._model_attributes if name not in vars(self)]:
+            raise compatible(NotFittedError)(
+                f"This {type(self).__name__} is not fitted yet. Call fit first, or set {' and '.join(unset)}."
+            )
+
+    def _chain_part(self, name: str) -> Floats:
+        self._domains["n_components"].check("n_components", self.n_components)
+        return distributions(getattr(self, name), name, (self.n_components,) * (1 + (name == "transmat_")))
+
+    def _build_scorer(self, itemsize: int) -> Scorer:
+        return self._scorer_of(self._components())
+
+    def _inference(self, X: Table, lengths: ArrayLike | None) -> Inference:
+        scorer, sequences = self._scorer(8), self._sequences(X, lengths)
+        self._check_columns(sequences.rows, scorer)
+        prepared = vars(self)["_scorers"]
+        if "chain" not in prepared:
+            prepared["chain"] = Transitions(self._chain_part("transmat_")), log_of(self._chain_part("startprob_"))[None]
+        transitions, initial = prepared["chain"]
+        return Inference(scorer, transitions, initial, sequences, self._refuses_nonfinite())
+
+    def get_stationary_distribution(self) -> Floats:
+        """The long-run share of time in each state. Where that depends on the first state, it is from `startprob_`."""
+        self._require_fitted()
+        return limit_from(self._chain_part("startprob_"), self._chain_part("transmat_"))
+
+    # ---- Fitting ----
+
+    def fit(
+        self,
+        X: Table,
+        lengths: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        states: ArrayLike | None = None,
+    ) -> Self:
+        """Fit by Baum-Welch. A sequence of weight w counts as w copies of it.
+
+        `states` gives the state of each step for which it is known, and -1 or NaN for the others.
+        """
+        sequences = self._training_sequences(X, lengths, sample_weight, states)
+        fit, rows = self._baum_welch(sequences), sequences.rows
+        n_steps = rows.total_weight / rows.weight_scale
+        tol = (1e-9 if rows.n_rows <= 10_000 else 1e-8) if isinstance(self.tol, str) else self.tol / n_steps
+        stop = Stop(tol, self.n_iter, on_fall=True)
+
+        def climbed() -> Iterator[Run[Hidden[Components]]]:
+            for run in fit.runs(self.n_init, stop, generator(self.rng, self.random_state)):
+                run.climb(fit.step, stop, partial(_report, run, n_steps) if self.verbose else None)
+                yield run
+
+        run = best_run(climbed(), fit.log_likelihood)
+        while 0 < len(run.bounds) < self.n_iter and fit.emissions.loosen(run.model):
+            run.resume(fit.step, stop)
+        for defect in fit.emissions.defects(run.model) if run.bounds else ():
+            warn(defect)
+        if not run.converged and self.n_iter > 0 and tol > 0:
+            warn(f"Baum-Welch did not converge in n_iter={self.n_iter} iterations. Raise n_iter or tol.")
+        history = deque(bound * n_steps for bound in run.bounds)
+        self._adopt(
+            rows,
+            startprob_=run.model.start,
+            transmat_=run.model.transitions,
+            **self._attributes(run.model.components),
+            **self._remembered(rows),
+            monitor_=ConvergenceMonitor(self.tol, self.n_iter, self.verbose, history, run.converged),
+        )
+        return self
+
+    def _training_sequences(
+        self, X: Table, lengths: ArrayLike | None, weights: ArrayLike | None, states: ArrayLike | None
+    ) -> Sequences:
+        for name, domain in self._domains.items():
+            domain.check(name, getattr(self, name))
+        sequences = self._sequences(X, lengths).weighted(weights)
+        if not self._refuses_nonfinite():
+            sequences = sequences.only_finite()
+        elif sequences.rows.has_zero_weights:  # the loops never look at such rows
+            require_finite(sequences.rows, missing_ok=self._marginalizes)
+        require_rows(sequences.rows, 1, "fit")
+        if isinstance(states, list | tuple) and states and np.ndim(states[0]):
+            states = np.concatenate(states)
+        known = checked_labels(states, sequences.rows.n_rows, "states")
+        if known is not None and known.max() >= self.n_components:
+            raise ValueError(f"states go up to {known.max()}, but n_components={self.n_components} start from 0.")
+        return sequences._replace(states=known)
+
+    def _baum_welch(self, sequences: Sequences) -> BaumWelch[Components]:
+        k, attributes = self.n_components, {"s": "startprob_", "t": "transmat_"}
+        attributes |= {letter: attribute for letter, (attribute, _) in self._letters.items()}
+        given = {letter for letter, name in attributes.items() if letter not in self.init_params and name in vars(self)}
+        settings = ChainSettings(k, {}, {})
+        for letter, part, shape in [("s", "start", (k,)), ("t", "transitions", (k, k))]:
+            if letter in given:
+                settings.given[part] = self._chain_part(attributes[letter])
+            if letter in self.params:
+                settings.priors[part] = self._prior(attributes[letter] + "prior", shape)
+        everywhere = np.ones(k * getattr(self, "n_mix", 1), dtype=bool)
+        hold = Hold({name: everywhere for letter, (_, name) in self._letters.items() if letter not in self.params})
+        return BaumWelch(sequences, settings, partial(self._emissions_for, sequences, given), hold)
+
+    def _prior(self, name: str, shape: tuple[int, ...], least: float = 0) -> Floats:
+        """The argument of that name, broadcast to the shape."""
+        value = real_array(getattr(self, name), name)
+        try:
+            spread = np.broadcast_to(value, shape)
+        except ValueError:
+            raise ValueError(f"{name} has shape {value.shape}, which does not broadcast to {shape}.") from None
+        return within(spread, name, shape, least, math.inf)
+
+    # ---- Scoring ----
+
+    def score(self, X: Table, lengths: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None) -> float:
+        """The log likelihood of all the sequences."""
+        return self._total_and_count(X, lengths, sample_weight)[0]
+
+    def score_sequences(self, X: Table, lengths: ArrayLike | None = None) -> Floats:
+        """The log likelihood of each sequence."""
+        return self._inference(X, lengths).log_likelihoods()
+
+    def bic(self, X: Table, lengths: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None) -> float:
+        """The Bayesian information criterion, with each step as an observation. Lower is better."""
+        total, count = self._total_and_count(X, lengths, sample_weight)
+        return -2 * total + self._n_parameters() * math.log(max(count, 1e-300))
+
+    def aic(self, X: Table, lengths: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None) -> float:
+        """Akaike's information criterion. Lower is better."""
+        return -2 * self.score(X, lengths, sample_weight=sample_weight) + 2 * self._n_parameters()
+
+    def _total_and_count(self, X: Table, lengths: ArrayLike | None, weights: ArrayLike | None) -> tuple[float, float]:
+        inference = self._inference(X, lengths)
+        sequences = inference.sequences.weighted(weights)
+        scale = sequences.rows.weight_scale
+        return sequences.total(inference.log_likelihoods()) / scale, sequences.rows.total_weight / scale
+
+    def _n_parameters(self) -> int:
+        return self.n_components**2 - 1 + self._count_values(self._components())
+
+    # ---- The hidden states ----
+
+    def score_samples(self, X: Table, lengths: ArrayLike | None = None) -> tuple[float, Array]:
+        """`score` and `predict_proba`, from one pass."""
+        inference = self._inference(X, lengths)
+        logs, chances = inference.smoothed()
+        return float(logs.sum()), in_precision_of(inference.sequences.rows, chances)
+
+    def predict_proba(self, X: Table, lengths: ArrayLike | None = None) -> Array:
+        """Each state's probability at each step, given the whole sequence: (n_samples, n_components)."""
+        return self.score_samples(X, lengths)[1]
+
+    def decode(
+        self, X: Table, lengths: ArrayLike | None = None, algorithm: str | None = None
+    ) -> tuple[float, NDArray[np.int64]]:
+        """The log probability of X together with some states, and those states.
+
+        "viterbi" finds the likeliest path. "map" takes the likeliest state at each step, though that path may be
+        impossible.
+        """
+        ALGORITHMS.check("algorithm", algorithm := algorithm or self.algorithm)
+        inference = self._inference(X, lengths)
+        if algorithm == "viterbi":
+            logs, path = inference.viterbi()
+            return float(logs.sum()), path
+        logs, chances = inference.smoothed()
+        path = chances.argmax(axis=1)
+        known = inference._replace(scorer=with_labels(inference.scorer, path.astype(np.int32)))
+        return float(known.log_likelihoods().sum()), inference.checked(logs, path)
+
+    def predict(self, X: Table, lengths: ArrayLike | None = None) -> NDArray[np.int64]:
+        """The states that `decode` finds."""
+        return self.decode(X, lengths)[1]
+
+    def filter(
+        self, X: Table, lengths: ArrayLike | None = None, previous: ArrayLike | None = None, *, log: bool = False
+    ) -> Array:
+        """Each state's probability at each step, given only the steps up to it: (n_samples, n_components).
+
+        To go on with a stream, pass the last call's last row as `previous`, or one such row per sequence. With `log`,
+        both `previous` and the result are log probabilities.
+        """
+        inference = self._inference(X, lengths)
+        rows, starts, *_ = inference.sequences
+        if previous is not None:
+            logs = logs_of_previous(previous, log, len(starts) - 1, self.n_components)
+            inference = inference._replace(initial=logsumexp(logs[:, :, None] + log_of(self.transmat_), axis=1))
+        chances, finals = inference.filtered(log)
+        return chances if log else with_last_logs(in_precision_of(rows, chances), starts, finals)
+
+    def forecast(self, X: Table, steps: int, lengths: ArrayLike | None = None) -> Floats:
+        """Each state's probability at each of the `steps` after X: (steps, n_components).
+
+        Given `lengths` or a list of sequences, there is a leading axis over them.
+        """
+        integer_from(0).check("steps", steps)
+        inference = self._inference(X, lengths)
+        chances, has_rows = np.exp(inference.last_logs()), inference.sequences.lengths[:, None] > 0
+        ahead = np.empty((len(chances), steps, self.n_components))
+        for step in range(steps):
+            moved = np.einsum("si,ij->sj", chances, self.transmat_)
+            ahead[:, step] = chances = moved if step else np.where(has_rows, moved, chances)
+        return ahead if lengths is not None or inference.sequences.are_listed else ahead[0]
+
+    def sample_posterior(
+        self, X: Table, lengths: ArrayLike | None = None, n_draws: int = 1, *, rng: Seed = None
+    ) -> NDArray[np.int64]:
+        """Paths of states drawn given the whole sequences: (n_draws, n_samples)."""
+        integer_from(0).check("n_draws", n_draws)
+        return self._inference(X, lengths).draw_paths(n_draws, self._source(rng, None))
+
+    # ---- Draws ----
+
+    def _source(self, rng: Seed, random_state: Seed) -> np.random.Generator:
+        is_own = rng is None and random_state is None
+        return generator(self.rng, self.random_state) if is_own else generator(rng, random_state)
+
+    def sample(
+        self, n_samples: int = 1, random_state: Seed = None, currstate: int | None = None, *, rng: Seed = None
+    ) -> tuple[Array, NDArray[np.int64]]:
+        """One sequence and its states. `currstate` is the first state, if that is not to be drawn."""
+        self._require_fitted()
+        integer_from(1).check("n_samples", n_samples)
+        start, k, source = self._chain_part("startprob_"), self.n_components, self._source(rng, random_state)
+        if currstate is not None:
+            Domain(f"a state from 0 to {k - 1}", lambda x: x in range(k)).check("currstate", currstate)
+            start = np.eye(k)[int(currstate)]
+        states = draw_paths(start, self._chain_part("transmat_"), 1, n_samples, source)[0]
+        return ungrouped(self._emit(self._components(), np.bincount(states, minlength=k), source), states), states
+
+
+def _report(run: Run[Any], n_steps: float, n_iter: int, gain: float) -> None:
+    change = gain * n_steps if n_iter > 1 else math.nan
+    print(f"{n_iter:>10d} {run.last_bound * n_steps:>16.8f} {change:>+16.8f}", file=sys.stderr)
