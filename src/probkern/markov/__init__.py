@@ -1,0 +1,5 @@
+"""Markov chains on finitely many labelled states."""
+
+from probkern.markov._chain import MarkovChain
+
+__all__ = ["MarkovChain"]

@@ -1,0 +1,7 @@
+import numpy as np
+
+from probkern._core.types import Array, Floats
+
+class AliasTables:
+    def __init__(self, weights: Floats) -> None: ...
+    def walk(self, origins: Array, paths: Array, bit_generator: np.random.BitGenerator) -> None: ...

@@ -1,0 +1,56 @@
+"""Log probabilities of sequences, with missing labels summed out."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from probkern._core.types import Array, Floats
+from probkern.markov._pairs import sum_pairs
+from probkern.markov._powers import advance, log_product
+from probkern.markov._sequences import Sequences
+
+LOG_SAFE = -650.0  # a probability above e^-650 has lost nothing to underflow
+
+
+def log_probabilities(sequences: Sequences, initial: Floats, transitions: Floats, given_first: bool) -> Floats:
+    rows = np.vstack([transitions, initial])  # the start is one more state to come from
+    table = np.zeros((len(rows) + 1, len(rows)))
+    table[1:, 1:] = _log(rows)
+    if given_first:
+        table[-1] = 0
+    sums = sum_pairs(sequences.codes, sequences.borders, table)
+    if sequences.has_gaps:
+        owners, origins, ends, n_missing = _gaps(sequences, given_first)
+        np.add.at(sums, owners, _log_crossings(rows, origins, ends, n_missing))
+    return sums
+
+
+def _log(probabilities: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities)
+
+
+def _gaps(sequences: Sequences, given_first: bool) -> tuple[Array, Array, Array, Array]:
+    """For each gap that ends in a label: its sequence, the codes before and after it, and its length."""
+    codes, borders, start_code = sequences.codes, sequences.borders, len(sequences.labels.states)
+    is_missing = np.concatenate([[False], codes < 0])
+    edges = np.flatnonzero(is_missing[1:] != is_missing[:-1])
+    stops = edges[1::2]
+    owners = np.searchsorted(borders, stops, side="right") - 1
+    starts = np.maximum(edges[::2][: len(stops)], borders[owners])
+    is_leading = starts == borders[owners]
+    origins = np.where(is_leading, start_code, codes[starts - 1])
+    kept = (starts < stops) & ~(is_leading & given_first)
+    return owners[kept], origins[kept], codes[stops[kept]], (stops - starts)[kept]
+
+
+def _log_crossings(rows: Floats, origins: Array, ends: Array, n_missing: Array) -> Floats:
+    kinds, kind_of = np.unique(n_missing * len(rows) + origins, return_inverse=True)
+    steps, sources = np.divmod(kinds, len(rows))
+    logs = _log(advance(rows[sources], rows[:-1], steps))
+
+    # A zero is a true one if even the least likely path of that length could not have underflowed.
+    doubtful = (logs[kind_of, ends] < LOG_SAFE) & ((n_missing + 1) * np.log(rows[rows > 0].min()) < LOG_SAFE)
+    if len(again := np.unique(kind_of[doubtful])):
+        logs[again] = advance(_log(rows[sources[again]]), _log(rows[:-1]), steps[again], log_product)
+    return logs[kind_of, ends]
