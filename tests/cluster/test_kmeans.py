@@ -158,3 +158,12 @@ def test_batches_give_the_means_of_all_rows_so_far(dtype, rng):
     assert_array_equal(model.labels_, labels[2500:])
     with pytest.raises(ValueError, match="NaN in row 0"):
         model.partial_fit([[0, np.nan, 0]])
+
+
+@pytest.mark.parametrize("unit", [1e-140, 1e-44, 1e39, 1e140])
+def test_pruning_is_exact_beyond_the_range_of_float32(unit):
+    X = np.random.default_rng(0).random((3000, 5))
+    ours = KMeans(16, init=X[:16] * unit, tol=0).fit(X * unit)
+    theirs = sklearn.cluster.KMeans(16, init=X[:16], tol=0).fit(X)
+    assert_array_equal(ours.labels_, theirs.labels_)
+    assert ours.n_iter_ == theirs.n_iter_

@@ -15,6 +15,8 @@ from probkern.cluster._seeding import Space
 
 LEAST_TO_PRUNE = 40  # of n_features * n_clusters: below it, a distance costs no more than a bound
 MOST_TURNOVER = 1e3  # of a cluster's weight, or of the moves, before sums are started afresh
+# Limits are float32, which rounds coarsely below this range and overflows above it. There, all rows are tried.
+LEAST_WEAR, MOST_WEAR = 1e-30, 1e38
 
 
 class Partition:
@@ -33,7 +35,7 @@ class Partition:
         self.labels.fill(-1)
         self.sizes[:] = self.weights[:] = 0
         self.share_tried = 1.0
-        self.heaviest, self.wear = np.zeros((2, len(self.centres)))
+        self.heaviest, self.wear = np.zeros(len(self.centres)), np.full(len(self.centres), LEAST_WEAR)
         if self.limits is not None:
             self.limits.fill(0)
 
@@ -41,7 +43,7 @@ class Partition:
         """Returns how many rows moved, and the sum of the centres' squared moves."""
         rows, itemsize, scales = self.space
         scorer = Centres(self.centres, scales, itemsize)
-        wear = np.minimum(self.wear, 1e38).astype(np.float32)
+        wear = np.where(self.wear < MOST_WEAR, self.wear, np.inf).astype(np.float32)
         n_tried, gains = reassign(scorer, self.centres, rows, self.labels, self.limits, wear, self.share_tried)
         self.sizes += gains[:, 0]
         self.weights += gains[:, 1]
