@@ -167,3 +167,16 @@ def test_pruning_is_exact_beyond_the_range_of_float32(unit):
     theirs = sklearn.cluster.KMeans(16, init=X[:16], tol=0).fit(X)
     assert_array_equal(ours.labels_, theirs.labels_)
     assert ours.n_iter_ == theirs.n_iter_
+
+
+def test_a_float32_row_whose_square_overflows_still_counts():
+    model, far = KMeans(2, init=[[0], [1]]).fit(np.float32([[0], [1]])), np.float32([[2.0**100]])
+    assert model.score(far) == -(2.0**200)
+    assert model.partial_fit(far).cluster_centers_.max() == 2.0**99
+
+
+def test_distances_that_overflow_float64_are_refused():
+    with pytest.raises(ValueError, match="every centre overflows"):
+        KMeans(2).fit([[0], [1]]).partial_fit([[1e200], [0]])
+    with pytest.raises(ValueError, match="init nearer"):
+        KMeans(2, init=[[1e200], [2e200]]).fit([[0], [1]])

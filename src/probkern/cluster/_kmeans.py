@@ -123,9 +123,11 @@ class KMeans(Estimator, NamedOutput):
         rows = self._prepared(rows, sample_weight)
         if count_usable(rows) == 0:
             return self
-        _outcome(rows, self.cluster_centers_)  # refuses bad rows
-        partition = Partition(Space(rows, scorer.itemsize), self.cluster_centers_)
+        overflows = np.isinf(_outcome(rows, self.cluster_centers_)["inertia_"])  # this refuses bad rows too
+        partition = Partition(Space(rows, 8 if overflows else scorer.itemsize), self.cluster_centers_)
         partition.step()
+        if partition.sizes.sum() < count_usable(rows):
+            raise ValueError("X has a row whose squared distance to every centre overflows float64. Drop it.")
         weights, earlier = partition.weights / rows.weight_scale, vars(self).get("_cluster_weights", ())
         totals = weights + earlier if len(earlier) == len(weights) else weights
         shares = weights / np.where(totals > 0, totals, 1)
@@ -172,7 +174,10 @@ class KMeans(Estimator, NamedOutput):
         """Minus the weighted sum of squared distances to the nearest centres."""
         scorer, rows = self._scoring_rows(X)
         rows = self._weigh(rows, sample_weight)
-        return scorer.total(rows, self._refuses_nonfinite(), of_best=True) / rows.weight_scale
+        total = scorer.total(rows, self._refuses_nonfinite(), of_best=True)
+        if total == -np.inf and scorer.itemsize == 4:  # a square overflowed
+            total = self._scorer(8).total(rows, False, of_best=True)
+        return total / rows.weight_scale
 
     def fit_predict(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int32]:
         return self.fit(X, sample_weight=sample_weight).labels_

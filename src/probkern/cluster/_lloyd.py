@@ -65,6 +65,8 @@ class Partition:
     def refill(self) -> bool:
         """Move each empty cluster onto the costliest row. Returns whether any row had a cost."""
         used, costs = self.sizes > 0, new_costs(len(self.labels), self.space.itemsize)
+        if not used.any():
+            raise ValueError("The squared distances from X to all first centres overflow. Pass an init nearer to X.")
         total = self.space.lower_costs(costs, self.centres[used])
         refilled = total > 0
         for k in np.flatnonzero(~used):
