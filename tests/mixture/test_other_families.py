@@ -187,3 +187,27 @@ def test_without_decay_the_batches_of_one_gaussian_merge_exactly(kind, rng):
     for part in np.split(np.arange(500), [20, 21, 300]):
         model.partial_fit(X[part], sample_weight=weights[part])
     assert_allclose(flat(model), flat(GaussianMixture(**settings).fit(X, sample_weight=weights)), atol=1e-9)
+
+
+def test_a_label_that_no_row_has_is_no_category():
+    model = CategoricalMixture().fit(np.array([[1, 5000], [3, 9000]]))
+    assert model.categories_[0].tolist() == [1, 3]
+    assert model.partial_fit(np.array([[7, 9000]])).categories_[0].tolist() == [1, 3, 7]
+    for frame in (
+        pd.DataFrame({"a": pd.Categorical(["x", "y"], ["X", "x", "y"])}),
+        pl.DataFrame({"a": pl.Series(["x", "y"], dtype=pl.Enum(["X", "x", "y"]))}),
+    ):
+        assert CategoricalMixture().fit(frame).categories_[0].tolist() == ["x", "y"]
+
+
+def test_intervals_are_labels():
+    frame = pd.DataFrame({"bin": pd.interval_range(0, 4)})
+    assert CategoricalMixture().fit(frame).score(frame) == pytest.approx(np.log(1 / 4))
+
+
+@pytest.mark.parametrize(
+    ("X", "message"), [([["A"], ["B"], ["a"], ["b"]], r"\['A', 'a'\]"), (pd.Series(["a", "b"]), "Reshape your data")]
+)
+def test_errors_about_labels_name_the_fault(X, message):
+    with pytest.raises(ValueError, match=message):
+        CategoricalMixture().fit(X)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -34,7 +35,9 @@ class LabelTable:
             self.names = names if all(isinstance(name, str) for name in names) else None
         else:
             X = X if isinstance(X, np.ndarray) or hasattr(X, "toarray") else np.array(X, dtype=object)
-            self.names, self._columns = None, tuple(X.T) if np.ndim(X) == 2 and hasattr(X, "flat") else ()
+            if np.ndim(X) != 2 and not hasattr(X, "toarray"):
+                as_rows(np.broadcast_to(0, np.shape(X)))  # to complain of the shape, not of text
+            self.names, self._columns = None, tuple(X.T) if hasattr(X, "flat") else ()
         if not self._columns or not any(map(_may_hold_text, self._columns)):
             self.numbers = as_rows(X)
         self.n_features = len(self._columns)
@@ -49,7 +52,7 @@ class LabelTable:
 
 def _may_hold_text(column: Any) -> bool:
     kind = str(getattr(column, "dtype", getattr(column, "type", ""))).lower().lstrip("<>")
-    return not kind.startswith(("int", "uint", "float", "double", "bool", "i", "f", "complex", "c1", "c8"))
+    return not re.match(r"u?int\d|float|double|bool|complex|[ifc]\d", kind)
 
 
 class Categories:
@@ -93,7 +96,7 @@ class Categories:
                 block = sample_rows(rows, unknown)
                 if np.isinf(block).any():
                     break
-        return cls._joined(known, [found for _, found in table.factorized], table.names)
+        return cls._joined(known, [_in_use(*column) for column in table.factorized], table.names)
 
     @classmethod
     def _joined(cls, known: Categories | None, found: list[Any], names: Sequence[str] | None) -> Categories:
@@ -102,12 +105,8 @@ class Categories:
             old = known.columns[j] if known else Labels("", ())
             new = {_tidy(label) for label in labels if old.code(label) < MISSING} - {np.inf, -np.inf}
             columns.append([*old.states, *sorted(new, key=lambda label: (isinstance(label, str), label))])
-            if len(set(texts := [text_of(label) for label in columns[-1]])) < len(texts) and new:
-                alike = [label for label, text in zip(columns[-1], texts, strict=True) if texts.count(text) > 1]
-                raise ValueError(
-                    f"Column {j if names is None else names[j]!r} of X has the labels {alike[:2]}, which differ only "
-                    "in case or type. Make them the same, or pass categories= to say which categories there are."
-                )
+            if new:
+                _require_unlike(columns[-1], j if names is None else names[j])
         return cls(columns, names)
 
     def tables(self, marginalizes: bool, skips_unknown: bool) -> Tables:
@@ -145,6 +144,22 @@ def _own_values(states: tuple[Any, ...]) -> Floats | None:
     if not all(isinstance(state, int | float) and abs(state) < 2**24 and state == int(state) for state in states):
         return None
     return np.array(states, np.float64) if max(states) - min(states) < max(WIDEST_SPAN, 2 * len(states)) else None
+
+
+def _in_use(codes: Array, labels: list[Any]) -> list[Any]:
+    """A column's codes may cover labels that no row has."""
+    counts = np.bincount(codes[(codes >= 0) & (codes < len(labels))])
+    return [labels[code] for code in np.flatnonzero(counts)]
+
+
+def _require_unlike(labels: list[Any], column: int | str) -> None:
+    first: dict[str, Any] = {}
+    for label in labels:
+        if (twin := first.setdefault(text_of(label), label)) is not label:
+            raise ValueError(
+                f"Column {column!r} of X has the labels {[twin, label]}, which differ only in case or type. "
+                "Make them the same, or pass categories= to say which categories there are."
+            )
 
 
 def _distinct_numbers(column: Floats) -> list[float]:
