@@ -211,3 +211,20 @@ def test_intervals_are_labels():
 def test_errors_about_labels_name_the_fault(X, message):
     with pytest.raises(ValueError, match=message):
         CategoricalMixture().fit(X)
+
+
+@pytest.mark.parametrize(
+    ("model", "cells"),
+    [
+        (BernoulliMixture(), [0, 1, 1, 3]),
+        (PoissonMixture(), [0, 1, 1, -3]),
+        (CategoricalMixture(categories=[[0, 1]]), [0, 1, 1, 3]),
+        (CategoricalMixture(categories=[["a", "b"]]), ["a", "b", "b", "c"]),
+    ],
+)
+def test_propagate_leaves_a_row_outside_the_support_out_of_the_fit(model, cells):
+    X = [[cell] for cell in [*cells, np.nan]]
+    expected = model.fit(X[:3]).score_samples(X[:3])
+    model.set_params(nan_policy="propagate").fit(X).partial_fit(X[3:])
+    assert model.n_samples_seen_ == 3
+    assert_allclose(model.score_samples(X), [*expected, np.nan, np.nan])

@@ -176,6 +176,10 @@ class CategoricalMixture(DiscreteMixture):
         weights, probabilities = self._model()
         return self._tables().scorer(probabilities, weights, self._marginalizes)
 
+    def _support(self, n_features: int) -> Scorer:
+        tables = self._tables()
+        return tables.scorer(np.ones((1, tables.sizes.sum())), np.ones(1), False)
+
     def _new_family(self, rows: Rows, marginalizes: bool) -> CategoricalFamily:
         return CategoricalFamily(rows, marginalizes, FLOOR, self._tables())
 

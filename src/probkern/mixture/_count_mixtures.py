@@ -37,6 +37,17 @@ class DiscreteMixture(MixtureEstimator[Floats]):
     def _new_family(self, rows: Rows, marginalizes: bool) -> RatioFamily:
         raise NotImplementedError
 
+    def _support(self, n_features: int) -> Scorer:
+        """Scores NaN for just the rows that no component could have made."""
+        raise NotImplementedError
+
+    def _prepared(self, rows: Rows, sample_weight: ArrayLike | None) -> Rows:
+        rows = super()._prepared(rows, sample_weight)
+        if self._refuses_nonfinite():
+            return rows
+        valid = ~np.isnan(self._support(rows.n_features).log_totals(rows, False))
+        return rows if valid.all() else rows.with_weights(valid if rows.weights is None else valid * rows.weights)
+
     def _new_fit(self, problem: Problem) -> DiscreteFit:
         return DiscreteFit(problem, self._new_family, self._around)
 
@@ -111,6 +122,9 @@ class BernoulliMixture(MatrixMixture):
         weights, probabilities = self._model()
         return bernoulli_scorer(probabilities, weights, itemsize, self._marginalizes)
 
+    def _support(self, n_features: int) -> Scorer:
+        return bernoulli_scorer(np.full((1, n_features), 0.5), np.ones(1), 8, False)
+
     def _new_family(self, rows: Rows, marginalizes: bool) -> BernoulliFamily:
         return BernoulliFamily(rows, marginalizes, FLOOR)
 
@@ -161,6 +175,9 @@ class PoissonMixture(MatrixMixture):
     def _build_scorer(self, itemsize: int) -> Scorer:
         weights, rates = self._model()
         return poisson_scorer(rates, weights, self._marginalizes)
+
+    def _support(self, n_features: int) -> Scorer:
+        return poisson_scorer(np.ones((1, n_features)), np.ones(1), False)
 
     def _new_family(self, rows: Rows, marginalizes: bool) -> PoissonFamily:
         return PoissonFamily(rows, marginalizes, FLOOR)
