@@ -236,3 +236,19 @@ def test_frames_pickles_and_draws(family, rng):
     draws = pd.DataFrame(draws, columns=frame.columns)
     assert_allclose(np.bincount(components) / 20_000, model.weights_, atol=0.015)
     assert 0 <= copy.copy(model).set_params(warm_start=True).fit(draws).lower_bound_ - model.score(draws) < 0.005
+
+
+@pytest.mark.filterwarnings("ignore:No rows belong")
+def test_a_label_may_first_come_in_a_later_batch(family, rng):
+    X = data_for(family, rng, n=300)
+    model = make(family, 3, learning_decay=1).partial_fit(X[:200], labels=np.arange(200) % 2)
+    model.partial_fit(X[200:], labels=np.full(100, 2))
+    assert_allclose(model.weights_, 1 / 3)
+
+
+@pytest.mark.filterwarnings("ignore:No rows belong")
+def test_the_label_of_a_row_without_weight_does_not_count(family, rng):
+    X, labels = data_for(family, rng, n=60, d=8), np.arange(60) % 3
+    model = make(family, 3).fit(X, sample_weight=labels < 2, labels=labels)
+    model.partial_fit(X, sample_weight=labels < 2, labels=labels)
+    assert_allclose(model.weights_, [0.5, 0.5, 0])

@@ -28,6 +28,7 @@ Frozen: TypeAlias = str | Iterable[str] | Mapping[str, ArrayLike]
 
 PATIENCE = 3  # n_components="auto" stops after this many counts in a row that are no better
 MOST_AUTO_COMPONENTS = 100
+REVIVED_WEIGHT = 1e-12
 
 
 class Fitted(NamedTuple, Generic[Components]):
@@ -144,7 +145,7 @@ class MixtureEstimator(Estimator, Generic[Components]):
         `labels` gives the component of each row for which it is known, and -1 or NaN for the others.
         """
         rows = self._prepared(self._as_rows(X), sample_weight)
-        known = checked_labels(labels, rows.n_rows)
+        known = _labels_with_weight(labels, rows)
         (fit, run, log_likelihood, _), bics = self._search(rows, known)
         for defect in fit.defects(run.model):
             warn(defect)
@@ -264,7 +265,7 @@ class MixtureEstimator(Estimator, Generic[Components]):
         if not self.__sklearn_is_fitted__():
             return self.fit(X, sample_weight=sample_weight, labels=labels)
         rows = self._prepared(self._scoring_rows(X)[1], sample_weight)
-        model, known = self._model(), checked_labels(labels, rows.n_rows)
+        model, known = self._model(), _labels_with_weight(labels, rows)
         if count_usable(rows) == 0:
             return self
         if known is not None and known.max() >= len(model.weights):
@@ -273,6 +274,8 @@ class MixtureEstimator(Estimator, Generic[Components]):
         seen = vars(self).get("n_samples_seen_", weight) + weight
         memory = model.weights * rows.total_weight * ((seen / weight) ** self.learning_decay - 1)
         hold = Hold(frozen_masks(self.frozen, self._parameters, len(memory)), memory)
+        if known is not None and not model.weights.all():
+            model = model._replace(weights=_revived(model.weights, known, hold))
         bound, model = mixture_step(self._family_for_batch(rows, model.components), model, hold, known)
         self._adopt(
             None,
@@ -343,3 +346,17 @@ class MixtureEstimator(Estimator, Generic[Components]):
         source = generator(self.rng, self.random_state) if rng is None else generator(rng)
         counts = source.multinomial(n_samples, weights / weights.sum())
         return self._draw(components, counts, source), np.repeat(np.arange(len(counts)), counts)
+
+
+def _labels_with_weight(labels: ArrayLike | None, rows: Rows) -> Array | None:
+    """A row without weight is as good as absent, and so is its label."""
+    known = checked_labels(labels, rows.n_rows)
+    if known is None or rows.weights is None or not rows.has_zero_weights:
+        return known
+    return checked_labels(np.where(rows.weights > 0, known, -1), rows.n_rows)
+
+
+def _revived(weights: Floats, labels: Array, hold: Hold) -> Floats:
+    """A component that had no rows so far needs some weight, to take those that are labelled as its own."""
+    is_named = np.isin(np.arange(len(weights)), labels)
+    return hold.keep("weights", weights, np.where(is_named & (weights == 0), REVIVED_WEIGHT, weights))
