@@ -252,3 +252,8 @@ def test_the_label_of_a_row_without_weight_does_not_count(family, rng):
     model = make(family, 3).fit(X, sample_weight=labels < 2, labels=labels)
     model.partial_fit(X, sample_weight=labels < 2, labels=labels)
     assert_allclose(model.weights_, [0.5, 0.5, 0])
+
+
+def test_bic_does_not_choose_by_weights_that_sum_to_one(family, rng):
+    with pytest.raises(ValueError, match="sample_weight sums to 1,"):
+        make(family, [1, 2]).fit(data_for(family, rng, n=50), sample_weight=1 / 50)

@@ -191,6 +191,11 @@ class MixtureEstimator(Estimator, Generic[Components]):
             raise ValueError(f"labels go up to {n_labels - 1}, but n_components={wanted} numbers them from 0.")
         counts = [k for k in counts if k >= n_labels]
         require_rows(rows, max(self._least_rows, counts[0]), f"n_components={wanted}")
+        if len(counts) > 1 and count_usable(rows) > 1 and (total := rows.total_weight / rows.weight_scale) < 2:
+            raise ValueError(
+                f"sample_weight sums to {total:g}, which BIC takes for the number of rows, so it cannot choose "
+                "n_components. Scale the weights to sum to the number of observations."
+            )
         return list(itertools.takewhile(count_usable(rows).__ge__, counts))
 
     def _fit_count(self, rows: Rows, labels: Array | None, k: int, rng: np.random.Generator) -> Fitted[Components]:
