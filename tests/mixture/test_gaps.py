@@ -108,3 +108,17 @@ def test_columns_go_by_name_too(rng):
         model.condition(["z", "x"], frame[["x", "z"]])
     with pytest.raises(ValueError, match="dimensions has 'w'"):
         model.marginal("w")
+
+
+def test_a_marginal_keeps_the_seed(rng):
+    model = GaussianMixture(rng=0).fit(rng.normal(size=(20, 3)))
+    assert_array_equal(model.marginal([1]).sample(3)[0], model.marginal([1]).sample(3)[0])
+
+
+def test_conditioning_on_no_rows_and_on_bad_values(rng):
+    model = GaussianMixture(nan_policy="marginalize").fit(rng.normal(size=(20, 3)))
+    assert model.condition(0, []).mean().shape == (0, 2)
+    with pytest.raises(ValueError, match="values has 3 columns, but dimensions names 2"):
+        model.condition([0, 1], [1, 2, 3])
+    with pytest.raises(ValueError, match=r"values contains NaN in row 0, column 1\. Leave"):
+        model.condition([0, 1], [1, np.nan])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core._rows import Rows
-from probkern._core.intake import frozen_floats, is_frame, real_array
+from probkern._core.intake import as_rows, frozen_floats, is_frame, real_array, require_finite
 from probkern._core.types import Array, Floats, Seed, Table
 from probkern.mixture._elliptical_fit import GaussianFit
 from probkern.mixture._elliptical_mixture import EllipticalMixture
@@ -112,8 +112,9 @@ class GaussianMixture(EllipticalMixture[Gaussians]):
         kept, (weights, components) = self._columns(dimensions), self._model()
         kind, means, covariances, _, _ = components
         part = covariances[:, kept] if kind.diagonal else covariances[:, kept[:, None], kept]
+        params = {"nan_policy": self.nan_policy, "rng": self.rng, "random_state": self.random_state}
         model = GaussianMixture.from_parameters(
-            weights, means[:, kept], kind.public(part), self._matrices_type, nan_policy=self.nan_policy
+            weights, means[:, kept], kind.public(part), self._matrices_type, **params
         )
         if "feature_names_in_" in vars(self):
             model.feature_names_in_ = self.feature_names_in_[kept]
@@ -126,15 +127,18 @@ class GaussianMixture(EllipticalMixture[Gaussians]):
         """
         given = self._columns(dimensions)
         marginal = self.marginal(given)
-        if marginal._marginalizes:  # each pattern of gaps would have covariances of its own
-            marginal.nan_policy = "raise"
         if not is_frame(values):
-            vars(marginal).pop("feature_names_in_", None)
             values = real_array(values, "values")
-            values = values[:, None] if values.ndim == 1 and len(given) == 1 < len(values) else np.atleast_1d(values)
+            values = values[:, None] if values.ndim == 1 and len(given) == 1 != len(values) else np.atleast_1d(values)
         is_one_row = np.ndim(values) == 1
-        rows = marginal._scoring_rows(values[None] if is_one_row else values)[1]
-        weights = marginal._scorer(8).responsibilities(rows, marginal._refuses_nonfinite())
+        rows = as_rows(values[None] if is_one_row else values, "values")
+        if rows.n_features != len(given):
+            raise ValueError(f"values has {rows.n_features} columns, but dimensions names {len(given)}.")
+        if "feature_names_in_" in vars(marginal) and is_frame(values):
+            marginal._check_names(rows.names)
+        if self._refuses_nonfinite():  # under "marginalize" too: each pattern of gaps has covariances of its own
+            require_finite(rows, "values", "Leave that column out of dimensions, or drop the row.")
+        weights = marginal._scorer(8).responsibilities(rows, False)
         parts = [each.condition(given, values) for each in self._distributions(self._model().components)]
         return Mixture(parts, weights[0] if is_one_row else weights)
 
