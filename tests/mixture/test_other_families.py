@@ -187,3 +187,44 @@ def test_without_decay_the_batches_of_one_gaussian_merge_exactly(kind, rng):
     for part in np.split(np.arange(500), [20, 21, 300]):
         model.partial_fit(X[part], sample_weight=weights[part])
     assert_allclose(flat(model), flat(GaussianMixture(**settings).fit(X, sample_weight=weights)), atol=1e-9)
+
+
+def test_a_label_that_no_row_has_is_no_category():
+    model = CategoricalMixture().fit(np.array([[1, 5000], [3, 9000]]))
+    assert model.categories_[0].tolist() == [1, 3]
+    assert model.partial_fit(np.array([[7, 9000]])).categories_[0].tolist() == [1, 3, 7]
+    for frame in (
+        pd.DataFrame({"a": pd.Categorical(["x", "y"], ["X", "x", "y"])}),
+        pl.DataFrame({"a": pl.Series(["x", "y"], dtype=pl.Enum(["X", "x", "y"]))}),
+    ):
+        assert CategoricalMixture().fit(frame).categories_[0].tolist() == ["x", "y"]
+
+
+def test_intervals_are_labels():
+    frame = pd.DataFrame({"bin": pd.interval_range(0, 4)})
+    assert CategoricalMixture().fit(frame).score(frame) == pytest.approx(np.log(1 / 4))
+
+
+@pytest.mark.parametrize(
+    ("X", "message"), [([["A"], ["B"], ["a"], ["b"]], r"\['A', 'a'\]"), (pd.Series(["a", "b"]), "Reshape your data")]
+)
+def test_errors_about_labels_name_the_fault(X, message):
+    with pytest.raises(ValueError, match=message):
+        CategoricalMixture().fit(X)
+
+
+@pytest.mark.parametrize(
+    ("model", "cells"),
+    [
+        (BernoulliMixture(), [0, 1, 1, 3]),
+        (PoissonMixture(), [0, 1, 1, -3]),
+        (CategoricalMixture(categories=[[0, 1]]), [0, 1, 1, 3]),
+        (CategoricalMixture(categories=[["a", "b"]]), ["a", "b", "b", "c"]),
+    ],
+)
+def test_propagate_leaves_a_row_outside_the_support_out_of_the_fit(model, cells):
+    X = [[cell] for cell in [*cells, np.nan]]
+    expected = model.fit(X[:3]).score_samples(X[:3])
+    model.set_params(nan_policy="propagate").fit(X).partial_fit(X[3:])
+    assert model.n_samples_seen_ == 3
+    assert_allclose(model.score_samples(X), [*expected, np.nan, np.nan])
