@@ -95,3 +95,11 @@ def test_an_assigned_scale_takes_effect(rng):
     model.predict_dist(X)
     model.log_scale_coef_, model.log_scale_intercept_ = [1, 0], 2
     assert_allclose(model.predict_dist(X).std(), np.exp(2 + X[:, 0]))
+
+
+@pytest.mark.parametrize("n_features", [3, 12, 33])
+def test_the_predicted_scale_is_the_exponential_at_any_width(rng, n_features):
+    X = rng.normal(size=(1000, n_features))
+    model = HeteroscedasticRegression().fit(X, 3 * rng.normal(size=len(X)))
+    expected = np.exp(model.log_scale_intercept_ + X @ model.log_scale_coef_)
+    assert_allclose(model.predict_dist(X).std(), expected, rtol=1e-13)

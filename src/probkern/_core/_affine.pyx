@@ -37,7 +37,8 @@ cdef class Affine(Scorer):
     def scores(self, Rows rows not None, cnp.ndarray out=None, bint refuse_nonfinite=False,
                bint infinite_as_nan=False):
         cdef Dots job
-        if (self.n_components == 1 and out is None and rows.columns == NULL
+        # A subclass may do more in `score`, which the dot products would skip.
+        if (type(self) is Affine and self.n_components == 1 and out is None and rows.columns == NULL
                 and rows.n_features == self.n_features >= LEAST_TO_DOT and rows.fill is None
                 and is_ready(rows.matrix, self.kernels.itemsize)):
             job = Dots.__new__(Dots)
