@@ -117,3 +117,11 @@ def test_degenerate_data_give_a_proper_posterior(problem):
 def test_a_bad_prior_is_named(problem, bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         BayesianLinearRegression(**bad).fit(*problem(20, 2))
+
+
+@pytest.mark.parametrize("shape", [1e14, 1e20])
+def test_a_prior_that_fixes_the_noise_gives_the_normal_evidence(rng, shape):
+    X, y = rng.normal(size=(9, 2)), rng.normal(size=9)
+    model = BayesianLinearRegression(fit_intercept=False, prior_cov=1, prior_shape=shape, prior_scale=2 * shape)
+    expected = scipy.stats.multivariate_normal.logpdf(y, cov=2 * (np.eye(9) + X @ X.T))
+    assert_allclose(model.fit(X, y).log_evidence_, expected, rtol=1e-12)

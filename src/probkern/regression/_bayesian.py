@@ -75,9 +75,10 @@ class BayesianLinearRegression(SummaryRegressor):
         # The inverse gammas' scales are held as roots, which are in range wherever y is.
         prior_shape, shape = float(self.prior_shape), float(self.prior_shape) + summary.weight / 2
         prior_root = sizes.noise * math.sqrt(prior_shape) if self.prior_scale is None else math.sqrt(self.prior_scale)
-        root = math.hypot(prior_root, triangle[d, d] / math.sqrt(2))
-        log_evidence = prior_log_det - log_det + math.lgamma(shape) - math.lgamma(prior_shape)
-        log_evidence += 2 * prior_shape * math.log(prior_root / root)
+        misfit = abs(triangle[d, d]) / math.sqrt(2)
+        root = math.hypot(prior_root, misfit)
+        log_evidence = prior_log_det - log_det + _log_gamma_ratio(prior_shape, summary.weight / 2)
+        log_evidence -= prior_shape * _log_growth(prior_root, misfit)
         log_evidence -= summary.weight * math.log(math.sqrt(2 * math.pi) * root)
 
         noise = root / math.sqrt(shape - 1) if shape > 1 else math.inf
@@ -117,3 +118,15 @@ class BayesianLinearRegression(SummaryRegressor):
         """An inverse gamma."""
         df, scale = self._noise()
         return invgamma(df / 2, scale=df / 2 * scale**2)
+
+
+def _log_gamma_ratio(a: float, step: float) -> float:
+    """log(gamma(a + step) / gamma(a)). The plain difference cancels under a prior that all but fixes the noise."""
+    from probkern.stats._digamma import log_gamma_excess
+
+    return math.lgamma(a + step) - math.lgamma(a) if a < step else log_gamma_excess(a, step) + step * math.log(a)
+
+
+def _log_growth(root: float, added: float) -> float:
+    """log(1 + (added / root)^2)"""
+    return math.log1p((added / root) ** 2) if added < root else 2 * (math.log(math.hypot(root, added)) - math.log(root))
