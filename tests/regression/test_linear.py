@@ -148,3 +148,21 @@ def test_coefficients_can_be_set_by_hand():
     assert model.score([[1, 1], [0, 0]], [6, 6]) == 0
     with pytest.raises(ValueError, match="Call fit first"):
         model.predict_dist([[1, 1]])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_positive_fit_does_not_take_rounding_for_a_feature(seed, dtype):
+    rng = np.random.default_rng(seed)
+    x, group = rng.normal(size=(100, 2)), rng.integers(3, size=100)
+    X = np.column_stack([x, np.eye(3)[group], 1 + np.finfo(dtype).eps * (x[:, 1] < 0)]).astype(dtype)
+    y = (x @ [1, -1] + group + rng.normal(size=100)).astype(dtype)
+    with pytest.warns(UserWarning, match="rank 4"):
+        model = LinearRegression(positive=True).fit(X, y)
+    kept = X[:, [0, 2, 3, 4]].astype(float)  # the second slope is held at 0, and the groups are free
+    assert_allclose(model.predict(X), kept @ np.linalg.lstsq(kept, y)[0], atol=1e-4)
+    assert 0 <= model.coef_.min() <= model.coef_.max() < 10
+
+
+def test_an_exact_fit_predicts_a_point():
+    dist = LinearRegression().fit([[0], [1], [2], [3]], [5, 5, 5, 5]).predict_dist([[1], [9]])
+    assert_allclose([dist.mean(), *dist.interval(0.9)], 5, rtol=0)

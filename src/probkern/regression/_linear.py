@@ -67,7 +67,7 @@ class LinearRegression(SummaryRegressor):
         solution = solve(summary, problem, d, 0.0 if self.tol == "auto" else float(self.tol))
         if self.positive:
             warn_if_collinear(solution, data.features, "other coefficients may fit as well")
-            coefficients = solve_non_negative(problem.triangle, d)
+            coefficients = solve_non_negative(problem.triangle, solution)
         else:
             warn_if_collinear(solution, data.features)
             coefficients = solution.coefficients
@@ -95,4 +95,5 @@ class LinearRegression(SummaryRegressor):
                 f"The noise is unknown, as df_residual_ is {self.df_residual_:g}. Fit on more rows than there are "
                 "coefficients; sample_weight counts rows, so scale it up if it sums to less."
             )
-        return self.df_residual_, self.residual_std_
+        # An exact fit predicts a point, but a t needs a scale above 0.
+        return self.df_residual_, np.maximum(self.residual_std_, np.finfo(np.float64).tiny)

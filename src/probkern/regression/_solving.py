@@ -26,6 +26,7 @@ class Solution(NamedTuple):
     coefficients: Floats  # (n_features, n_targets)
     root: Floats  # (n_features, rank); for noise of 1, the coefficients' covariance is root @ root.T
     collinear: Array  # the columns that take part in a collinearity
+    factor: Floats  # the features' part of the triangle, with each collinearity made exact
 
     @property
     def rank(self) -> int:
@@ -42,7 +43,7 @@ def solve_regular(triangle: Floats, n_features: int) -> Solution:
     """The least-squares fit, for features of full rank."""
     d = n_features
     both = back_substitute(triangle[:d, :d], np.hstack([np.eye(d), triangle[:d, d:]]))
-    return Solution(both[:, d:], both[:, :d], np.empty(0, np.intp))
+    return Solution(both[:, d:], both[:, :d], np.empty(0, np.intp), triangle[:d, :d])
 
 
 def solve(summary: Summary, problem: Centred, n_features: int, tol: float = 0.0) -> Solution:
@@ -55,27 +56,32 @@ def solve(summary: Summary, problem: Centred, n_features: int, tol: float = 0.0)
     factor = problem.triangle[:d, :d]
     errors = PASS_ERROR[size] * lengths(factor) + SPACING[size] * math.sqrt(summary.weight) * np.abs(problem.centre[:d])
     errors[errors == 0] = 1
-    values = np.linalg.svd(factor / errors, compute_uv=False)
+    scaled = factor / errors
+    scaled[:, lengths(scaled) <= 1] = 0  # constant but for rounding
+    values = np.linalg.svd(scaled, compute_uv=False)
     rank = np.count_nonzero(values > max(1, tol * values[0]))
     if rank == d:
         return solve_regular(problem.triangle, d)
 
-    left, values, right = np.linalg.svd(factor / errors)
+    left, values, right = np.linalg.svd(scaled)
     root, null = right[:rank].T / values[:rank] / errors[:, None], right[rank:].T
     # The null space has rounding noise in the other columns, which their units could magnify without bound.
     noise = min(1 / values[rank - 1], math.sqrt(PASS_ERROR[size])) if rank else 0
     collinear = np.flatnonzero(np.linalg.norm(null, axis=1) > noise)
     basis = np.linalg.qr(null[collinear] / errors[collinear, None]).Q
     root[collinear] -= basis @ (basis.T @ root[collinear])
-    return Solution(root @ (left[:, :rank].T @ problem.triangle[:d, d:]), root, collinear)
+    axes, varies = np.linalg.qr(null[collinear]).Q, scaled.any(axis=0)
+    scaled[:, collinear] -= scaled[:, collinear] @ axes @ axes.T
+    return Solution(root @ (left[:, :rank].T @ problem.triangle[:d, d:]), root, collinear, scaled * errors * varies)
 
 
-def solve_non_negative(triangle: Floats, n_features: int) -> Floats:
+def solve_non_negative(triangle: Floats, free: Solution) -> Floats:
+    """Fits the factor of the unconstrained solution, as the triangle's would let rounding pass for a feature."""
     from scipy.optimize import nnls
 
-    d, units = n_features, lengths(triangle)
+    d, units = len(free.factor), lengths(triangle)
     units[units == 0] = 1
-    scaled = triangle[:d] / units
+    scaled = np.hstack([free.factor, triangle[:d, d:]]) / units
     coefficients: Floats = np.transpose([nnls(scaled[:, :d], target, maxiter=30 * d)[0] for target in scaled.T[d:]])
     return coefficients * units[d:] / units[:d, None]
 
