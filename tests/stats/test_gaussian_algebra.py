@@ -185,6 +185,46 @@ def test_singular_priors_and_noiseless_sensors(rng):
         assert_is_normal(system.posterior(y), *exact_posterior(np.ones(3), cov, W, np.zeros(3), noise, y)[:2])
 
 
+@pytest.mark.parametrize("vague", [1, 1e13, 1e20, 1e30])
+def test_a_vague_prior_hides_no_noise_beside_a_noiseless_sensor(vague):
+    system = stats.LinearGaussian(mvn(0, vague), np.ones((3, 1)), 0, [0, 1, 4])
+    expected = scipy.stats.norm.logpdf([1, 2, 9], [0, 1, 1], [vague**0.5, 1, 2]).sum()
+    assert_allclose(system.marginal().logpdf([1, 2, 9]), expected, rtol=1e-12)
+    assert_allclose(system.posterior([1, 2, 9]).mean, [1], rtol=1e-12)
+    # Each copy of a coordinate stretches the support.
+    assert_allclose(system.joint().logpdf([1, 1, 2, 9]), expected - np.log(2) / 2, rtol=1e-12)
+    twice = stats.LinearGaussian(mvn(0, vague), np.ones((4, 1)), 0, [0, 0, 1, 4])
+    assert_allclose(twice.marginal().logpdf([1, 1, 2, 9]), expected - np.log(2) / 2, rtol=1e-12)
+    assert_allclose(
+        twice.posterior([[1, 1, 2, 9], [1, 1 + max(1, 1e-12 * vague**0.5), 2, 9]]).mean[:, 0], [1, np.nan], rtol=1e-12
+    )
+
+
+@pytest.mark.parametrize(("W", "noise"), [([[1, 0], [1, 1]], [0, 0]), ([[1, 1]], [0]), ([[1, 1], [1, 0]], [0, 1])])
+def test_noiseless_sensors_see_a_narrow_direction_beside_a_vague_one(W, noise):
+    parameters, y = (np.zeros(2), np.diag([1e20, 1]), W, np.zeros(len(W)), np.diag(noise)), [3, 5][: len(W)]
+    system = stats.LinearGaussian(mvn(*parameters[:2]), *parameters[2:])
+    mean, cov, evidence = exact_posterior(*parameters, y)
+    assert_allclose(system.posterior(y).mean, mean, atol=1e-13)
+    assert_allclose(system.posterior(y).cov, cov, atol=1e-13)
+    assert_allclose(system.marginal().logpdf(y), evidence, rtol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_singular_systems_agree_with_the_pseudoinverse(seed):
+    rng = np.random.default_rng(seed)
+    d, m = rng.integers(1, 5, 2)
+    prior, noise = (rng.integers(-1, 2, (n, rng.integers(n + 1))) for n in (d, m))
+    W, cov = rng.integers(-1, 2, (m, d)), prior @ prior.T
+    root = np.hstack((W @ prior, noise))
+    y, spread = root @ rng.integers(-2, 3, root.shape[1]), root @ root.T
+    gain = cov @ W.T @ np.linalg.pinv(spread, 1e-10)
+    system = stats.LinearGaussian(mvn(cov=cov, allow_singular=True), W, 0, noise @ noise.T)
+    assert_allclose(system.posterior(y).mean, gain @ y, atol=1e-11)
+    assert_allclose(system.posterior(y).cov, cov - gain @ W @ cov, atol=1e-11)
+    assert_allclose(system.marginal().logpdf(y), mvn(cov=spread, allow_singular=True).logpdf(y), atol=1e-11)
+
+
 def test_a_sensor_read_twice_counts_once_and_must_agree():
     system = stats.LinearGaussian(mvn(0, 1), [[1], [1]], 0, np.ones((2, 2)))
     result = system.posterior([[2, 2], [2, 3]])

@@ -16,7 +16,7 @@ from probkern.stats._covariance import Covariance, as_covariance
 from probkern.stats._elliptical import Adopted, Elliptical, Size, checked_coordinates, read_only
 from probkern.stats._observations import Observations
 from probkern.stats._printing import call_text
-from probkern.stats._roots import from_root, regress, regress_singular, row_lengths, square_root
+from probkern.stats._roots import from_root, regress, regress_singular, square_root
 from probkern.stats._vectors import VectorFamily
 
 LOG_2PI = math.log(2 * math.pi)
@@ -87,7 +87,7 @@ class MultivariateNormal(Elliptical):
         seen, rest = Observations(values, "values", len(given)), np.delete(np.arange(self.dim), given)
         root = square_root(self._cov)
         roots = root[..., rest, :], root[..., given, :]
-        gain, left = regress(*roots) if self._is_regular else regress_singular(*roots, row_lengths(roots[1]))
+        gain, left = regress(*roots) if self._is_regular else regress_singular(*roots)
         means = seen.shift(self._centre[..., rest], gain, self._centre[..., given])
         if not self._is_regular:
             seen.void_impossible(means, self.marginal(given))

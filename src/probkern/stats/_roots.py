@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import numpy as np
 
 from probkern._core.threads import serial_blas
-from probkern._core.types import Floats
+from probkern._core.types import Array, Floats
 from probkern.stats._covariance import Covariance, FromMatrices, FromRoots, invert_triangle
-from probkern.stats._factors import RANK_TOLERANCE
+from probkern.stats._factors import RANK_TOLERANCE, SUPPORT_TOLERANCE
 
 DETERMINED = 1e-9  # of its standard deviation, what rounding may leave of a coordinate that others fix
 
@@ -46,6 +48,39 @@ def from_root(root: Floats, is_regular: bool, matrix: Floats | None = None) -> C
         return FromMatrices(root @ root.mT, "cov", allow_singular=True)
 
 
+def thin_root(cov: Covariance) -> Floats:
+    """A root of one covariance, with a column for each unit of its rank."""
+    root = square_root(cov)
+    return root[:, root.any(axis=0)]
+
+
+def from_thin_root(root: Floats) -> Covariance:
+    """The covariance root root', for columns that are known to be independent however unlike their sizes."""
+    dim, rank = root.shape
+    if rank == dim:
+        return from_root(root, is_regular=True)
+    sd, free = row_lengths(root), root.any(axis=1)
+    whitener, null = np.zeros((dim, dim)), np.zeros((dim - rank, dim))
+    with serial_blas(dim):
+        q, r = np.linalg.qr((root / sd)[free], mode="complete")
+        whitener[:rank, free] = np.linalg.solve(r[:rank], q[:, :rank].T)
+        null[: len(q) - rank, free] = q[:, rank:].T / SUPPORT_TOLERANCE
+        log_pdet = 2 * np.log(np.abs(sorted_qr(root)[1].diagonal())).sum()
+    cov = FromRoots(whitener / sd.T, np.pad(root, ((0, 0), (0, dim - rank))), log_pdet, null / sd.T)
+    if not free.all():
+        cov._factors = cov._factors._replace(pinned=np.where(free, 0.0, 1.0))
+    return cov
+
+
+def sorted_qr(matrix: Floats, mode: Literal["economic", "full"] = "economic") -> tuple[Floats, Floats, Array]:
+    """q r = matrix[:, pivots]. With sorted rows and pivoted columns, it is accurate however unlike the rows' sizes."""
+    from scipy.linalg import qr
+
+    order = np.argsort(-np.abs(matrix).max(axis=1, initial=0), kind="stable")
+    q, r, pivots = qr(matrix[order], mode=mode, pivoting=True)
+    return np.asarray(q[np.argsort(order)]), np.asarray(r), pivots
+
+
 def regress(target: Floats, given: Floats) -> tuple[Floats, Floats]:
     """For x = target e and y = given e, with e white: the K of E[x | y] = K y, and a root of cov(x | y).
 
@@ -57,8 +92,9 @@ def regress(target: Floats, given: Floats) -> tuple[Floats, Floats]:
         return np.asarray(np.linalg.solve(lower[..., :m, :m].mT, lower[..., m:, :m].mT).mT), lower[..., m:, m:]
 
 
-def regress_singular(target: Floats, given: Floats, units: Floats) -> tuple[Floats, Floats]:
-    """`regress` for any rows. Rank is judged on those of `given` over the column `units`."""
+def regress_singular(target: Floats, given: Floats) -> tuple[Floats, Floats]:
+    """`regress` for any rows."""
+    units = row_lengths(given)
     with serial_blas(given.shape[-1]):
         left, values, right = np.linalg.svd(np.nan_to_num(given / units), full_matrices=False)
         counts = values**2 > RANK_TOLERANCE * np.maximum(values[..., :1] ** 2, 1)
