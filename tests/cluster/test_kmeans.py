@@ -180,3 +180,8 @@ def test_distances_that_overflow_float64_are_refused():
         KMeans(2).fit([[0], [1]]).partial_fit([[1e200], [0]])
     with pytest.raises(ValueError, match="init nearer"):
         KMeans(2, init=[[1e200], [2e200]]).fit([[0], [1]])
+
+
+def test_a_start_far_away_leaves_no_rounding_behind(rng):
+    X = rng.normal(size=(100, 3))
+    assert_allclose(KMeans(1, init=[[1e18] * 3]).fit(X).cluster_centers_[0], X.mean(axis=0), rtol=1e-9)

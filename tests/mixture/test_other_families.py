@@ -228,3 +228,8 @@ def test_propagate_leaves_a_row_outside_the_support_out_of_the_fit(model, cells)
     model.set_params(nan_policy="propagate").fit(X).partial_fit(X[3:])
     assert model.n_samples_seen_ == 3
     assert_allclose(model.score_samples(X), [*expected, np.nan, np.nan])
+
+
+def test_a_label_cannot_name_a_component_without_weight(rng):
+    with pytest.raises(ValueError, match="weight is 0"):
+        GaussianMixture(2, weights_init=[1, 0], frozen="weights").fit(rng.normal(size=(9, 1)), labels=np.arange(9) % 2)

@@ -13,7 +13,10 @@ from probkern._core._rows import Rows
 from probkern._core.types import Array, Floats, Table
 
 CELLS_PER_SCAN = 1 << 18
-NAN_REMEDY = "Drop or impute such rows, or set nan_policy='propagate' to pass over them."
+NAN_REMEDY = (
+    "Drop or impute such rows, or set nan_policy='propagate' to pass over them. "
+    "Mixtures and HMMs also take 'marginalize', for missing cells."
+)
 
 
 def real_array(value: ArrayLike, name: str) -> Array:

@@ -87,6 +87,7 @@ def lloyd(
 ) -> Clustering:
     """Iterate until no label changes, or the centres' squared moves add up to at most `tol`."""
     partition, longest = Partition(space, centres), 0.0
+    scales = np.ones(1) if space.scales is None else space.scales
     before: Array | None = None
     for n_iter in range(1, max_iter + 1):
         if report:
@@ -95,11 +96,13 @@ def lloyd(
         if before is not None:
             n_moved, before = int((before != partition.labels).sum()), None
         refilled = not partition.sizes.all() and partition.refill()
-        if not refilled and (n_moved == 0 or squares <= tol):
+        longest, has_settled = max(longest, squares), not refilled and (n_moved == 0 or squares <= tol)
+        # A mean keeps the rounding of its longest move, so that must not dwarf the present ones, or the means.
+        present = ((partition.centres * scales) ** 2).sum() if has_settled else squares
+        is_blurred = present * MOST_TURNOVER**4 < longest
+        if has_settled and not is_blurred:
             break
-        # A mean keeps the rounding of its longest move, so that must not dwarf the present ones.
-        if refilled or partition.is_worn() or squares * MOST_TURNOVER**4 < longest:
+        if refilled or is_blurred or partition.is_worn():
             before, longest = partition.labels.copy(), 0.0
             partition.forget()
-        longest = max(longest, squares)
     return Clustering(partition.centres, n_iter)

@@ -15,7 +15,7 @@ from probkern.hmm._sequences import Sequences
 from probkern.mixture._count_mixtures import PoissonMixture
 from probkern.mixture._counts import Multinomials, WeightedSums
 from probkern.mixture._discrete_families import CategoricalFamily, PoissonFamily, RatioFamily, Tables
-from probkern.mixture._em import FREE, Collect, Hold, Weighted, log_of, mixture_step
+from probkern.mixture._em import FREE, Collect, Weighted, log_of, mixture_step
 from probkern.mixture._fit import Problem, Recipe
 
 

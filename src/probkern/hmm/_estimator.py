@@ -115,6 +115,9 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         """Draws, grouped by state."""
         raise NotImplementedError
 
+    def _auto_tol(self, rows: Rows) -> float:
+        return 1e-9 if rows.n_rows <= 10_000 else 1e-8
+
     def _remembered(self, rows: Rows) -> dict[str, Any]:
         return {}
 
@@ -167,7 +170,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         sequences = self._training_sequences(X, lengths, sample_weight, states)
         fit, rows = self._baum_welch(sequences), sequences.rows
         n_steps = rows.total_weight / rows.weight_scale
-        tol = (1e-9 if rows.n_rows <= 10_000 else 1e-8) if isinstance(self.tol, str) else self.tol / n_steps
+        tol = self._auto_tol(rows) if isinstance(self.tol, str) else self.tol / n_steps
         stop = Stop(tol, self.n_iter, on_fall=True)
 
         def climbed() -> Iterator[Run[Hidden[Components]]]:

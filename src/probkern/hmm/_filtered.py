@@ -23,12 +23,11 @@ class Filtered(np.ndarray[Any, Any]):
 
     def __getitem__(self, index: Any) -> Any:
         part = super().__getitem__(index)
-        rows = index[0] if isinstance(index, tuple) and index else index
-        if isinstance(part, Filtered) and self.logs is not None and self.last_rows is not None:
-            chosen = np.arange(len(self))[rows] if not isinstance(rows, int) else rows % len(self)
-            places = np.searchsorted(self.last_rows, chosen, "left").clip(max=len(self.last_rows) - 1)
-            if np.array_equal(self.last_rows[places], chosen) and self.logs[places].shape == part.shape:
-                part.logs = self.logs[places]
+        if isinstance(part, Filtered) and self.logs is not None and self.last_rows is not None and part.size:
+            chosen = np.broadcast_to(np.arange(len(self))[:, None], self.shape)[index]  # each entry's row
+            places = np.searchsorted(self.last_rows, chosen).clip(max=len(self.last_rows) - 1)
+            if np.array_equal(self.last_rows[places], chosen):
+                part.logs = self.logs[places, np.broadcast_to(np.arange(self.shape[1]), self.shape)[index]]
         return part
 
     def copy(self, order: Any = "C") -> Any:

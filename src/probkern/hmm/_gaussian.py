@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.arguments import AUTO, NON_NEGATIVE, integer_from, one_of
 from probkern._core.intake import checked_floats, frozen_floats
@@ -18,9 +19,8 @@ from probkern.hmm._paths import ungrouped
 from probkern.hmm._sequences import Sequences
 from probkern.mixture._arguments import distributions
 from probkern.mixture._covariance_types import COVARIANCE_TYPES, CovarianceType
-from probkern.mixture._gaussian_family import Gaussians
+from probkern.mixture._gaussian_family import Gaussians, draw_in_turn
 from probkern.stats._categorical import categorical
-from probkern.stats._multivariate_normal import MultivariateNormal
 
 DOMAINS = HiddenMarkovModel._domains | {"covariance_type": one_of(*COVARIANCE_TYPES), "min_covar": AUTO | NON_NEGATIVE}
 
@@ -151,13 +151,15 @@ class GaussianHMM(HiddenMarkovModel[Gaussians]):
         return components.means.size + components.kind.n_parameters(*components.means.shape)
 
     def _emit(self, components: Gaussians, counts: Array, rng: np.random.Generator) -> Array:
-        return components.draw(counts, rng)
+        return draw_in_turn(components.distributions(), counts, rng)
 
 
 class GMMHMM(HiddenMarkovModel[Mixtures]):
     """A hidden Markov model whose states emit Gaussian mixtures, with the interface of hmmlearn's.
 
-    The defaults are those of `GaussianHMM`. Attributes: `weights_` (n_components, n_mix), `means_` (n_components,
+    The defaults are those of `GaussianHMM`, but that `tol="auto"` is 1e-6 per step.
+
+    Attributes: `weights_` (n_components, n_mix), `means_` (n_components,
     n_mix, n_features), and `covars_` in the shape of its type. Tied covariances are one matrix per state.
     """
 
@@ -201,6 +203,10 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
         rng: Seed = None,
     ) -> None:
         self._keep_arguments(locals())
+
+    def _auto_tol(self, rows: Rows) -> float:
+        """The members of a state trade rows for thousands of iterations, to no purpose."""
+        return 1e-6
 
     @property
     def _member_kind(self) -> CovarianceType:
@@ -279,9 +285,8 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
         members = np.concatenate(
             [k * self.n_mix + categorical.rvs(p / p.sum(), size=n, rng=rng) for k, (p, n) in pairs]
         )
-        return ungrouped(
-            components.gaussians.draw(np.bincount(members, minlength=components.weights.size), rng), members
-        )
+        counts = np.bincount(members, minlength=components.weights.size)
+        return ungrouped(draw_in_turn(components.gaussians.distributions(), counts, rng), members)
 
 
 def _kind(model: GaussianHMM | GMMHMM) -> CovarianceType:

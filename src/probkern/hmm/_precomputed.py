@@ -44,7 +44,7 @@ class PrecomputedHMM(HiddenMarkovModel[None]):
     It has the methods of the other models, but for `sample`. `fit` learns the chain alone.
     """
 
-    _letters, _model_attributes = {}, ("startprob_", "transmat_")  # noqa: RUF012
+    _letters, _model_attributes = {}, ("startprob_", "transmat_")
 
     def __init__(
         self,

@@ -58,15 +58,15 @@ def frozen_masks(frozen: Any, parameters: tuple[str, ...], n_components: int) ->
     return masks
 
 
-def checked_labels(labels: ArrayLike | None, n_rows: int) -> NDArray[np.int32] | None:
+def checked_labels(labels: ArrayLike | None, n_rows: int, name: str = "labels") -> NDArray[np.int32] | None:
     """None if no row has one."""
     if labels is None:
         return None
-    array = real_array(labels, "labels")
+    array = real_array(labels, name)
     if array.shape != (n_rows,):
-        raise ValueError(f"labels has shape {array.shape}, but X has {n_rows} rows.")
+        raise ValueError(f"{name} has shape {array.shape}, but X has {n_rows} rows.")
     array = np.where(np.isnan(array), -1, array) if array.dtype.kind == "f" else array
     if (faulty := (array < -1) | (array >= 2**31) | (array != np.floor(array))).any():
         row = faulty.argmax()
-        raise ValueError(f"labels[{row}] is {array[row]}, but must number a component, or be -1 or NaN if unknown.")
+        raise ValueError(f"{name}[{row}] is {array[row]}, but must number a component, or be -1 or NaN if unknown.")
     return array.astype(np.int32) if n_rows and array.max() >= 0 else None

@@ -132,7 +132,7 @@ class BernoulliMixture(MatrixMixture):
         return np.clip((centres + fit.columns.means) / 2, 1e-6, 1 - 1e-6)
 
     def _draw(self, components: Floats, counts: Array, rng: np.random.Generator) -> Array:
-        return _draw_cells(bernoulli, components, counts, rng)
+        return draw_cells(bernoulli, components, counts, rng)
 
 
 class PoissonMixture(MatrixMixture):
@@ -189,9 +189,9 @@ class PoissonMixture(MatrixMixture):
         return centres + np.clip(fit.columns.means, 1e-6, 0.5)
 
     def _draw(self, components: Floats, counts: Array, rng: np.random.Generator) -> Array:
-        return _draw_cells(poisson, components, counts, rng)
+        return draw_cells(poisson, components, counts, rng)
 
 
-def _draw_cells(family: Any, parameters: Floats, counts: Array, rng: np.random.Generator) -> Array:
+def draw_cells(family: Any, parameters: Floats, counts: Array, rng: np.random.Generator) -> Array:
     blocks = [family.rvs(row, size=(n, len(row)), rng=rng) for row, n in zip(parameters, counts, strict=True)]
     return np.concatenate(blocks)

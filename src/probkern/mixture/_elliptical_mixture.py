@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,10 +17,9 @@ from probkern.mixture._arguments import frozen_masks
 from probkern.mixture._covariance_types import COVARIANCE_TYPES, CovarianceType
 from probkern.mixture._elliptical_fit import INITS, Elliptical
 from probkern.mixture._estimator import MixtureEstimator
-from probkern.mixture._gaussian_family import GaussianFamily, Gaussians
+from probkern.mixture._gaussian_family import GaussianFamily, Gaussians, draw_in_turn
 from probkern.mixture._incomplete import Marginals
 from probkern.mixture._ridge import RELATIVE, SHARE_OF_VARIANCE, Ridge, diagonals
-from probkern.stats._elliptical import Elliptical as Frozen
 
 
 class EllipticalMixture(MixtureEstimator[Elliptical]):
@@ -99,14 +97,8 @@ class EllipticalMixture(MixtureEstimator[Elliptical]):
         weights, components = self._model()
         return components.scorer(weights, components.gaussians.itemsize_for(itemsize), self._marginalizes)
 
-    def _distributions(self, components: Elliptical) -> Sequence[Frozen]:
-        raise NotImplementedError
-
     def _draw(self, components: Elliptical, counts: Array, rng: np.random.Generator) -> Floats:
-        draws = np.empty((counts.sum(), components.gaussians.means.shape[1]))
-        for each, block in zip(self._distributions(components), np.split(draws, counts.cumsum()[:-1]), strict=True):
-            each._fill_with_draws(block, rng)
-        return draws
+        return draw_in_turn(components.distributions(), counts, rng)
 
     def impute(self, X: Table) -> Array:
         """A copy of X with each NaN replaced by its mean given the rest of the row, whatever `nan_policy` is."""

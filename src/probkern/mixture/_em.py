@@ -66,6 +66,8 @@ def mixture_step(
     family: Family[Components], mixture: Weighted[Components], hold: Hold = FREE, labels: Array | None = None
 ) -> tuple[float, Weighted[Components]]:
     """The mean log likelihood of `mixture`, and the mixture one iteration on. `labels` is -1 where unknown."""
+    if labels is not None and not mixture.weights.all() and np.isin(np.flatnonzero(mixture.weights == 0), labels).any():
+        raise ValueError("labels names a component whose weight is 0. Start it from a positive weight.")
     scorer = family.scorer(mixture.components, mixture.weights)
     log_likelihood = 0.0
 

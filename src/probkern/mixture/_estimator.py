@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.arguments import AUTO, BOOLEAN, NON_NEGATIVE, Domain, integer_from, one_of
-from probkern._core.climbing import Run, Stop
+from probkern._core.climbing import Run, Stop, best_run
 from probkern._core.errors import warn
 from probkern._core.estimator import Estimator, count_usable, in_precision_of, require_rows
 from probkern._core.randomness import generator
@@ -212,7 +212,7 @@ class MixtureEstimator(Estimator, Generic[Components]):
         fit = self._new_fit(Problem(rows, labels, k, given, Hold(frozen), self._marginalizes))
         is_auto = isinstance(self.tol, str)
         stop = Stop(self._auto_tol(rows) if is_auto else float(self.tol), self.max_iter, is_auto)
-        run = fit.best_of(self._climbed(self._starts(fit, stop, rng), fit, stop))
+        run = best_run(self._climbed(self._starts(fit, stop, rng), fit, stop), fit.log_likelihood)
         while len(run.bounds) < self.max_iter and fit.loosen(run.model):
             run.resume(fit.step, stop)
         mean = fit.log_likelihood(run.model)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial
 from typing import Any, ClassVar, Generic, NamedTuple, Self
 
 import numpy as np
 
 from probkern._core._rows import Rows
-from probkern._core.climbing import Run, Stop
+from probkern._core.climbing import Run, Stop, race
 from probkern._core.intake import column_label, first_fault
 from probkern._core.summary import Columns, mean_and_covariance, sample_rows
 from probkern._core.types import Array, Floats
@@ -19,8 +18,6 @@ from probkern.cluster._breathing import searched_start
 from probkern.cluster._lloyd import lloyd
 from probkern.cluster._seeding import Space, importance_sample, kmeans_plus_plus, random_rows
 from probkern.mixture._em import Components, Family, Hold, Weighted, mixture_step, with_labels
-
-CLEAR_LEAD = 1e-5  # less than this, in mean log likelihood, is the same optimum with its labels shuffled
 
 
 class Problem(NamedTuple):
@@ -133,15 +130,6 @@ class Fit(Generic[Components]):
         scorer = with_labels(self.family.scorer(model.components, model.weights), self.labels)
         return scorer.total(self.rows, True) / self.rows.total_weight
 
-    def best_of(self, runs: Iterator[Run[Weighted[Components]]]) -> Run[Weighted[Components]]:
-        best = next(runs)
-        lead: float | None = None
-        for run in runs:
-            lead = self.log_likelihood(best.model) if lead is None else lead
-            if (likelihood := self.log_likelihood(run.model)) > lead + CLEAR_LEAD:
-                best, lead = run, likelihood
-        return best
-
     def best_short_start(self, init: str, stop: Stop, rng: np.random.Generator) -> Run[Weighted[Components]]:
         """Race several starts, on a sample if the rows are many, and return the winner to go on with."""
         size = max(4096, 8 * self.n_components * self.rows.n_features)
@@ -149,37 +137,9 @@ class Fit(Generic[Components]):
         if self.rows.n_rows > 2 * size:
             trial = self.on(*importance_sample(self.space(True), self.columns.means, size, rng))
         final = Stop(max(stop.tol, self.short_run.tol), min(stop.max_iter, self.short_run.max_iter), True)
-        heat, recipes = final._replace(max_iter=-(-final.max_iter // 4)), self.short_recipes(init)
-
-        entrants: list[Entrant[Components]] = []
-        for recipe in recipes:
-            entrants.append(trial._advanced(Run(trial.start(recipe, rng)), heat))
-            leader = _leader(entrants)
-            if sum(each.run.converged and not leader.beats(each) for each in entrants) > len(recipes) // 4:
-                break  # so many have settled on the best that more would only find it again
-        finalists = []
-        for _ in range(min(len(entrants), max(1, len(recipes) // 3))):
-            entrants.remove(leader := _leader(entrants))
-            finalists.append(trial._advanced(leader.run, final))
-        best = _leader(finalists).run
+        starts = [partial(trial.start, recipe, rng) for recipe in self.short_recipes(init)]
+        best = race(starts, trial.step, lambda model: trial.collapses(model).sum(), final)
         return best if trial is self else Run(best.model)
-
-    def _advanced(self, run: Run[Weighted[Components]], stop: Stop) -> Entrant[Components]:
-        run.climb(self.step, stop)
-        return Entrant(run, self.collapses(run.model).sum())
-
-
-@dataclass(eq=False)
-class Entrant(Generic[Components]):
-    run: Run[Weighted[Components]]
-    n_collapses: float  # a collapse brings a spurious likelihood, so it loses
-
-    def beats(self, other: Entrant[Components]) -> bool:
-        return (-self.n_collapses, self.run.last_bound - CLEAR_LEAD) > (-other.n_collapses, other.run.last_bound)
-
-
-def _leader(entrants: list[Entrant[Components]]) -> Entrant[Components]:
-    return reduce(lambda best, each: each if each.beats(best) else best, entrants)
 
 
 def _typical_cells(rows: Rows) -> Floats:

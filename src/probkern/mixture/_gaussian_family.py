@@ -21,8 +21,8 @@ from probkern.mixture._incomplete import ExpectedMoments, Marginals
 from probkern.mixture._ridge import Ridge
 from probkern.stats._covariance import invert_triangle
 from probkern.stats._elliptical import Elliptical
-from probkern.stats._multivariate_normal import MultivariateNormal
 from probkern.stats._gaussians import fits_float32, gaussian_scorer
+from probkern.stats._multivariate_normal import MultivariateNormal
 
 LOG_2PI = math.log(2 * math.pi)
 # By the size of the floats: the most that cancellation may magnify the rounding of a covariance.
@@ -55,9 +55,6 @@ class Gaussians(NamedTuple):
     def itemsize_for(self, itemsize: int) -> int:
         """`itemsize`, unless float32 could not hold these parameters."""
         return 4 if itemsize == 4 and fits_float32(self.means, self.whiteners) else 8
-
-    def draw(self, counts: Array, rng: np.random.Generator) -> Floats:
-        return draw_in_turn(self.distributions(), counts, rng)
 
     def distributions(self) -> list[MultivariateNormal]:
         covariances = self.covariances

@@ -17,7 +17,6 @@ from probkern.mixture._fit import Problem
 from probkern.mixture._frozen_mixture import Mixture
 from probkern.mixture._gaussian_family import GaussianFamily, Gaussians
 from probkern.stats._elliptical import checked_coordinates
-from probkern.stats._multivariate_normal import MultivariateNormal
 
 
 class GaussianMixture(EllipticalMixture[Gaussians]):
@@ -139,7 +138,7 @@ class GaussianMixture(EllipticalMixture[Gaussians]):
         if self._refuses_nonfinite():  # under "marginalize" too: each pattern of gaps has covariances of its own
             require_finite(rows, "values", "Leave that column out of dimensions, or drop the row.")
         weights = marginal._scorer(8).responsibilities(rows, False)
-        parts = [each.condition(given, values) for each in self._distributions(self._model().components)]
+        parts = [each.condition(given, values) for each in self._model().components.distributions()]
         return Mixture(parts, weights[0] if is_one_row else weights)
 
     def _columns(self, dimensions: ArrayLike) -> Array:
@@ -169,7 +168,3 @@ class GaussianMixture(EllipticalMixture[Gaussians]):
 
     def _family_for_batch(self, rows: Rows, components: Gaussians) -> GaussianFamily:
         return self._gaussian_family(rows, components)
-
-    def _distributions(self, components: Gaussians) -> list[MultivariateNormal]:
-        _, means, covariances, _, _ = components
-        return [MultivariateNormal(mean, covariances[k % len(covariances)], True) for k, mean in enumerate(means)]

@@ -14,6 +14,7 @@ from probkern.mixture._gaussian_family import GaussianFamily, Gaussians, Scatter
 from probkern.mixture._students import StudentScorer, StudentSums
 from probkern.stats._digamma import digamma_gap, log_gamma_excess, shape_with_gap
 from probkern.stats._gaussians import gaussian_scorer
+from probkern.stats._multivariate_t import MultivariateT
 
 DF_RANGE = (0.1, 1000)  # of a fitted df
 
@@ -21,6 +22,10 @@ DF_RANGE = (0.1, 1000)  # of a fitted df
 class Students(NamedTuple):
     gaussians: Gaussians
     df: Floats
+
+    def distributions(self) -> list[MultivariateT]:
+        (_, means, shapes, _, _), df = self
+        return [MultivariateT(means[k], shapes[k % len(shapes)], df[k], True) for k in range(len(df))]
 
     def scorer(self, weights: Floats, itemsize: int, marginalizes: bool = False) -> StudentScorer:
         kind, means, _, whiteners, _ = self.gaussians

@@ -18,7 +18,6 @@ from probkern.mixture._em import log_of
 from probkern.mixture._estimator import Count, Frozen
 from probkern.mixture._fit import Problem
 from probkern.mixture._student_family import StudentFamily, Students
-from probkern.stats._multivariate_t import MultivariateT
 
 
 class StudentMixture(EllipticalMixture[Students]):
@@ -104,13 +103,9 @@ class StudentMixture(EllipticalMixture[Students]):
         patterns, which = np.unique(~np.isnan(points), axis=0, return_inverse=True)
         for i, seen in enumerate(map(np.flatnonzero, patterns)):
             here = which.ravel() == i
-            terms = [each.marginal(seen).logpdf(points[here][:, seen]) for each in self._distributions(components)]
+            terms = [each.marginal(seen).logpdf(points[here][:, seen]) for each in components.distributions()]
             logs[far[here]] = np.logaddexp.reduce(np.column_stack(terms) + log_of(weights), axis=1)
         return logs
-
-    def _distributions(self, components: Students) -> list[MultivariateT]:
-        (_, means, shapes, _, _), df = components
-        return [MultivariateT(means[k], shapes[k % len(shapes)], df[k], True) for k in range(len(df))]
 
 
 def _each_df(value: ArrayLike, name: str, k: int) -> Floats:
