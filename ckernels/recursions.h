@@ -61,7 +61,10 @@ INLINE void times_columns(const real *x, const real *columns, const ck_chain *ch
     EACH(c, n_chains) EACH(v, size) sums[c][v] = splat(-0.0);
     for (ptrdiff_t i = 0; i < chain->n_states; i += n_chains)
         EACH(c, n_chains) EACH(v, size) sums[c][v] += x[i + c] * load(columns + (i + c) * chain->width + v * LANES);
-    EACH(v, size) out[v] = n_chains == 2 ? sums[0][v] + sums[1][v] : (sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]);
+    EACH(v, size) {
+        vec pair = sums[0][v] + sums[1][v];
+        out[v] = n_chains == 2 ? pair : pair + (sums[2][v] + sums[3][v]);
+    }
 }
 
 /* out = x matrix. Beyond one vector, x has `width` values and is zero past the states. */
@@ -161,7 +164,8 @@ INLINE void shift_belief(const ck_chain *chain, ck_belief *belief)
 static ptrdiff_t forward_in_logs(const ck_chain *chain, const double *logs, ptrdiff_t n_steps, ck_belief *belief,
                                  double *rows, double *work)
 {
-    vec *e = (vec *)belief->predicted, *g = (vec *)work, *m = g + chain->width / LANES, *next = m + chain->width / LANES;
+    vec *e = (vec *)belief->predicted, *g = (vec *)work;
+    vec *m = g + chain->width / LANES, *next = m + chain->width / LANES;
     n_steps = smaller(n_steps, STEPS_PER_FOLD);
     EACH_VECTOR(v, 0, chain) m[v] = splat(1);
     for (ptrdiff_t t = 0; t < n_steps; t++, logs += chain->n_states) {
@@ -208,31 +212,35 @@ INLINE void smooth_block(const ck_chain *chain, int few, real *rows, ptrdiff_t n
                          vec *work)
 {
     ptrdiff_t k = few ? few : chain->n_states, step = chain->width / LANES;
-    vec *f = work, *quotients = work + STEPS_PER_BLOCK * step, registers[2] = {*carried};
+    vec *f = work, *quotients = work + STEPS_PER_BLOCK * step, registers[1] = {*carried};
     for (ptrdiff_t t = 0; t < n_steps; t++) {
         vec *here = f + t * step, *p = quotients + t * step;
         for (ptrdiff_t v = 0; v < (few && LANES >= 4 ? 1 : step); v++) {
             here[v] = v * LANES < k ? load_first(rows + t * k + v * LANES, k - v * LANES, 0) : splat(0);
             p[v] = splat(0);
+            prefetch(rows + t * k + v * LANES, -2 * STEPS_PER_BLOCK * k * (ptrdiff_t)sizeof(real) - 1024);
         }
         times_matrix(here, chain->transitions, chain, few, p);
         EACH_VECTOR(v, few, chain) p[v] = 1 / vmax(p[v], splat(LEAST_BELIEF)); /* where p is 0, so is gamma */
     }
-    vec *gamma = few ? registers : carried;
+    vec *flow = few ? registers : carried;
+    EACH_VECTOR(v, few, chain) flow[v] *= quotients[(n_steps - 1) * step + v];
     for (ptrdiff_t t = n_steps - 1; t >= 0; t--) {
         vec *quotient = quotients + t * step;
-        EACH_VECTOR(v, few, chain) quotient[v] = only(less(splat(CK_LEAST_SHARE), gamma[v]), gamma[v] * quotient[v]);
-        times_matrix(quotient, chain->transposed, chain, few, gamma);
+        EACH_VECTOR(v, few, chain) quotient[v] = flow[v];
+        times_matrix(quotient, chain->transposed, chain, few, flow);
         EACH_VECTOR(v, few, chain) {
-            gamma[v] *= f[t * step + v];
-            store_first(rows + t * k + v * LANES, k - v * LANES, unless_negligible(gamma[v]));
+            vec here = f[t * step + v], gamma = unless_negligible(flow[v] * here);
+            store_first(rows + t * k + v * LANES, k - v * LANES, gamma);
+            flow[v] = t > 0 ? flow[v] * (here * quotient[v - step]) : gamma;
         }
     }
-    *carried = *gamma;
+    *carried = *flow;
     for (ptrdiff_t i = 0, n = few ? 1 : (k + LANES - 1) / LANES; pairs && i < k; i += 4)
         for (ptrdiff_t v = 0; v < n; v += BLOCK)
-            WITH_BLOCK_SIZE(smaller(BLOCK, n - v), add_pair_block((real *)f + i, (real *)(quotients + v), n_steps,
-                                                                  chain->width, SIZE, pairs + i * chain->width + v * LANES))
+            WITH_BLOCK_SIZE(smaller(BLOCK, n - v),
+                            add_pair_block((real *)f + i, (real *)(quotients + v), n_steps, chain->width, SIZE,
+                                           pairs + i * chain->width + v * LANES))
 }
 
 /* `pairs`, unless NULL, gains the expected transitions divided by their probabilities. */
@@ -275,35 +283,47 @@ static void smooth_in_logs(const ck_chain *chain, double *rows, ptrdiff_t n_step
     }
 }
 
+typedef struct {
+    vec peak, source;
+} best_flow;
+
 /* Of equally good sources, the last wins. */
-INLINE void best_sources(const vec *g, const ck_chain *chain, int few, ptrdiff_t first, int size, vec *best,
-                         uint16_t *pointers)
+INLINE best_flow better_flow(best_flow best, vec flow, vec source)
 {
-    vec peaks[BLOCK], sources[BLOCK], index = splat(0);
-    EACH(v, size) peaks[v] = splat(-INFINITY), sources[v] = index;
-#define TRY_SOURCE(i, score)                                                         \
-    EACH(v, size) {                                                                  \
-        vec flow = score + load(chain->logs + i * chain->width + (first + v) * LANES); \
-        sources[v] = pick(at_most(peaks[v], flow), index, sources[v]);               \
-        peaks[v] = few && i == 0 ? flow : vmax(flow, peaks[v]);                      \
-    }                                                                                \
-    index += 1;
-    EACH(i, few) { TRY_SOURCE(i, lane_of(*g, i)) }
-    for (ptrdiff_t i = 0; !few && i < chain->n_states; i++) { TRY_SOURCE(i, ((const real *)g)[i]) }
-#undef TRY_SOURCE
-    EACH(v, size) best[first + v] = peaks[v], store_uint16(pointers + (first + v) * LANES, sources[v]);
+    return (best_flow){vmax(flow, best.peak), pick(at_most(best.peak, flow), source, best.source)};
+}
+
+INLINE void best_sources(const real *g, const ck_chain *chain, ptrdiff_t first, int size, vec *p, uint16_t *pointers)
+{
+    best_flow best[BLOCK];
+    vec source = splat(0);
+    EACH(v, size) best[v] = (best_flow){splat(-INFINITY), source};
+    for (ptrdiff_t i = 0; i < chain->n_states; i++, source += 1)
+        EACH(v, size) best[v] = better_flow(best[v], log_flow(g, chain, i, first + v), source);
+    EACH(v, size) p[first + v] = best[v].peak, store_uint16(pointers + (first + v) * LANES, best[v].source);
+}
+
+/* The step's own scores go into the matrix, so that a step waits for one addition and not two. */
+INLINE vec best_of_few(vec p, const real *logs, const ck_chain *chain, int few, uint16_t *pointers)
+{
+    best_flow best = {lane_of(p, 0) + log_flow(logs, chain, 0, 0), splat(0)};
+    EACH(i, few - 1) best = better_flow(best, lane_of(p, i + 1) + log_flow(logs, chain, i + 1, 0), splat(i + 1));
+    store_uint16(pointers, best.source);
+    return best.peak;
 }
 
 INLINE void viterbi_steps(const ck_chain *chain, int few, const real *logs, ptrdiff_t n_steps, ck_belief *belief,
                           uint16_t *pointers)
 {
-    ptrdiff_t k = few ? few : chain->n_states, n = few ? 1 : (k + LANES - 1) / LANES;
+    ptrdiff_t k = few ? few : chain->n_states, n = (k + LANES - 1) / LANES;
     vec registers[2] = {load(belief->predicted)};
     vec *p = few ? registers : (vec *)belief->predicted, *g = few ? registers + 1 : (vec *)belief->filtered;
     for (ptrdiff_t t = 0; t < n_steps; t++, logs += k, pointers += k) {
         EACH_VECTOR(v, few, chain) g[v] = p[v] + load(logs + v * LANES);
-        for (ptrdiff_t v = 0; v < n; v += BLOCK)
-            WITH_BLOCK_SIZE(smaller(BLOCK, n - v), best_sources(g, chain, few, v, SIZE, p, pointers))
+        if (few)
+            *p = best_of_few(*p, logs, chain, few, pointers);
+        for (ptrdiff_t v = 0; !few && v < n; v += BLOCK)
+            WITH_BLOCK_SIZE(smaller(BLOCK, n - v), best_sources((real *)g, chain, v, SIZE, p, pointers))
     }
     if (few)
         store(belief->predicted, *p), store(belief->filtered, *g);

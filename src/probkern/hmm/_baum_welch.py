@@ -187,4 +187,4 @@ def posterior_mode(old: Floats, counts: Floats, concentrations: Floats, weight_s
     """Of distributions along the last axis. Zeros stay zero, and one without counts stays as it was."""
     masses = np.maximum(counts + (concentrations - 1) * weight_scale, 0) * (old > 0)
     totals = masses.sum(axis=-1, keepdims=True)
-    return np.divide(masses, totals, out=old.copy(), where=totals > 0)
+    return np.asarray(np.divide(masses, totals, out=old.copy(), where=totals > 0))

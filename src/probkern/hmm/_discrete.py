@@ -25,6 +25,7 @@ from probkern.hmm._discrete_emissions import (
 )
 from probkern.hmm._estimator import HiddenMarkovModel
 from probkern.hmm._sequences import Sequences
+from probkern.hmm._symbols import Symbols
 from probkern.mixture._arguments import distributions, within
 from probkern.mixture._count_mixtures import draw_cells
 from probkern.mixture._discrete_families import Tables, poisson_scorer
@@ -107,14 +108,15 @@ class CategoricalHMM(ProbabilityHMM):
 
     def _tables(self, n_symbols: int) -> Tables:
         def is_symbol(x: Floats) -> Array:
-            return (x >= 0) & (x < n_symbols) & (x == np.floor(x))
+            return np.asarray((x >= 0) & (x < n_symbols) & (x == np.floor(x)))
 
         expected = f"a symbol from 0 to {n_symbols - 1}. For more symbols, set n_features."
         check = partial(require_cells, is_valid=is_symbol, missing_ok=self._marginalizes, expected=expected)
         return Tables([np.arange(float(n_symbols))], check)
 
     def _scorer_of(self, components: Floats) -> Scorer:
-        return self._tables(components.shape[1]).scorer(components, np.ones(len(components)), self._marginalizes)
+        general = self._tables(components.shape[1]).scorer(components, np.ones(len(components)), self._marginalizes)
+        return Symbols(general, components)
 
     def _emissions_for(self, whole: Sequences, given: set[str], sequences: Sequences) -> RatioEmissions:
         start, n_symbols = self._components() if "e" in given else None, vars(self)["n_features"]
@@ -197,7 +199,7 @@ class MultinomialHMM(ProbabilityHMM):
         return {"_usual_trials": int(totals[0]) if len(totals) and (totals == totals[0]).all() else None}
 
     def _emit(self, components: Floats, counts: Array, rng: np.random.Generator) -> Array:
-        n_trials = vars(self).get("_usual_trials") if self.n_trials is None else self.n_trials
+        n_trials: Any = vars(self).get("_usual_trials") if self.n_trials is None else self.n_trials
         Domain("one whole number, in order to sample", integer_from(0).contains).check("n_trials", n_trials)
         pairs = zip(components, counts, strict=True)
         return np.concatenate([multinomial.rvs(n_trials, p / p.sum(), size=n, rng=rng) for p, n in pairs])

@@ -12,6 +12,7 @@ from probkern._core.estimator import count_usable
 from probkern._core.types import Floats
 from probkern.hmm._baum_welch import Emissions
 from probkern.hmm._sequences import Sequences
+from probkern.hmm._symbols import Symbols
 from probkern.mixture._count_mixtures import PoissonMixture
 from probkern.mixture._counts import Multinomials, WeightedSums
 from probkern.mixture._discrete_families import CategoricalFamily, PoissonFamily, RatioFamily, Tables
@@ -23,6 +24,9 @@ class SymbolFamily(CategoricalFamily):
     def __init__(self, rows: Rows, marginalizes: bool, tables: Tables, concentrations: Floats) -> None:
         super().__init__(rows, marginalizes, 0, tables)
         self.extra = (concentrations - 1) * rows.weight_scale
+
+    def scorer(self, components: Floats, weights: Floats) -> Scorer:
+        return Symbols(super().scorer(components, weights), components)
 
     def totals(self, n_components: int, collect: Collect) -> tuple[Floats, Floats, Floats]:
         counts, successes, _ = super().totals(n_components, collect)

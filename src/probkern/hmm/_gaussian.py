@@ -277,7 +277,7 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
         }
 
     def _count_values(self, components: Mixtures) -> int:
-        m, d = self.n_mix, components.gaussians.means.shape[1]
+        m, d = self.n_mix, int(components.gaussians.means.shape[1])
         return self.n_components * (m - 1 + m * d + _kind(self).n_parameters(m, d))
 
     def _emit(self, components: Mixtures, counts: Array, rng: np.random.Generator) -> Array:

@@ -53,10 +53,10 @@ class Inference(NamedTuple):
 
     def expectations(self, shares: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """As `_passes.smooth` with counts."""
-        result: tuple[Floats, Floats, Floats, Floats]
-        result = _passes.smooth(*self._arguments(), shares, self.sequences.weights, True)
-        self._failed(result[0] if self.sequences.weights is None else np.where(self.sequences.weights, result[0], 0))
-        return result
+        weights = self.sequences.weights
+        logs, firsts, pairs, counts = _passes.smooth(*self._arguments(), shares, weights, True)
+        self._failed(logs if weights is None else np.where(weights, logs, 0))
+        return logs, firsts, pairs, counts
 
     def viterbi(self) -> tuple[Floats, Array]:
         logs, path = _passes.viterbi(*self._arguments())

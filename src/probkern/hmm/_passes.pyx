@@ -6,14 +6,15 @@ sequences, or one each. Each pass returns a log probability per sequence: NaN if
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, log
-from libc.stdint cimport int64_t, uint8_t, uint16_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from probkern._core._rows cimport Rows
 from probkern._core._scoring cimport Scorer, ScoringJob
 from probkern._core._tiles cimport Tile
-from probkern._core.ckernels cimport CK_ALIGNMENT, CK_LEAST_SHARE, ck_belief, ck_chain, round_up
+from probkern._core.ckernels cimport CK_ALIGNMENT, CK_LEAST_SHARE, ck_belief, ck_chain
 from probkern.hmm._chain cimport Transitions
+from probkern.hmm._symbols cimport Symbols
 
 import numpy as np
 
@@ -25,7 +26,7 @@ cdef Py_ssize_t STEPS_PER_RUN = 1024  # after which the smoothed chances are bro
 cdef struct Walker:  # one thread's place in one sequence
     ck_belief belief
     bint is_in_logs
-    bint has_ratios  # of this tile
+    bint has_symbols, has_logs, has_ratios  # of this tile
     double* logs  # the tile's shifted scores, as rows
     double* ratios
     double* work
@@ -35,6 +36,7 @@ cdef class SequenceJob(ScoringJob):
     """A chunk is some whole sequences. Its rows are scored tile by tile, whatever the borders between those."""
 
     cdef Transitions transitions
+    cdef Symbols symbols
     cdef const ck_chain* chain
     cdef const double[:, ::1] initial
     cdef const int64_t[::1] starts, borders
@@ -51,6 +53,7 @@ cdef class SequenceJob(ScoringJob):
                 or starts[0] < 0 or starts[n_sequences] > rows.n_rows or (np.diff(starts) < 0).any()):
             raise ValueError("Expected a float64 scorer and first chances for these states, and starts for these rows.")
         self.transitions, self.chain, self.initial, self.starts = transitions, &transitions.chain, initial, starts
+        self.symbols = scorer if isinstance(scorer, Symbols) else None
         self.results = np.zeros(n_sequences)
         self.prepare(scorer, rows, passes * (4 + 0.02 * k * width), rows.has_zero_weights, False)
         self.borders = np.array([0, n_sequences])
@@ -62,8 +65,8 @@ cdef class SequenceJob(ScoringJob):
         self.places = [
             self.reserve(width * sizeof(double)),
             self.reserve(width * sizeof(double)),
-            self.reserve(self.tile_rows * k * sizeof(double) + 2 * CK_ALIGNMENT),
-            self.reserve(self.tile_rows * k * sizeof(double) + 2 * CK_ALIGNMENT),
+            self.reserve(self.tile_rows * k * sizeof(double) + CK_ALIGNMENT),
+            self.reserve(self.tile_rows * k * sizeof(double) + CK_ALIGNMENT),
             self.reserve(self.kernels.recursion_work_size(width) * sizeof(double)),
         ]
         self.run()
@@ -78,7 +81,8 @@ cdef class SequenceJob(ScoringJob):
         cdef Tile tile = self.tile_in(scratch)
         cdef const Py_ssize_t* at = self.places
         cdef Walker walker = Walker(ck_belief(<double*>(scratch + at[0]), <double*>(scratch + at[1]), 0), True, False,
-                                    <double*>(scratch + at[2]), <double*>(scratch + at[3]), <double*>(scratch + at[4]))
+                                    False, False, <double*>(scratch + at[2]), <double*>(scratch + at[3]),
+                                    <double*>(scratch + at[4]))
         row = tile.start = self.starts[self.borders[chunk]]
         for s in range(self.borders[chunk], self.borders[chunk + 1]):
             if row == self.starts[s + 1]:
@@ -107,9 +111,13 @@ cdef class SequenceJob(ScoringJob):
         return not self.is_interrupted
 
     cdef void score(self, Tile* tile, Walker* walker) noexcept nogil:
-        """Set `walker.logs`, and the tile's `values` to what they were shifted by."""
+        """Set the tile's `values` to what its scores are shifted by. `logs_of` and `ratios_of` give those."""
         cdef Py_ssize_t k = self.chain.n_states
         self.load(tile)
+        walker.has_logs = walker.has_ratios = False
+        walker.has_symbols = self.symbols is not None and self.symbols.read(tile)
+        if walker.has_symbols:
+            return
         self.scorer.score(tile)
         self.kernels.shift_scores(<double*>tile.scores, tile.n_rows, k, <double*>tile.values)
         if not self.is_finite(tile.values, tile, 1):
@@ -119,9 +127,26 @@ cdef class SequenceJob(ScoringJob):
                 self.rescore(tile)
                 self.kernels.shift_scores(<double*>tile.scores, tile.n_rows, k, <double*>tile.values)
                 self.mark_faults(tile)
-        self.kernels.store_rows(tile.scores, tile.n_rows, k, walker.logs)
-        memset(walker.logs + tile.n_rows * k, 0, 2 * CK_ALIGNMENT)
-        walker.has_ratios = False
+
+    cdef const double* logs_of(self, Tile* tile, Walker* walker) noexcept nogil:
+        if not walker.has_logs:
+            if walker.has_symbols:
+                self.symbols.copy_rows(tile, False, walker.logs)
+            else:
+                self.kernels.store_rows(tile.scores, tile.n_rows, self.chain.n_states, walker.logs)
+            memset(walker.logs + tile.n_rows * self.chain.n_states, 0, CK_ALIGNMENT)
+        walker.has_logs = True
+        return walker.logs
+
+    cdef const double* ratios_of(self, Tile* tile, Walker* walker) noexcept nogil:
+        if not walker.has_ratios:
+            if walker.has_symbols:
+                self.symbols.copy_rows(tile, True, walker.ratios)
+            else:
+                self.kernels.find_ratios(self.logs_of(tile, walker), tile.n_rows * self.chain.n_states, walker.ratios)
+            memset(walker.ratios + tile.n_rows * self.chain.n_states, 0, CK_ALIGNMENT)
+        walker.has_ratios = True
+        return walker.ratios
 
     cdef void begin(self, Walker* walker, Py_ssize_t s) noexcept nogil:
         cdef Py_ssize_t j, row = s if self.initial.shape[0] > 1 else 0
@@ -195,14 +220,11 @@ cdef class Forward(SequenceJob):
                 out = self.filtered + (tile.start + first) * k
             self.switch(walker, may_scale)
             if walker.is_in_logs:
-                done = self.kernels.forward_in_logs(self.chain, walker.logs + first * k, stop - first, &walker.belief,
-                                                    out, walker.work)
+                done = self.kernels.forward_in_logs(self.chain, self.logs_of(tile, walker) + first * k, stop - first,
+                                                    &walker.belief, out, walker.work)
             else:
-                if not walker.has_ratios:
-                    self.kernels.find_ratios(walker.logs, tile.n_rows * k + 8, walker.ratios)
-                    walker.has_ratios = True
-                done = self.kernels.forward_scaled(self.chain, walker.ratios + first * k, stop - first, &walker.belief,
-                                                   out, walker.work)
+                done = self.kernels.forward_scaled(self.chain, self.ratios_of(tile, walker) + first * k, stop - first,
+                                                   &walker.belief, out, walker.work)
             may_scale = walker.is_in_logs and not self.only_logs
             if out != NULL:
                 memset(self.in_logs + tile.start + first, walker.is_in_logs, done)
@@ -333,7 +355,8 @@ cdef class Viterbi(SequenceJob):
 
     cdef void advance(self, Walker* walker, Tile* tile, Py_ssize_t first, Py_ssize_t n_steps) noexcept nogil:
         cdef Py_ssize_t k = self.chain.n_states
-        self.kernels.viterbi(self.chain, walker.logs + first * k, n_steps, &walker.belief, <uint16_t*>walker.ratios)
+        self.kernels.viterbi(self.chain, self.logs_of(tile, walker) + first * k, n_steps, &walker.belief,
+                             <uint16_t*>walker.ratios)
         memcpy(&self.pointers[tile.start + first, 0], walker.ratios, n_steps * k * sizeof(uint16_t))
 
     cdef double end(self, Walker* walker, Py_ssize_t s, double* unused) noexcept nogil:
@@ -345,6 +368,22 @@ cdef class Viterbi(SequenceJob):
             state = t if last[t] > last[state] else state
         cdef double result = walker.belief.log_scale + last[state]
         path[stop - 1] = state
+        if 1 < k <= 4:
+            trace_few(pointers, k, self.starts[s], stop - 1, path)
+            return result
         for t in reversed(range(self.starts[s], stop - 1)):
             path[t] = state = pointers[t * k + state]
         return result
+
+
+cdef inline void trace_few(const uint16_t* pointers, Py_ssize_t k, Py_ssize_t first, Py_ssize_t last,
+                           int64_t* path) noexcept nogil:
+    """A step's pointers fit one word, so the step waits for a shift and not for a load."""
+    cdef uint64_t word, shift = path[last] << 4
+    cdef const uint16_t* row
+    cdef Py_ssize_t t
+    for t in reversed(range(first, last)):
+        row = pointers + t * k
+        word = row[0] | <uint64_t>row[1] << 16 | <uint64_t>row[2] << 32 | <uint64_t>row[3] << 48
+        shift = word << 4 >> shift & 48
+        path[t] = shift >> 4
