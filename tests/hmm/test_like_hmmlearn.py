@@ -146,7 +146,11 @@ def test_any_layout_frame_or_list_is_the_same_data(kind, rng):
 
 def test_bad_input_is_named(rng):
     model, X = twins("Gaussian diag", rng)[0], rng.normal(size=(6, 2))
-    for lengths, message in [([3, 4], "add up to 7, but X has 6"), ([7, -1], r"lengths\[1\] is -1"), (6, "a list")]:
+    for lengths, message in [
+        ([3, 4], "the 6 rows in X, but they sum to 7"),
+        ([7, -1], r"lengths\[1\] is -1"),
+        (6, "one number per sequence"),
+    ]:
         for method in (model.score, model.fit):
             with pytest.raises(ValueError, match=message):
                 method(X, lengths)

@@ -124,6 +124,18 @@ def checked_weights(value: ArrayLike, name: str, shape: tuple[int, ...]) -> Arra
     return weights
 
 
+def borders_of(lengths: ArrayLike, n_steps: int, name: str, steps: str) -> Array:
+    """Where each sequence starts among the `steps` of the argument `name`, and where the last one ends."""
+    sizes = real_array(lengths, "lengths")
+    if sizes.ndim != 1:
+        raise ValueError(f"lengths must hold one number per sequence, not have shape {sizes.shape}.")
+    if len(faults := np.flatnonzero(~((sizes >= 0) & (sizes == np.floor(sizes))))):
+        raise ValueError(f"lengths[{faults[0]}] is {sizes[faults[0]]}, but must be a whole number of at least 0.")
+    if (total := sizes.sum(dtype=np.float64)) != n_steps:
+        raise ValueError(f"lengths must sum to the {n_steps} {steps} in {name}, but they sum to {total:.0f}.")
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
 def with_sample_weight(rows: Rows, weights: ArrayLike | None, name: str = "sample_weight") -> Rows:
     return rows if weights is None else rows.with_weights(checked_weights(weights, name, (rows.n_rows,)))
 

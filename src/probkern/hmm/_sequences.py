@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core._rows import Rows
-from probkern._core.intake import as_rows, checked_weights, finite_rows, is_frame, real_array
+from probkern._core.intake import as_rows, borders_of, checked_weights, finite_rows, is_frame, real_array
 from probkern._core.types import Array, Floats, Table
 
 PIECE = 512  # steps of a long sequence that a sample takes at once
@@ -88,14 +88,7 @@ def as_sequences(X: Table, lengths: ArrayLike | None, has_one_feature: bool = Fa
         return Sequences(rows, np.append(0, own.cumsum()), are_listed=True)
     if lengths is None:
         return Sequences(rows, np.array([0, rows.n_rows]))
-    counts = real_array(lengths, "lengths")
-    if counts.ndim != 1:
-        raise ValueError(f"lengths must be a list with one number per sequence, but has shape {counts.shape}.")
-    if (faulty := ~((counts >= 0) & (counts == np.floor(counts)))).any():
-        raise ValueError(f"lengths[{faulty.argmax()}] is {counts[faulty.argmax()]}, but must be a number of rows.")
-    if (total := counts.sum(dtype=np.float64)) != rows.n_rows:
-        raise ValueError(f"lengths add up to {total:.0f}, but X has {rows.n_rows} rows.")
-    return Sequences(rows, np.append(0, counts.astype(np.int64).cumsum()))
+    return Sequences(rows, borders_of(lengths, rows.n_rows, "X", "rows"))
 
 
 def _with_columns(X: Any) -> Array:

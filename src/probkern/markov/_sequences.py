@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from probkern._core._cells import translate
 from probkern._core.arguments import BOOLEAN, one_of
 from probkern._core.columns import factorized, sliceable
-from probkern._core.intake import is_frame, real_array
+from probkern._core.intake import borders_of, is_frame
 from probkern._core.labels import MISSING, UNKNOWN, Labels
 from probkern._core.types import Array
 from probkern.markov._parameters import labels_of
@@ -40,7 +40,9 @@ def read_sequences(
     if lengths is not None and own_lengths is not None:
         raise ValueError("lengths cuts up one long sequence, but sequences already holds several. Leave lengths out.")
     lengths = own_lengths if lengths is None else lengths
-    borders = _borders([len(column)] if lengths is None else lengths, len(column))
+    borders = borders_of([len(column)] if lengths is None else lengths, len(column), "sequences", "labels")
+    if labels is not None and _are_codes(column, labels):
+        return Sequences(column.astype(np.int32, order="C", copy=False), borders, labels, False, lengths is None)
 
     starts = range(0, len(column), STEPS_PER_SLAB)
     slabs: Iterable[tuple[Array, list[Any]]] = (_factorized(column[i : i + STEPS_PER_SLAB]) for i in starts)
@@ -106,15 +108,13 @@ def _text(text: str | bytes) -> str:
     return text.decode("latin-1") if isinstance(text, bytes) else text
 
 
-def _borders(lengths: ArrayLike, n_steps: int) -> Array:
-    sizes = real_array(lengths, "lengths")
-    if sizes.ndim != 1:
-        raise ValueError(f"lengths must hold one number per sequence, not have shape {sizes.shape}.")
-    if len(faults := np.flatnonzero(~((sizes >= 0) & (sizes == np.floor(sizes))))):
-        raise ValueError(f"lengths[{faults[0]}] is {sizes[faults[0]]}, but must be a whole number of at least 0.")
-    if (total := sizes.sum(dtype=np.float64)) != n_steps:
-        raise ValueError(f"lengths must sum to the {n_steps} labels in sequences, but they sum to {total:.0f}.")
-    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+def _are_codes(column: Any, labels: Labels) -> bool:
+    """Whether the column holds only integers that are their states' own numbers."""
+    if not (isinstance(column, np.ndarray) and column.dtype.kind in "iu" and column.dtype.isnative and len(column)):
+        return False
+    if np.ma.isMaskedArray(column) or labels.dtype.kind != "i" or labels.states != tuple(range(len(labels.states))):
+        return False
+    return int(column.view(f"u{column.itemsize}").max()) < min(len(labels.states), np.iinfo(column.dtype).max)
 
 
 def _factorized(part: Any) -> tuple[Array, list[Any]]:
