@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from typing import Any, NamedTuple, cast
 
@@ -10,8 +11,11 @@ import numpy as np
 from probkern._core._moments import Accumulator
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
-from probkern._core.estimator import require_rows
-from probkern._core.types import Floats
+from probkern._core.climbing import Run, Stop
+from probkern._core.estimator import count_usable, require_rows
+from probkern._core.types import Array, Floats
+from probkern.cluster._centres import Centres
+from probkern.cluster._seeding import Space, kmeans_plus_plus
 from probkern.hmm._baum_welch import Emissions, Hidden, posterior_mode
 from probkern.hmm._emitting import Grouped, GroupedSums
 from probkern.hmm._sequences import Sequences
@@ -177,7 +181,20 @@ class MixtureEmissions(GaussianStates, Emissions[Mixtures]):
         return self._split(self.overall(), np.random.default_rng(0))
 
     def clustered(self, attempt: int, rng: np.random.Generator) -> Mixtures:
-        return self._split(self.overall() if self.is_given else self.by_clusters(attempt, rng), rng)
+        n_members = self.concentrations.size
+        if self.is_given or attempt % 3 == 2 or self.fit.labels is not None or count_usable(self.fit.rows) < n_members:
+            return self._split(self.overall() if self.is_given else self.by_clusters(attempt // 3, rng), rng)
+        fit = copy.copy(self.fit)
+        fit.n_components, fit.given = n_members, {}
+        recipes = fit.short_recipes("kmeans")
+        run = Run(fit.start(recipes[attempt % len(recipes)], rng))
+        run.climb(fit.step, Stop(1e-3, 10))
+        weights, gaussians = run.model
+        labels = fit.family.scorer(gaussians, weights).labels(fit.rows, False)
+        groups = _group_by_neighbours(labels, *self.concentrations.shape, rng)
+        shares, members = weights[groups] + 0.01 / n_members, groups.ravel()
+        gaussians = Gaussians.of(self.kind, gaussians.means[members], gaussians.covariances[members])
+        return Mixtures(shares / shares.sum(axis=1, keepdims=True), gaussians)
 
     def imposed(self, components: Mixtures) -> Mixtures:
         return Mixtures(self.given.get("weights", components.weights), self.with_given(components.gaussians))
@@ -191,3 +208,18 @@ class MixtureEmissions(GaussianStates, Emissions[Mixtures]):
         means = (states.means[:, None] + moves).reshape(-1, offsets.shape[1])
         gaussians = Gaussians.of(self.kind, means, states.covariances.repeat(n_mix, axis=0))
         return Mixtures(np.full(self.concentrations.shape, 1 / n_mix), gaussians)
+
+
+def _group_by_neighbours(labels: Array, n_states: int, n_mix: int, rng: np.random.Generator) -> Array:
+    """Clusters (n_states, n_mix). Those of one state are alike in what comes before and after them."""
+    from scipy.optimize import linear_sum_assignment
+
+    n = n_states * n_mix
+    pairs = np.bincount(labels[:-1].clip(0) * n + labels[1:].clip(0), minlength=n * n).reshape(n, n) + 1e-3
+    profiles = np.sqrt(np.hstack([each / each.sum(axis=1, keepdims=True) for each in (pairs, pairs.T)]))
+    centres = kmeans_plus_plus(Space(Rows(profiles), 8), n_states, rng)
+    for _ in range(5):  # K-means with clusters of equal size
+        costs = -Centres(centres, None, 8).scores(Rows(profiles))
+        groups = linear_sum_assignment(costs.T.repeat(n_mix, axis=0))[1].reshape(n_states, n_mix)
+        centres = profiles[groups].mean(axis=1)
+    return groups
