@@ -22,6 +22,7 @@ KERNEL_HEADERS = sorted(map(str, Path("ckernels").rglob("*.h")))
 KERNEL_SOURCES = {"ckernels/dispatch.c": []} | {
     f"ckernels/isa/{isa}_{part}.c": flags for isa, flags in ISA_FLAGS.items() for part in ("formulas", "f32", "f64")
 }
+NUMPY_RANDOM = Path(numpy.__file__).parent / "random" / "lib"
 KERNEL_OWNER = "probkern._core._dispatch"  # every other module reaches the kernels through this one
 
 
@@ -49,6 +50,8 @@ def extension(source: Path) -> Extension:
         include_dirs=["ckernels", numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_compile_args=["-O3", "-g0", "-fno-math-errno", "-Wall"],
+        library_dirs=[str(NUMPY_RANDOM)],
+        libraries=["npyrandom"] if "c_distributions" in source.read_text(encoding="utf-8") else [],
         depends=KERNEL_HEADERS if name == KERNEL_OWNER else ["ckernels/ckernels.h"],
     )
 

@@ -9,7 +9,7 @@ from probkern._core.threads import get_num_threads, set_num_threads
 __version__ = "0.1.0"
 __all__ = ["get_num_threads", "set_num_threads", "show_config"]
 
-_AREAS = ("bayesnet", "cluster", "exceptions", "hmm", "markov", "mixture", "regression", "special", "stats")
+_AREAS = ("bayesnet", "cluster", "exceptions", "hmm", "markov", "mcmc", "mixture", "regression", "special", "stats")
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,3 +1,6 @@
+cdef double now() noexcept nogil  # in nanoseconds
+
+
 cdef class Job:
     cdef Py_ssize_t n_chunks
     cdef double nanoseconds  # a rough cost of the whole job on one core
