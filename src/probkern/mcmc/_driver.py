@@ -67,6 +67,7 @@ class Driver:
         self.info: dict[str, Any] = {}  # for the trace
         self.states: Mapping[str, Sequence[Any]] = {}  # for the trace: the labels of coordinates that are codes
         self.finish: Callable[[Floats], Floats] = np.asarray  # from a chain's rows to the caller's
+        self.log_jacobians: Callable[[Floats], Floats] | None = None  # which the chains' "lp" includes
         self._draws, self._stats = self._tables(0, len(names))
         self._n_kept, self._seconds_each = 0, SECONDS_PER_ROUND
         self._began = time.perf_counter()
@@ -119,6 +120,8 @@ class Driver:
     def _trace(self) -> Trace:
         kept = np.s_[:, : self._n_kept]
         stats = {name: self._stats[kept][..., j].astype(kind) for j, (name, kind) in enumerate(self.stat_types.items())}
+        if self.log_jacobians is not None:
+            stats["lp"] -= self.log_jacobians(self._draws[kept])
         return Trace(self.finish(self._draws[kept]), self.names, stats, self.info, self.states)
 
     def _show(self, stage: str, done: int, total: int) -> None:

@@ -1,0 +1,1 @@
+def native_of(d): return None

@@ -1,0 +1,47 @@
+"""Compares a caller's gradient with finite differences."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from probkern._core.types import Array, Floats
+from probkern.mcmc._setting import Setting
+
+MOST_PROBES = 32  # with more coordinates, each probe moves several
+STEPS = (1e-4, 1e-2, 1e-6, 1e-1, 1e-8)  # in scales; the long ones are for targets that work in float32
+TOLERANCE = 0.01
+
+
+def check_gradient(setting: Setting, point: Floats, scales: Floats) -> None:
+    log_density, gradient = setting.evaluate(point)
+
+    def contradiction(coordinates: Array) -> float | None:
+        """The slope along these coordinates, if no step bears out the gradient. A kink may lie on either side."""
+        direction, found = np.zeros_like(point), None
+        direction[coordinates] = scales[coordinates]
+        claimed = float(gradient @ direction)
+        for step in STEPS:
+            ahead = (setting.evaluate(point + step * direction)[0] - log_density) / step
+            behind = (log_density - setting.evaluate(point - step * direction)[0]) / step
+            if not math.isfinite(ahead - behind):
+                continue
+            slack = TOLERANCE * abs(claimed) + 1e-6
+            is_between = step <= STEPS[0] and min(ahead, behind) <= claimed <= max(ahead, behind)
+            if is_between or min(abs(slope - claimed) for slope in (ahead, behind, (ahead + behind) / 2)) <= slack:
+                return None
+            found = (ahead + behind) / 2 if found is None else found
+        return found
+
+    for group in np.array_split(np.arange(len(point)), min(len(point), MOST_PROBES)):
+        if len(group) > 1 and contradiction(group) is None:
+            continue
+        for j in group:
+            if (slope := contradiction(j[None])) is not None:
+                where = "" if setting.target is setting.inner else " (both on the unbounded scale)"
+                raise ValueError(
+                    f"The gradient disagrees with the log density in coordinate {j} ({setting.names[j]}): it is "
+                    f"{gradient[j]:.6g}, but finite differences give {slope / scales[j]:.6g}{where}. "
+                    "Fix it, or pass check_gradient=False if the log density is too noisy for that test."
+                )

@@ -1,0 +1,15 @@
+from typing import Any
+
+from probkern.mcmc._walker import Walker
+
+class Hamiltonian(Walker):
+    def find_step_size(self) -> None: ...
+
+class Hmc(Hamiltonian):
+    path_length: float
+    most_steps: int
+    def __init__(self, *start: Any) -> None: ...
+
+class Nuts(Hamiltonian):
+    max_depth: int
+    def __init__(self, *start: Any, max_depth: int) -> None: ...

@@ -1,0 +1,128 @@
+"""One chain's place, its random stream and its step size, whatever its transitions."""
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.math cimport INFINITY, exp, isfinite, log, pow, sqrt
+from libc.string cimport memcpy
+from numpy.random cimport bitgen_t
+
+from probkern._core._jobs cimport now
+from probkern._core.ckernels cimport CK_ALIGNMENT, round_up
+from probkern.mcmc._metric cimport Metric
+from probkern.mcmc._target cimport Target
+
+import numpy as np
+
+cdef double NANOSECONDS_PER_SIGNAL_CHECK = 200e6
+
+
+cdef class Walker:
+    """`alarm` is a list that all chains share. One that fails puts its error there, and the others stop."""
+
+    stat_types = {}
+
+    def __init__(self, Target target not None, position, gradient, double log_density, generator, list alarm not None,
+                 Py_ssize_t n_vectors):
+        self.target, self.dim, self.generator, self.alarm = target, target.dim, generator, alarm
+        self.bits = <bitgen_t*>PyCapsule_GetPointer(generator.bit_generator.capsule, "BitGenerator")
+        self.metric, self.step_size = Metric(np.ones(self.dim), np.empty((self.dim, 0)), np.empty(0)), 1
+        self.thin = 1
+        self.allocate(n_vectors)
+        cdef const double[::1] state = np.concatenate([position, gradient, [log_density]]).reshape(2 * self.dim + 1)
+        memcpy(self.current, &state[0], state.shape[0] * sizeof(double))
+
+    cdef int allocate(self, Py_ssize_t n_vectors) except -1:
+        """A vector has one value to spare. The padding keeps chains off each other's cache lines."""
+        cdef Py_ssize_t size = round_up(self.target.scratch_size, CK_ALIGNMENT), step = self.dim + 1
+        cdef char[::1] memory = np.zeros(size + (n_vectors + 3) * step * sizeof(double) + 3 * CK_ALIGNMENT, np.int8)
+        self.memory, self.scratch = memory, &memory[CK_ALIGNMENT + (-<size_t>&memory[0]) % CK_ALIGNMENT]
+        self.current = <double*>(self.scratch + size)
+        self.work, self.vectors = self.current + 2 * step, self.current + 3 * step
+        return 0
+
+    def use(self, Metric metric not None):
+        if metric.dim != self.dim:
+            raise ValueError("Expected a metric of this chain's dimension.")
+        self.metric = metric
+
+    def tune(self, double target, double damping):
+        """Adapt the step size towards that acceptance rate, from now until `settle`."""
+        self.tuning = Tuning(True, target, damping, log(self.step_size), 0, log(self.step_size), 0)
+
+    def settle(self):
+        self.tuning.is_on, self.step_size = False, exp(self.tuning.average)
+
+    cdef void learn(self, double acceptance) noexcept nogil:
+        cdef Tuning* t = &self.tuning
+        t.n += 1
+        t.shortfall += (t.target - acceptance - t.shortfall) / (t.n + 10)
+        cdef double log_step = min(max(t.centre - sqrt(t.n) / t.damping * t.shortfall, -300), 300)
+        t.average += (log_step - t.average) * pow(t.n, -0.75)
+        self.step_size = exp(log_step)
+
+    cdef double evaluate(self, const double* position, double* gradient, bint wants_gradient) noexcept nogil:
+        """The log density, or -inf for a point to reject."""
+        cdef double log_density = 0, zero = 0
+        cdef Py_ssize_t i
+        for i in range(self.dim):
+            zero += 0 * position[i]
+        if self.has_failed or zero != 0:
+            return -INFINITY
+        self.n_evaluations += 1
+        if self.n_evaluations % 8 == 0 and not self.target.needs_gil:
+            self.check_signals()
+        cdef int status = self.target.evaluate(position, gradient, &log_density, self.scratch)
+        if status < 0:
+            with gil:
+                self.has_failed = True
+                self.alarm.append(self.target.failure())
+        if status != 0 or log_density == -INFINITY:
+            return -INFINITY
+        for i in range(self.dim if wants_gradient else 0):
+            if gradient[i] != gradient[i]:
+                zero = gradient[i]
+        if isfinite(log_density + zero):
+            return log_density
+        self.n_nans += 1
+        return -INFINITY
+
+    cdef void check_signals(self) noexcept nogil:
+        """One transition can take minutes."""
+        if now() - self.last_check < NANOSECONDS_PER_SIGNAL_CHECK:
+            return
+        with gil:
+            self.last_check = now()
+            try:
+                PyErr_CheckSignals()
+            except BaseException as error:
+                self.alarm.append(error)
+            self.has_failed = len(self.alarm) > 0
+
+    cdef double uniform(self) noexcept nogil:
+        return self.bits.next_double(self.bits.state)
+
+    cdef double transition(self, double* stats) noexcept nogil:
+        """Move `current`, fill in the stats after the first two, and return the acceptance rate."""
+        return 0
+
+    def advance(self, double[:, ::1] draws not None, double[:, ::1] stats not None):
+        """Rows twice as wide as a position get its gradient too. The first stats are the log density and the NaNs."""
+        cdef Py_ssize_t row, width = draws.shape[1], n_stats = len(self.stat_types)
+        cdef double acceptance
+        if width not in (self.dim, 2 * self.dim) or stats.shape[0] != draws.shape[0] or stats.shape[1] != n_stats:
+            raise ValueError("Expected a row of draws and of stats per transition.")
+        self.last_check = now()
+        with nogil:
+            for row in range(draws.shape[0]):
+                self.n_nans = 0
+                for _ in range(self.thin):
+                    acceptance = self.transition(&stats[row, 2])
+                    if self.tuning.is_on:
+                        self.learn(acceptance)
+                    if self.has_failed:
+                        break
+                if self.has_failed:
+                    break
+                memcpy(&draws[row, 0], self.current, width * sizeof(double))
+                stats[row, 0], stats[row, 1] = self.current[2 * self.dim], self.n_nans
+        if self.has_failed:
+            raise self.alarm[0]
