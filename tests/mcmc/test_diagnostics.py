@@ -1,0 +1,81 @@
+import warnings
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
+
+from probkern.mcmc._diagnostics import ess, mcse, rhat
+from probkern.mcmc._trace import Trace
+
+with warnings.catch_warnings(action="ignore"):
+    import arviz
+
+CALLS = [("rhat", None), *(("ess", m) for m in ("bulk", "tail", "mean", "sd")), ("mcse", "mean"), ("mcse", "sd")]
+every_diagnostic = pytest.mark.parametrize(("name", "method"), CALLS)
+
+
+def ours(name, method, draws):
+    return rhat(draws) if method is None else {"ess": ess, "mcse": mcse}[name](draws, method)
+
+
+def autoregression(phi, shape, seed=0):
+    return lfilter([np.sqrt(1 - phi**2)], [1, -phi], np.random.default_rng(seed).normal(size=shape), axis=1)
+
+
+@every_diagnostic
+@pytest.mark.parametrize("shape", [(4, 1000), (3, 334), (2, 51), (4, 11), (2, 4)])
+def test_agrees_with_arviz(name, method, shape, monkeypatch):
+    monkeypatch.setattr(arviz.Numba, "numba_flag", False)  # its compiled MCSE fails on recent NumPy
+    columns = [autoregression(phi, shape, seed) for seed, phi in enumerate([0, 0.5, 0.99, -0.7])]
+    columns += [np.exp(3 * columns[1]), columns[0] + np.arange(shape[0])[:, None], np.round(8 * columns[1])]
+    expected = [getattr(arviz, name)(column, method=method or "rank") for column in columns]
+    assert_allclose(ours(name, method, np.stack(columns, axis=2)), expected, rtol=1e-10)
+    assert_allclose([ours(name, method, column) for column in columns], expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("phi", [-0.3, 0, 0.8])
+def test_an_autoregression_has_its_closed_forms(phi):
+    x = autoregression(phi, (4, 50_000))
+    of_mean, of_sd = x.size * (1 - phi) / (1 + phi), x.size * (1 - phi**2) / (1 + phi**2)
+    assert_allclose([ess(x), ess(x, "mean"), ess(x, "sd")], [of_mean, of_mean, of_sd], rtol=0.05)
+    assert_allclose([mcse(x), mcse(x, "sd")], [of_mean**-0.5, (2 * of_sd) ** -0.5], rtol=0.05)
+
+
+def test_rhat_sees_a_scale_that_differs_and_a_drift_in_one_chain():
+    x = autoregression(0, (4, 1000))
+    assert rhat(x) < 1.01 < 1.1 < rhat(x * [[1], [1], [1], [4]])
+    assert rhat(x[0] + np.linspace(0, 3, 1000)) > 1.1
+
+
+@every_diagnostic
+def test_nan_for_the_coordinates_that_say_nothing(name, method):
+    x = autoregression(0.3, (4, 101, 5))
+    x[..., 0], x[..., 1], x[1, 50, 2], x[2, 7, 3] = 0.1, 0, np.nan, np.inf
+    assert_allclose(ours(name, method, x), [np.nan] * 4 + [ours(name, method, x[..., 4])], rtol=1e-12)
+    for few in (x[:, :3], x[:, :0], x[:0]):
+        assert_array_equal(ours(name, method, few), np.full(5, np.nan))
+
+
+@every_diagnostic
+@pytest.mark.parametrize(("scale", "offset"), [(2.0**-900, 0), (2.0**900, 0), (1, 2.0**30), (3, 0)])
+def test_units_do_not_matter(name, method, scale, offset):
+    x = np.round(autoregression(0.5, (4, 200)) * 2**20) / 2**20  # so that the change rounds nothing
+    expected = ours(name, method, x) * (scale if name == "mcse" else 1)
+    assert_allclose(ours(name, method, x * scale + offset), expected, rtol=1e-12)
+
+
+def test_shapes_and_types():
+    x = autoregression(0.5, (4, 500, 6, 5)).astype(np.float32)
+    x.flags.writeable = False
+    assert_allclose(ess(x)[5, 3], ess(x[..., 5, 3].tolist()), rtol=1e-12)
+    assert isinstance(ess(x[0, :, 0, 0]), float)
+    assert ess(x[0, :, 0, 0] > 0) == ess(1.0 * (x[:1, :, 0, 0] > 0))
+    assert_array_equal(rhat(Trace(x[..., 0], list("abcdef"), {})), rhat(x[..., 0]))
+
+
+def test_errors():
+    with pytest.raises(ValueError, match="method must be 'mean' or 'sd'"):
+        mcse(np.arange(9), "bulk")
+    with pytest.raises(ValueError, match="draws must have shape"):
+        rhat(1.0)
