@@ -1,0 +1,19 @@
+from numpy.random import Generator
+
+from probkern._core.types import Array, Floats
+from probkern.mcmc._gibbs_mixture import Prior
+from probkern.mcmc._gibbs_network import Plan
+
+class Sweeper:
+    def advance(self, draws: Floats, stats: Floats) -> None: ...
+
+class NormalSweeper(Sweeper):
+    def __init__(
+        self, rng: Generator, thin: int, mean: Floats, scales: Floats, slopes: Floats, spreads: Floats, start: Floats
+    ) -> None: ...
+
+class NetworkSweeper(Sweeper):
+    def __init__(self, rng: Generator, thin: int, plan: Plan, settings: Array) -> None: ...
+
+class MixtureSweeper(Sweeper):
+    def __init__(self, rng: Generator, thin: int, columns: Floats, prior: Prior, means: Floats) -> None: ...
