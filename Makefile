@@ -3,7 +3,7 @@ PYTHON ?= python3
 COMPILED := pyproject.toml setup.py $(wildcard ckernels/*.[ch] ckernels/*/*.[ch] src/probkern/*/*.pyx src/probkern/*/*.pxd)
 SOURCES := $(COMPILED) $(shell find src -name '*.py')
 
-.PHONY: demo test lint bench accuracy coefficients clean
+.PHONY: demo test lint bench bench-samplers accuracy coefficients clean
 .PRECIOUS: .venvs/%/bin/python
 
 demo: .venvs/demo/installed
@@ -22,6 +22,9 @@ lint: .venvs/test/installed
 
 bench: .venvs/bench/installed
 	.venvs/bench/bin/python benchmarks/report.py $(ARGS)
+
+bench-samplers: .venvs/bench/installed
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venvs/bench/bin/python benchmarks/sampler_ratios.py $(ARGS)
 
 accuracy: .venvs/test/installed
 	.venvs/test/bin/python tests/sweep.py 3000

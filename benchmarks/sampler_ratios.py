@@ -133,7 +133,9 @@ def reference_posteriors(n_seeds):
     for name in posteriors.NAMES:
         posterior = posteriors.load(os.environ["PROBKERN_TEST_DATA"], name)
         function, init = compiled(*posterior[:3]), np.zeros(len(posterior.bounds))
-        ours, default, low_rank = (rates(run, n_seeds) for run in (partial(with_ours, function, init), *nutpie_runs(function, init)))
+        ours, default, low_rank = (
+            rates(run, n_seeds) for run in (partial(with_ours, function, init), *nutpie_runs(function, init))
+        )
         best = np.maximum(default, low_rank)
         rows.append([name, ours[0], default[0], low_rank[0], ours[0] / default[0], *ours / best])
     rows.append(["geometric mean", *(geometric_mean(column) for column in list(zip(*rows, strict=True))[1:])])
@@ -168,7 +170,9 @@ def regressions(n_seeds):
         same_function = rates(partial(with_ours, function, init), n_seeds)[1]
         nutpie = max(rates(run, n_seeds)[1] for run in nutpie_runs(function, init))
         blackjax = max(rates(blackjax_for(log_density, jnp.asarray(init), each), 1)[1] for each in (True, False))
-        rows.append([f"{family}, {n} x {d}", *ours, ours[1] / nutpie, ours[1] / blackjax, same_function / max(nutpie, blackjax)])
+        rows.append(
+            [f"{family}, {n} x {d}", *ours, ours[1] / nutpie, ours[1] / blackjax, same_function / max(nutpie, blackjax)]
+        )
     header = ["GLM", "ESS per 1,000 gradients", "per second", "over nutpie", "over BlackJAX"]
     print_table([*header, "as a compiled target, over the better"], rows)
 
@@ -187,7 +191,9 @@ def python_targets(n_seeds):
             return -0.5 * float(x @ precision @ x)
 
         per_gradient, per_second = rates(partial(with_ours, with_gradient, init), n_seeds)
-        own = 1e3 * per_gradient / per_second - 1e6 * min(timeit.repeat(partial(with_gradient, init), number=1000)) / 1000
+        own = (
+            1e3 * per_gradient / per_second - 1e6 * min(timeit.repeat(partial(with_gradient, init), number=1000)) / 1000
+        )
         ours = rates(partial(with_ours, log_density, init, sampler=mcmc.metropolis), n_seeds)[1]
         rows.append([str(d), own, ours / rates(partial(with_emcee, log_density, init), 1)[1]])
     print_table(["coordinates", "our µs per evaluation in NUTS", "Metropolis over emcee, ESS per second"], rows)

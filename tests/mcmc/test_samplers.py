@@ -39,7 +39,9 @@ def assert_moments(draws, mean, sd):
 def test_reference_posteriors(name, table):
     posterior = posteriors.load(os.environ["PROBKERN_TEST_DATA"], name)
     draws = posterior.reported(mcmc.nuts(posterior, posterior.init, bounds=posterior.bounds, rng=0).draws)
-    mean, sd, error, sd_error = np.array([[p[k] for k in ("mean", "sd", "mcse", "mcse_sd")] for p in posterior.reference.values()]).T
+    mean, sd, error, sd_error = np.array(
+        [[p[k] for k in ("mean", "sd", "mcse", "mcse_sd")] for p in posterior.reference.values()]
+    ).T
     assert (abs(draws.mean(axis=(0, 1)) - mean) < 4 * np.hypot(error, mcmc.mcse(draws))).all()
     assert (abs(draws.std(axis=(0, 1)) - sd) < 4 * np.hypot(sd_error, mcmc.mcse(draws, "sd"))).all()
     assert mcmc.ess(draws).min() > 1000
@@ -107,7 +109,10 @@ def test_mass_within_rounding_of_a_bound_stays_inside():
 
 
 def test_bounds_cut_a_native_target():
-    assert_moments(mcmc.nuts(stats.norm(), bounds=[(2, 3)], rng=0).draws, *np.sqrt(np.power(scipy_stats.truncnorm(2, 3).stats(), [2, 1])))
+    assert_moments(
+        mcmc.nuts(stats.norm(), bounds=[(2, 3)], rng=0).draws,
+        *np.sqrt(np.power(scipy_stats.truncnorm(2, 3).stats(), [2, 1])),
+    )
 
 
 def test_the_metric_takes_directions_only_where_they_help(rng):
@@ -153,7 +158,11 @@ def test_any_warm_up_and_number_of_chains(sampler, warmup, chains):
 def test_a_glm_in_wild_units_centres_on_its_likelihood(family, rng):
     Z, truth = rng.normal(size=(3000, 3)), np.array([0.5, -0.3, 0.1])
     eta, units = Z @ truth, np.array([1e-6, 1, 1e6])
-    y = {"gaussian": rng.normal(eta), "logistic": rng.random(3000) < 1 / (1 + np.exp(-eta)), "poisson": rng.poisson(np.exp(eta))}
+    y = {
+        "gaussian": rng.normal(eta),
+        "logistic": rng.random(3000) < 1 / (1 + np.exp(-eta)),
+        "poisson": rng.poisson(np.exp(eta)),
+    }
     slopes = mcmc.nuts(mcmc.GLM((Z + 1e4) * units, y[family], family), rng=0).draws[..., 1:4] * units
     assert (abs(slopes.mean(axis=(0, 1)) - truth) < 4 * slopes.std(axis=(0, 1))).all()
     assert_allclose(slopes.std(axis=(0, 1)), (2 if family == "logistic" else 1) / 3000**0.5, rtol=0.2)

@@ -1,1 +1,2 @@
-def native_of(d): return None
+def native_of(d):
+    return None

@@ -34,15 +34,6 @@ def streams(rng: Seed, n_chains: int) -> list[np.random.Generator]:
     return [np.random.Generator(np.random.SFC64(seed)) for seed in seeds]
 
 
-def checked_names(names: Sequence[str] | None, dim: int) -> list[str]:
-    if names is None:
-        return [f"x[{i}]" for i in range(dim)]
-    listed = [names] if isinstance(names, str) else list(map(str, names))
-    if not len(listed) == len(set(listed)) == dim:
-        raise ValueError(f"names must have a different name for each of the {dim} coordinates, not {listed[:10]}.")
-    return listed
-
-
 class Driver:
     """Advances all chains in rounds, so that they stay level and the caller's thread can be interrupted.
 

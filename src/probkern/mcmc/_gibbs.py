@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,18 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.arguments import integer_from
-from probkern._core.intake import checked_floats, real_array
+from probkern._core.intake import checked_floats
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats, Seed
 from probkern.bayesnet._evidence import Observations
 from probkern.bayesnet._network import BayesianNetwork
-from probkern.mcmc._driver import Chain, Driver, checked_names, streams
+from probkern.mcmc._arguments import checked_init, checked_names
+from probkern.mcmc._driver import Chain, Driver, streams
 from probkern.mcmc._gibbs_conditionals import METROPOLIS_STATS, ConditionalChain, Conditionals
 from probkern.mcmc._gibbs_mixture import BayesianGaussianMixture
 from probkern.mcmc._gibbs_network import Plan
 from probkern.mcmc._gibbs_sweeps import NetworkSweeper, NormalSweeper
 from probkern.mcmc._trace import Trace
-from probkern.stats._multivariate_normal import MultivariateNormal
+from probkern.stats._multivariate_normal import as_multivariate_normal
 
 
 def gibbs(
@@ -74,7 +74,7 @@ def gibbs(
         allow("a BayesianGaussianMixture")
         driver = native([target._chain(source, thin) for source in sources], target.names)
         driver.finish = target._finish
-    elif _is_normal(target):
+    elif as_multivariate_normal(target) is not None:
         allow("a multivariate normal", "init")
         with serial_blas(dim := np.shape(target.mean)[-1]):
             driver = native(_normal_chains(target, init, sources, thin), checked_names(None, dim))
@@ -97,15 +97,7 @@ def gibbs(
 def _starts(init: ArrayLike | None, n_chains: int, dim: int | None = None) -> Floats:
     if init is None:
         raise ValueError("A list of blocks needs init: a starting point, or one for each chain.")
-    given = np.atleast_1d(real_array(init, "init"))
-    points = checked_floats(given, "init", (dim,) if given.ndim == 1 else (n_chains, dim))
-    return np.broadcast_to(points, (n_chains, points.shape[-1]))
-
-
-def _is_normal(target: object) -> bool:
-    scipy_stats = sys.modules.get("scipy.stats")  # if it is not loaded, the target is not one of its own
-    is_scipys = scipy_stats is not None and isinstance(target, type(scipy_stats.multivariate_normal()))
-    return is_scipys or isinstance(target, MultivariateNormal)
+    return checked_floats(checked_init(init, n_chains), "init", (n_chains, dim))
 
 
 def _normal_chains(normal: Any, init: ArrayLike | None, sources: list[np.random.Generator], thin: int) -> list[Chain]:

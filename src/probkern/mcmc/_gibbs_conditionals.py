@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from probkern._core.intake import frozen_floats
 from probkern._core.types import Array, Floats
+from probkern.mcmc._arguments import checked_bounds
 
 METROPOLIS_STATS = {"acceptance_rate": np.float64, "n_nan": np.int64}
 
@@ -29,7 +30,7 @@ class Conditionals:
         self, blocks: Sequence[Any], names: list[str], log_density: Callable[[Floats], float] | None, bounds: Any
     ) -> None:
         self.names, self.log_density = names, log_density
-        self.low, self.high = _limits(bounds, len(names))
+        self.low, self.high = checked_bounds(bounds, len(names)).T
         self.blocks = [self._block(b, block) for b, block in enumerate(blocks)]
         covered = {i for block in self.blocks for i in block.coordinates.tolist()}
         if missing := [name for i, name in enumerate(names) if i not in covered]:
@@ -55,18 +56,6 @@ class Conditionals:
                 f"not {block[0]!r}."
             )
         return Block(coordinates, draw, self.low[coordinates], self.high[coordinates])
-
-
-def _limits(bounds: Any, dim: int) -> Floats:
-    """The lows and the highs. None stands for no bound, or for no pair of them."""
-    listed = [None] * dim if bounds is None else bounds
-    pairs: list[Any] = [(None, None) if pair is None else pair for pair in listed]
-    if len(pairs) != dim or any(np.shape(pair) != (2,) for pair in pairs):
-        raise ValueError(f"bounds must have a (low, high) pair for each of the {dim} coordinates.")
-    limits = frozen_floats([(-np.inf if a is None else a, np.inf if b is None else b) for a, b in pairs], "bounds")
-    if len(faults := np.flatnonzero(~(limits[:, 0] < limits[:, 1]))):
-        raise ValueError(f"bounds[{faults[0]}] is {pairs[faults[0]]}, but low must be below high.")
-    return limits.T
 
 
 class ConditionalChain:

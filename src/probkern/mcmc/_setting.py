@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.intake import real_array
 from probkern._core.types import Floats, Seed
+from probkern.mcmc._arguments import checked_bounds, checked_init, checked_names
 from probkern.mcmc._bounded import Bounded
 from probkern.mcmc._callbacks import PythonTarget
 from probkern.mcmc._compiled import compiled_target
 from probkern.mcmc._distributions import native_of
-from probkern.mcmc._driver import checked_names, streams
+from probkern.mcmc._driver import streams
 from probkern.mcmc._native import Native
 from probkern.mcmc._target import Target
 
@@ -36,7 +36,7 @@ class Setting:
     ) -> None:
         *self.streams, self.shared = streams(rng, n_chains)
         self.native: Native | None = target._native() if hasattr(target, "_native") else native_of(target)
-        starts = None if init is None else _checked_init(init, n_chains)
+        starts = None if init is None else checked_init(init, n_chains)
         self.inner = _as_target(target, starts, data, wants_gradient) if self.native is None else self.native.target
         self.dim, self.wants_gradient = self.inner.dim, wants_gradient
         if data is not None and (self.native is not None or self.inner.needs_gil):
@@ -94,7 +94,9 @@ class Setting:
                 )
             if self.wants_gradient and not np.isfinite(gradient).all():
                 j = np.isfinite(gradient).argmin()
-                raise ValueError(f"The gradient is {gradient[j]} for {self.names[j]} at the start of chain {chain}.{hint}")
+                raise ValueError(
+                    f"The gradient is {gradient[j]} for {self.names[j]} at the start of chain {chain}.{hint}"
+                )
             states.append((point, gradient, log_density))
         return states
 
@@ -122,25 +124,3 @@ def _as_target(target: Any, starts: Floats | None, data: Any, wants_gradient: bo
     if starts is None:
         raise ValueError("init is needed, since a function does not say how many coordinates it has, or where.")
     return compiled_target(target, starts.shape[1], data) or PythonTarget(target, starts.shape[1], wants_gradient)
-
-
-def _checked_init(init: ArrayLike, n_chains: int) -> Floats:
-    starts = np.atleast_2d(real_array(init, "init"))
-    if starts.ndim > 2 or len(starts) not in (1, n_chains) or starts.size == 0:
-        raise ValueError(f"init must be one point, or one for each of the {n_chains} chains, not shape {np.shape(init)}.")
-    return np.array(np.broadcast_to(starts, (n_chains, starts.shape[1])), np.float64, order="C")
-
-
-def checked_bounds(bounds: Any, dim: int) -> Floats:
-    """(dim, 2). None stands for no limit, at either end or for a whole pair."""
-    result = np.full((dim, 2), [-np.inf, np.inf])
-    if bounds is None:
-        return result
-    pairs = [(None, None) if pair is None else pair for pair in bounds] if np.iterable(bounds) else []
-    if len(pairs) != dim or not all(np.iterable(pair) and len(pair) == 2 for pair in pairs):
-        raise ValueError(f"bounds must have a (low, high) pair for each of the {dim} coordinates, not {bounds!r:.100}.")
-    for j, (low, high) in enumerate(pairs):
-        result[j] = -np.inf if low is None else low, np.inf if high is None else high
-        if not np.nextafter(result[j, 0], np.inf) < result[j, 1]:
-            raise ValueError(f"bounds leaves no room in coordinate {j}: from {result[j, 0]:g} to {result[j, 1]:g}.")
-    return result
