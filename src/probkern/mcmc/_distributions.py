@@ -1,2 +1,0 @@
-def native_of(d):
-    return None
