@@ -98,6 +98,8 @@ typedef struct {
     double log_scale;
 } ck_belief;
 
+typedef enum { CK_LOGISTIC, CK_POISSON } ck_glm_family;
+
 typedef struct {
     ptrdiff_t itemsize, panel_rows;
     ptrdiff_t register_table; /* the most entries that lanes can index without leaving the registers */
@@ -212,6 +214,10 @@ typedef struct {
                            double *work);
     void (*viterbi)(const ck_chain *chain, const double *logs, ptrdiff_t n_steps, ck_belief *belief,
                     uint16_t *pointers);
+
+    /* glm.h: in the float64 table only */
+    double (*glm_likelihood)(ck_glm_family family, const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features,
+                             const double *coefficients, void *work, double *gradient, ptrdiff_t ahead);
 
     /* contraction.h */
     void (*contract)(const ck_contraction *contraction, ck_semiring semiring);

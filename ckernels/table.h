@@ -13,6 +13,7 @@
 #include "student.h"
 #include "tile.h"
 #if REAL_BITS == 64
+#include "glm.h"
 #include "recursions.h"
 #endif
 
@@ -70,6 +71,7 @@ const ck_kernels KERNEL_TABLE = {
     .smooth_scaled = smooth_scaled,
     .smooth_in_logs = smooth_in_logs,
     .viterbi = viterbi,
+    .glm_likelihood = glm_likelihood,
 #endif
     .contract = contract,
 };

@@ -73,6 +73,10 @@ cdef extern from "ckernels.h" nogil:
         double* filtered
         double log_scale
 
+    ctypedef enum ck_glm_family:
+        CK_LOGISTIC
+        CK_POISSON
+
     ctypedef struct ck_kernels:
         Py_ssize_t itemsize, panel_rows, register_table
 
@@ -175,6 +179,9 @@ cdef extern from "ckernels.h" nogil:
                             double* work) nogil
         void viterbi(const ck_chain* chain, const double* logs, Py_ssize_t n_steps, ck_belief* belief,
                      uint16_t* pointers) nogil
+
+        double glm_likelihood(ck_glm_family family, const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features,
+                              const double* coefficients, void* work, double* gradient, Py_ssize_t ahead) nogil
 
         void contract(const ck_contraction* contraction, ck_semiring semiring) nogil
 
