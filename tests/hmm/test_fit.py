@@ -186,3 +186,44 @@ def test_more_starts_are_never_worse(rng):
     X = twins("Poisson", rng, k=6)[0].sample(400, rng=rng)[0]
     scores = [hmm.PoissonHMM(5, n_init=n, rng=0, tol=1e-3).fit(X).score(X) for n in (1, 3, 10)]
     assert scores[0] <= scores[1] <= scores[2] > scores[0]
+
+
+def regimes(means):
+    k = len(means)
+    return unit_gaussians(np.full(k, 1 / k), 0.96 * np.eye(k) + 0.04 / k, means)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_known_states_name_the_rest_of_a_long_sequence(seed):
+    X, states = regimes([0, 5, 10, 15]).sample(100_000, rng=0)
+    known = np.full(len(X), -1)
+    for state in range(4):
+        known[600 + np.flatnonzero(states[600:] == state)[:5]] = state
+    assert_allclose(hmm.GaussianHMM(4, rng=seed).fit(X, states=known).means_.ravel(), [0, 5, 10, 15], atol=0.1)
+
+
+def test_kinds_of_sequence_that_take_turns(rng):
+    X = regimes([0, 5]).sample(70_000, rng=rng)[0].reshape(700, 100, 1)
+    X[1::2] += 20
+    assert_allclose(np.sort(hmm.GaussianHMM(4, rng=0).fit(X).means_.ravel()), [0, 5, 20, 25], atol=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_column_that_the_sample_lacks(seed, rng):
+    X = np.column_stack([rng.poisson(np.repeat([2, 20], 30_000)), np.full(60_000, np.nan)])
+    X[600:700, 1] = X[-100:, 1] = 3
+    model = hmm.PoissonHMM(2, nan_policy="marginalize", rng=seed).fit(X)
+    assert_allclose(np.sort(model.lambdas_, axis=0), [[2, 3], [20, 3]], rtol=0.02)
+
+
+def test_errors_name_rows_of_the_data_and_not_of_the_sample():
+    X = np.ones((60_000, 2))
+    X[30_000:] = -1
+    with pytest.raises(ValueError, match="row 30000,"):
+        hmm.MultinomialHMM(2, rng=0).fit(X)
+
+
+def test_one_collapsed_start_does_not_end_the_fit(rng):
+    X = twins("Gaussian full", rng)[0].sample(100, rng=rng)[0]
+    for seed in range(10):
+        assert np.isfinite(hmm.GaussianHMM(4, "full", covars_prior=0, tol=1e-2, rng=seed).fit(X).score(X))

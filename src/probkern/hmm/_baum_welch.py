@@ -163,15 +163,36 @@ class BaumWelch(Generic[Components]):
         elif not isinstance(n_init, str):
             yield from (Run(self.start(attempt, rng)) for attempt in range(n_init))
         else:
-            may_cut = all(given.all() for given in self.settings.given.values())
-            sample = self.sequences.sample(max(SAMPLE_SIZE, SAMPLE_PER_STATE * k), may_cut)
-            trial = (
-                self if sample is self.sequences else BaumWelch(sample, self.settings, self.emissions_for, self.hold)
-            )
-            final = Stop(max(stop.tol, SHORT_RUN.tol), min(stop.max_iter, SHORT_RUN.max_iter), True)
-            starts = [partial(trial.start, attempt, rng) for attempt in range(N_STARTS)]
-            best = race(starts, trial.step, trial.emissions.count_collapses, final)
-            yield best if trial is self else Run(self._softened(best.model))
+            yield self._best_on_sample(stop, rng) or self._best_short_run(stop, rng)
+
+    def _best_on_sample(self, stop: Stop, rng: np.random.Generator) -> Run[Hidden[Components]] | None:
+        may_cut = all(given.all() for given in self.settings.given.values())
+        sample = self.sequences.sample(max(SAMPLE_SIZE, SAMPLE_PER_STATE * self.settings.n_states), may_cut, rng)
+        if sample is self.sequences:
+            return None
+        try:
+            best = BaumWelch(sample, self.settings, self.emissions_for, self.hold)._best_short_run(stop, rng)
+        except ValueError:  # it may lack a column's few values, and its row numbers are not the caller's
+            return None
+        return Run(self._softened(best.model))
+
+    def _best_short_run(self, stop: Stop, rng: np.random.Generator) -> Run[Hidden[Components]]:
+        errors = []
+
+        def step(model: Hidden[Components]) -> tuple[float, Hidden[Components]]:
+            """A start that breaks down, as under a prior that lets a variance vanish, only loses the race."""
+            try:
+                return self.step(model)
+            except ValueError as error:
+                errors.append(error)
+                return -np.inf, model
+
+        final = Stop(max(stop.tol, SHORT_RUN.tol), min(stop.max_iter, SHORT_RUN.max_iter), True)
+        starts = [partial(self.start, attempt, rng) for attempt in range(N_STARTS)]
+        best = race(starts, step, self.emissions.count_collapses, final)
+        if errors and best.last_bound == -np.inf:
+            raise errors[0]
+        return best
 
     def _softened(self, model: Hidden[Components]) -> Hidden[Components]:
         """What a sample never showed may still happen."""

@@ -59,7 +59,7 @@ class Sequences(NamedTuple):
         part = Sequences(rows, starts, None, None if states is None else states[index])
         return part if self.weights is None else part.weighted(self.weights[self.which(firsts)])
 
-    def sample(self, size: int, may_cut: bool) -> Sequences:
+    def sample(self, size: int, may_cut: bool, rng: np.random.Generator) -> Sequences:
         """About `size` steps from all over, in whole sequences or, if allowed, in pieces of long ones."""
         if self.rows.n_rows <= 2 * size:
             return self
@@ -70,8 +70,23 @@ class Sequences(NamedTuple):
         stops = np.append(firsts[1:], self.rows.n_rows)
         usable = np.flatnonzero(stops > firsts)
         usable = usable if self.weights is None else usable[self.weights[self.which(firsts[usable])] > 0]
-        chosen = usable[:: max(1, int((stops - firsts)[usable].sum()) // size)]
+        stride = max(1, int((stops - firsts)[usable].sum()) // size)
+        marks = np.arange(0, len(usable), stride)
+        # One at random from each stride, as kinds of sequence often take turns.
+        chosen = usable[rng.integers(marks, np.minimum(marks + stride, len(usable)))]
+        chosen = self._with_each_known_state(chosen, usable, firsts)
         return self if len(chosen) == len(self.starts) - 1 and not may_cut else self.part(firsts[chosen], stops[chosen])
+
+    def _with_each_known_state(self, chosen: Array, usable: Array, firsts: Array) -> Array:
+        """A sample that lacks a known state would give its number to another, which EM never undoes."""
+        if self.states is None:
+            return chosen
+        steps = np.flatnonzero(self.states >= 0)
+        states, pieces = self.states[steps], np.searchsorted(firsts, steps, "right") - 1
+        is_usable = np.isin(pieces, usable)
+        for state in np.setdiff1d(states[is_usable], states[np.isin(pieces, chosen)]):
+            chosen = np.union1d(chosen, np.bincount(pieces[is_usable & (states == state)]).argmax())
+        return chosen
 
 
 def as_sequences(X: Table, lengths: ArrayLike | None, has_one_feature: bool = False) -> Sequences:
