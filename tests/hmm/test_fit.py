@@ -227,3 +227,12 @@ def test_one_collapsed_start_does_not_end_the_fit(rng):
     X = twins("Gaussian full", rng)[0].sample(100, rng=rng)[0]
     for seed in range(10):
         assert np.isfinite(hmm.GaussianHMM(4, "full", covars_prior=0, tol=1e-2, rng=seed).fit(X).score(X))
+
+
+@pytest.mark.parametrize("k", [2, 3, 4])
+def test_the_default_fit_finds_a_cycle(k, rng):
+    truth = twins("Categorical", rng, k)[0]
+    truth.transmat_ = 0.9 * np.roll(np.eye(k), 1, axis=1) + 0.1 / k
+    X = truth.sample(2000, rng=rng)[0]
+    for seed in range(3):
+        assert fresh(truth, rng=seed, tol=1e-3).fit(X).score(X) > truth.score(X)

@@ -46,6 +46,10 @@ class Emissions(Generic[Components]):
         """A start from clusters of rows, whatever their order."""
         return None
 
+    def scattered(self, rng: np.random.Generator) -> Components | None:
+        """A start at random, where the rows have no clusters to give one."""
+        return None
+
     def softened(self, components: Components) -> Components:
         """Those of a sample, made fit for the rows that it lacks."""
         return components
@@ -116,6 +120,10 @@ class BaumWelch(Generic[Components]):
         """By turns from clusters of rows, and from stretches of time, which also tell apart states that overlap."""
         k, dwell = self.settings.n_states, 2.0
         components = self.emissions.clustered(attempt // 2, rng) if attempt % 2 == 0 else None
+        if components is None and attempt % 6 in (2, 4) and (scattered := self.emissions.scattered(rng)) is not None:
+            # From a chain that tends to stay, EM seldom finds one that keeps moving, such as a cycle.
+            moves = rng.dirichlet(np.ones(k), k)
+            return self._imposed(moves if attempt % 6 == 4 else (moves + np.roll(np.eye(k), 1, axis=1)) / 2, scattered)
         if components is None and self.emissions.is_given:
             components = self.emissions.neutral()
         elif components is None:
@@ -123,7 +131,11 @@ class BaumWelch(Generic[Components]):
             neutral, family = self.emissions.neutral(), self.emissions.family
             components = family.refit(neutral, family.scorer(neutral, np.ones(k)), self._collect, FREE)[1]
         moves = rng.dirichlet(np.full(k, 20.0), k) / dwell
-        chain = {"start": np.full(k, 1 / k), "transitions": moves + (1 - 1 / dwell) * np.eye(k)} | self.settings.given
+        return self._imposed(moves + (1 - 1 / dwell) * np.eye(k), components)
+
+    def _imposed(self, transitions: Floats, components: Components) -> Hidden[Components]:
+        k = self.settings.n_states
+        chain = {"start": np.full(k, 1 / k), "transitions": transitions} | self.settings.given
         return Hidden(chain["start"], chain["transitions"], self.emissions.imposed(components))
 
     def _share_by_slices(self) -> float:

@@ -78,6 +78,10 @@ class RatioEmissions(Emissions[Floats]):
     def imposed(self, components: Floats) -> Floats:
         return components if self.given is None else self.given
 
+    def scattered(self, rng: np.random.Generator) -> Floats:
+        masses = self.overall * rng.exponential(size=self.shape)
+        return np.asarray(masses / masses.sum(axis=1, keepdims=True))
+
     def softened(self, components: Floats) -> Floats:
         return 0.999 * components + 0.001 * self.overall
 
@@ -92,3 +96,6 @@ class PoissonEmissions(RatioEmissions):
             return None
         recipe = Recipe("k-means++" if attempt % 2 else "kmeans", True, 20)
         return PoissonMixture()._new_fit(self.problem).start(recipe, rng).components
+
+    def scattered(self, rng: np.random.Generator) -> Floats:
+        return np.asarray(self.overall * rng.exponential(size=self.shape))
