@@ -236,3 +236,14 @@ def test_the_default_fit_finds_a_cycle(k, rng):
     X = truth.sample(2000, rng=rng)[0]
     for seed in range(3):
         assert fresh(truth, rng=seed, tol=1e-3).fit(X).score(X) > truth.score(X)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_log_likelihood_of_minus_infinity_is_no_bad_value(bad, rng):
+    X = rng.normal(size=(300, 2))
+    X[5, 0] = -np.inf
+    model = precomputed([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], n_iter=3, tol=0)
+    expected = copy.copy(model).fit(X[:200], [100, 100])
+    assert_same_parameters(copy.copy(model).fit(X, [100] * 3, sample_weight=[1, 1, 0]), expected)
+    X[250, 1] = bad
+    assert_same_parameters(model.set_params(nan_policy="propagate").fit(X, [100] * 3), expected)

@@ -20,7 +20,7 @@ from probkern._core.arguments import AUTO, BOOLEAN, Domain, integer_from, one_of
 from probkern._core.climbing import Run, Stop, best_run
 from probkern._core.errors import NotFittedError, compatible, warn
 from probkern._core.estimator import Estimator, in_precision_of, require_rows
-from probkern._core.intake import real_array, require_finite
+from probkern._core.intake import finite_rows, real_array, require_finite
 from probkern._core.randomness import generator
 from probkern._core.types import Array, Floats, Seed, Table
 from probkern.hmm._baum_welch import BaumWelch, ChainSettings, Emissions, Hidden
@@ -121,6 +121,12 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
     def _remembered(self, rows: Rows) -> dict[str, Any]:
         return {}
 
+    def _valid_rows(self, rows: Rows) -> Array:
+        return finite_rows(rows)
+
+    def _require_valid(self, rows: Rows) -> None:
+        require_finite(rows, missing_ok=self._marginalizes)
+
     def _sequences(self, X: Table, lengths: ArrayLike | None) -> Sequences:
         return as_sequences(X, lengths, self._has_one_feature)
 
@@ -203,9 +209,9 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
             domain.check(name, getattr(self, name))
         sequences = self._sequences(X, lengths).weighted(weights)
         if not self._refuses_nonfinite():
-            sequences = sequences.only_finite()
+            sequences = sequences.only(self._valid_rows(sequences.rows))
         elif sequences.rows.has_zero_weights:  # the loops never look at such rows
-            require_finite(sequences.rows, missing_ok=self._marginalizes)
+            self._require_valid(sequences.rows)
         require_rows(sequences.rows, 1, "fit")
         if isinstance(states, list | tuple) and states and np.ndim(states[0]):
             states = np.concatenate(states)

@@ -72,7 +72,20 @@ class PrecomputedHMM(HiddenMarkovModel[None]):
     def _scorer_of(self, components: None) -> Scorer:
         return Given(self.n_components, self._marginalizes)
 
+    def _valid_rows(self, rows: Rows) -> Array:
+        """A log likelihood may be -inf."""
+        self._check_width(rows)
+        return np.asarray(~np.isnan(self._scorer_of(None).log_totals(rows, False)))
+
+    def _require_valid(self, rows: Rows) -> None:
+        self._scorer_of(None).require_valid(rows)
+
+    def _check_width(self, rows: Rows) -> None:
+        if rows.n_features != self.n_components:
+            raise ValueError(f"X has {rows.n_features} columns, but n_components={self.n_components} need one each.")
+
     def _emissions_for(self, whole: Sequences, given: set[str], sequences: Sequences) -> GivenEmissions:
+        self._check_width(whole.rows)
         return GivenEmissions(sequences.rows, self._scorer_of(None))
 
     def _attributes(self, components: None) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core._rows import Rows
-from probkern._core.intake import as_rows, borders_of, checked_weights, finite_rows, is_frame, real_array
+from probkern._core.intake import as_rows, borders_of, checked_weights, is_frame, real_array
 from probkern._core.types import Array, Floats, Table
 
 PIECE = 512  # steps of a long sequence that a sample takes at once
@@ -32,9 +32,9 @@ class Sequences(NamedTuple):
         rows = self.rows.with_weights(each.repeat(self.lengths))
         return self._replace(rows=rows, weights=each * rows.weight_scale)
 
-    def only_finite(self) -> Sequences:
-        """These, with no weight on a sequence that has a row that is not finite."""
-        bad = self.which(np.flatnonzero(~finite_rows(self.rows)))
+    def only(self, is_valid: Array) -> Sequences:
+        """These, with no weight on a sequence that has a row that is not valid."""
+        bad = self.which(np.flatnonzero(~is_valid))
         if len(bad) == 0:
             return self
         weights = np.ones(len(self.starts) - 1) if self.weights is None else self.weights / self.rows.weight_scale
