@@ -7,7 +7,7 @@ import pytest
 from harness import OURS, Case, each_contender, measure
 from test_bayesnet import drawn, gum, hidden, in_pyagrum, pytestmark  # noqa: F401
 
-from probkern.mcmc._gibbs import gibbs
+from probkern.mcmc import gibbs
 
 DRAWS, THIN, THEIR_SWEEPS = 1000, 100, 500
 

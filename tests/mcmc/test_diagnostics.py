@@ -5,8 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 
-from probkern.mcmc._diagnostics import ess, mcse, rhat
-from probkern.mcmc._trace import Trace
+from probkern.mcmc import Trace, ess, mcse, rhat
 
 with warnings.catch_warnings(action="ignore"):
     import arviz

@@ -9,8 +9,7 @@ from networks import joint, marginal, naive_bayes, public, random_network, sprin
 import probkern
 from probkern import bayesnet, stats
 from probkern.bayesnet._evidence import ImpossibleEvidenceError
-from probkern.mcmc import _driver
-from probkern.mcmc._gibbs import gibbs
+from probkern.mcmc import _driver, gibbs
 from probkern.mcmc._gibbs_mixture import BayesianGaussianMixture, relabelled
 
 # Short runs and constant coordinates are deliberate here.

@@ -5,7 +5,7 @@ from scipy import special
 from scipy import stats as reference
 
 from probkern import stats
-from probkern.mcmc._glm import GLM
+from probkern.mcmc import GLM
 
 FAMILIES = ["gaussian", "logistic", "poisson"]
 

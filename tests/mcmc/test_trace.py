@@ -7,8 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 
 from probkern._core.errors import ConvergenceWarning
-from probkern.mcmc import _problems
-from probkern.mcmc._diagnostics import ess, mcse, rhat
+from probkern.mcmc import _problems, ess, mcse, rhat
 from probkern.mcmc._trace import Trace, warn_of_problems
 
 with warnings.catch_warnings(action="ignore"):

@@ -17,13 +17,15 @@ from probkern.cluster._passes import survey
 from probkern.cluster._seeding import Space, importance_sample, kmeans_plus_plus
 
 LEAST_SAMPLE, SAMPLE_PER_CLUSTER = 4096, 64
+SAMPLE_PRODUCTS, LEAST_PER_CLUSTER = 30_000_000, 24  # per pass: a sample of wide rows is smaller
 SETTLING = 4  # iterations after each change
 CLEAR_GAIN = 0.15  # in units of one cluster's inertia; less may have come from settling alone
 MOST_BREATHS = 30
 
 
 def searched_start(space: Space, columns: Columns, n_clusters: int, rng: np.random.Generator) -> Floats:
-    size = max(LEAST_SAMPLE, SAMPLE_PER_CLUSTER * n_clusters)
+    affordable = max(LEAST_PER_CLUSTER * n_clusters, SAMPLE_PRODUCTS // (n_clusters * space.rows.n_features))
+    size = min(max(LEAST_SAMPLE, SAMPLE_PER_CLUSTER * n_clusters), affordable)
     if space.rows.n_rows > 2 * size:
         index, weights = importance_sample(space, columns.means, size, rng)
         space = space._replace(rows=Rows(space.rows.take(index).astype(f"f{space.itemsize}"), None, weights))

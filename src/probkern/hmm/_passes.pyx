@@ -103,12 +103,15 @@ cdef class SequenceJob(ScoringJob):
     cdef bint may_go_on(self, Py_ssize_t row, Py_ssize_t n_rows) noexcept nogil:
         """One sequence can take minutes, so signals are checked inside a chunk too."""
         if row > 0 and row % self.rows_per_check < n_rows:
-            with gil:
-                try:
-                    PyErr_CheckSignals()
-                except BaseException as error:
-                    self.interruption, self.is_interrupted = error, True
+            self.check_signals()
         return not self.is_interrupted
+
+    cdef void check_signals(self) noexcept with gil:
+        """Apart, as a `with gil` block would make its whole function take the GIL on each return."""
+        try:
+            PyErr_CheckSignals()
+        except BaseException as error:
+            self.interruption, self.is_interrupted = error, True
 
     cdef void score(self, Tile* tile, Walker* walker) noexcept nogil:
         """Set the tile's `values` to what its scores are shifted by. `logs_of` and `ratios_of` give those."""

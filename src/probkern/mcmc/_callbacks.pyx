@@ -50,12 +50,14 @@ cdef class PythonTarget(Target):
         self.function, self.dim, self.wants_gradient, self.needs_gil = function, dim, wants_gradient, True
 
     cdef int evaluate(self, const double* x, double* gradient, double* log_density, char* scratch) noexcept nogil:
-        with gil:
-            try:
-                self.read(self.function(array_of(x, self.dim)), gradient, log_density)
-            except BaseException as error:
-                self.error = error
-                return FATAL
+        return self.call(x, gradient, log_density)
+
+    cdef int call(self, const double* x, double* gradient, double* log_density) noexcept with gil:
+        try:
+            self.read(self.function(array_of(x, self.dim)), gradient, log_density)
+        except BaseException as error:
+            self.error = error
+            return FATAL
         return SUCCESS
 
     cdef int read(self, object result, double* gradient, double* log_density) except -1:
@@ -97,9 +99,11 @@ cdef class CompiledTarget(Target):
         else:
             status = (<Narrow>self.function)(self.dim, x, gradient, log_density, self.data)
         if status < 0:
-            with gil:
-                self.error = RuntimeError(f"The compiled target returned the fatal status {status}.")
+            self.fail(status)
         return FATAL if status < 0 else REJECTED if status else SUCCESS
+
+    cdef void fail(self, int64_t status) noexcept with gil:
+        self.error = RuntimeError(f"The compiled target returned the fatal status {status}.")
 
 
 def opened(capsule):

@@ -30,7 +30,8 @@ cdef class Walker:
 
     cdef int allocate(self, Py_ssize_t n_vectors) except -1
     cdef double evaluate(self, const double* position, double* gradient, bint wants_gradient) noexcept nogil
-    cdef void check_signals(self) noexcept nogil
+    cdef void fail(self) noexcept with gil
+    cdef void check_signals(self) noexcept with gil
     cdef double uniform(self) noexcept nogil
     cdef void learn(self, double acceptance) noexcept nogil
     cdef double transition(self, double* stats) noexcept nogil

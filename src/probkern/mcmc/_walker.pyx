@@ -12,7 +12,7 @@ from probkern.mcmc._target cimport Target
 
 import numpy as np
 
-cdef double NANOSECONDS_PER_SIGNAL_CHECK = 200e6
+cdef double SIGNAL_PERIOD = 200e6  # nanoseconds
 
 
 cdef class Walker:
@@ -68,13 +68,11 @@ cdef class Walker:
         if self.has_failed or zero != 0:
             return -INFINITY
         self.n_evaluations += 1
-        if self.n_evaluations % 8 == 0 and not self.target.needs_gil:
+        if self.n_evaluations % 8 == 0 and not self.target.needs_gil and now() - self.last_check > SIGNAL_PERIOD:
             self.check_signals()
         cdef int status = self.target.evaluate(position, gradient, &log_density, self.scratch)
         if status < 0:
-            with gil:
-                self.has_failed = True
-                self.alarm.append(self.target.failure())
+            self.fail()
         if status != 0 or log_density == -INFINITY:
             return -INFINITY
         for i in range(self.dim if wants_gradient else 0):
@@ -85,17 +83,19 @@ cdef class Walker:
         self.n_nans += 1
         return -INFINITY
 
-    cdef void check_signals(self) noexcept nogil:
+    # A `with gil` block would make its whole function take the GIL on each return.
+    cdef void fail(self) noexcept with gil:
+        self.has_failed = True
+        self.alarm.append(self.target.failure())
+
+    cdef void check_signals(self) noexcept with gil:
         """One transition can take minutes."""
-        if now() - self.last_check < NANOSECONDS_PER_SIGNAL_CHECK:
-            return
-        with gil:
-            self.last_check = now()
-            try:
-                PyErr_CheckSignals()
-            except BaseException as error:
-                self.alarm.append(error)
-            self.has_failed = len(self.alarm) > 0
+        self.last_check = now()
+        try:
+            PyErr_CheckSignals()
+        except BaseException as error:
+            self.alarm.append(error)
+        self.has_failed = len(self.alarm) > 0
 
     cdef double uniform(self) noexcept nogil:
         return self.bits.next_double(self.bits.state)
