@@ -31,7 +31,8 @@ class Posterior(NamedTuple):
 
     def __call__(self, x):
         gradient = np.empty(len(x))
-        return self.density(x, gradient, self.data), gradient
+        with np.errstate(all="ignore"):  # early steps go far out
+            return self.density(x, gradient, self.data), gradient
 
 
 def regression(x, gradient, data):

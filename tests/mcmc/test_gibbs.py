@@ -124,7 +124,7 @@ def test_a_draw_may_spoil_its_argument():
         ([([0, 1], None)], {"log_density": lambda x: -np.inf if x[0] == 4 else 0}, "-inf at the start of chain 1"),
         ([([0, 1], None)], {"log_density": standard, "bounds": [(0, 4), None]}, r"Chain 1 starts with x\[0\] at 4"),
         ([([0, 1], None)], {"log_density": standard, "bounds": [(0, 9)]}, "pair for each of the 2"),
-        ([([0, 1], None)], {"log_density": standard, "bounds": [(9, 0), None]}, "low must be below high"),
+        ([([0, 1], None)], {"log_density": standard, "bounds": [(9, 0), None]}, "no room"),
         ([(0, noise), (1, noise)], {"evidence": {}}, "evidence does not apply"),
         ([(0, noise), (1, noise)], {"thin": 0}, "thin must be"),
     ],

@@ -73,6 +73,7 @@ class Driver:
 
     def sample(self) -> Trace:
         self._draws, self._stats = self._tables(self.n_draws, len(self.names))
+        self._seconds_each = SECONDS_PER_ROUND  # thinning may have changed it
         for self._n_kept in self._rounds(self._draws, self._stats):  # noqa: B020
             self._show("sampling", self._n_kept, self.n_draws)
         self._close_bar()
