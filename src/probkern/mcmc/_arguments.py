@@ -35,8 +35,8 @@ def checked_bounds(bounds: Any, dim: int) -> Floats:
     result = np.full((dim, 2), [-np.inf, np.inf])
     if bounds is None:
         return result
-    pairs = [(None, None) if pair is None else pair for pair in bounds] if np.iterable(bounds) else []
-    if len(pairs) != dim or not all(np.iterable(pair) and len(pair) == 2 for pair in pairs):
+    pairs: list[Any] = [(None, None) if pair is None else pair for pair in bounds] if np.iterable(bounds) else []
+    if len(pairs) != dim or not all(np.shape(pair) == (2,) for pair in pairs):
         raise ValueError(f"bounds must have a (low, high) pair for each of the {dim} coordinates, not {bounds!r:.100}.")
     for j, (low, high) in enumerate(pairs):
         result[j] = -np.inf if low is None else low, np.inf if high is None else high

@@ -10,12 +10,13 @@ import numpy as np
 from probkern.mcmc._callbacks import CompiledTarget, opened
 
 SIGNATURE = "int f(size_t dim, const double *x, double *grad, double *logp, const void *data)"
+FUNCTION_POINTER: Any = ctypes.CFUNCTYPE(None).__base__
 
 
 def compiled_target(function: Any, dim: int, data: Any) -> CompiledTarget | None:
     """From a numba cfunc, a ctypes function or a scipy.LowLevelCallable. None for anything else."""
     own_data = 0
-    if hasattr(function, "user_data") and isinstance(function, tuple):
+    if hasattr(function, "user_data"):
         result, _, listed = function.signature.partition("(")
         address, own_data = opened(tuple.__getitem__(function, 0))
         arguments = [each.strip() for each in listed.rstrip(") ").split(",")]
@@ -23,7 +24,7 @@ def compiled_target(function: Any, dim: int, data: Any) -> CompiledTarget | None
         fits = fits and not any("float" in each for each in arguments)
         is_wide = "long" in result or "64" in result
         fits = fits and (is_wide or "int" in result)
-    elif isinstance(pointer := getattr(function, "ctypes", function), ctypes._CFuncPtr):
+    elif isinstance(pointer := getattr(function, "ctypes", function), FUNCTION_POINTER):
         address, declared = ctypes.cast(pointer, ctypes.c_void_p).value or 0, pointer.argtypes
         is_wide = pointer.restype in (ctypes.c_int64, ctypes.c_longlong)
         fits = is_wide or pointer.restype in (ctypes.c_int, ctypes.c_int32)

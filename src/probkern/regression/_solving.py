@@ -34,9 +34,8 @@ class Solution(NamedTuple):
 
 
 def back_substitute(triangle: Floats, right: Floats) -> Floats:
-    from scipy.linalg import solve_triangular
-
-    return solve_triangular(triangle, right, check_finite=False)
+    # A triangle needs no pivoting. LAPACK's own routine for it wakes OpenBLAS's threads, which then spin on our cores.
+    return np.asarray(np.linalg.solve(triangle, right))
 
 
 def solve_regular(triangle: Floats, n_features: int) -> Solution:
