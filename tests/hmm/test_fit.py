@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hidden import KINDS, parameters, precomputed, twins, unit_gaussians
 from hypothesis import given, settings
@@ -247,3 +248,22 @@ def test_a_log_likelihood_of_minus_infinity_is_no_bad_value(bad, rng):
     assert_same_parameters(copy.copy(model).fit(X, [100] * 3, sample_weight=[1, 1, 0]), expected)
     X[250, 1] = bad
     assert_same_parameters(model.set_params(nan_policy="propagate").fit(X, [100] * 3), expected)
+
+
+def test_a_collapse_under_a_prior_names_the_prior(rng):
+    with pytest.raises(ValueError, match=r"not positive definite.* leave covars_prior"):
+        hmm.GaussianHMM(2, covars_prior=0, rng=0).fit(np.ones(50))
+
+
+def test_other_forms_of_sequences_and_their_states(rng):
+    X, states = twins("Poisson", rng)[0].sample(300, rng=rng)
+    expected = hmm.PoissonHMM(3, rng=0).fit(X, [100] * 3, states=states)
+    boxed = np.fromiter(np.split(X, 3), object)
+    for sequences, known in [(X.reshape(3, 100, 2), states.reshape(3, 100)), (boxed, states[:, None])]:
+        assert_same_parameters(hmm.PoissonHMM(3, rng=0).fit(sequences, states=known), expected)
+
+
+def test_the_names_of_a_frame_after_an_array_are_checked(rng):
+    frame = pd.DataFrame(rng.poisson(3, (50, 2)), columns=["a", "b"])
+    with pytest.raises(ValueError, match="same order"):
+        hmm.PoissonHMM().fit(frame).score([frame.to_numpy(), frame[["b", "a"]]])

@@ -215,6 +215,8 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         require_rows(sequences.rows, 1, "fit")
         if isinstance(states, list | tuple) and states and np.ndim(states[0]):
             states = np.concatenate(states)
+        if isinstance(states, np.ndarray) and states.ndim == 2 and (sequences.are_listed or states.shape[1] == 1):
+            states = states.ravel()
         known = checked_labels(states, sequences.rows.n_rows, "states")
         if known is not None and known.max() >= self.n_components:
             raise ValueError(f"states go up to {known.max()}, but n_components={self.n_components} start from 0.")
@@ -319,6 +321,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
             logs = logs_of_previous(previous, log, len(starts) - 1, self.n_components)
             inference = inference._replace(initial=logsumexp(logs[:, :, None] + log_of(self.transmat_), axis=1))
         chances, finals = inference.filtered(log)
+        # Logs stay in float64, as they are the exact way to resume.
         return chances if log else with_last_logs(in_precision_of(rows, chances), starts, finals)
 
     def forecast(self, X: Table, steps: int, lengths: ArrayLike | None = None) -> Floats:

@@ -85,13 +85,8 @@ class GaussianHMM(HiddenMarkovModel[Gaussians]):
         """(n_components, n_features, n_features), whatever the type."""
         if "_covars_" not in vars(self):
             self._require_fitted()
-        d = (
-            self.means_.shape[-1]
-            if "means_" in vars(self)
-            else self._covars_.shape[-1]
-            if self._covars_.ndim > 1
-            else 1
-        )
+        own_width = self._covars_.shape[-1] if self._covars_.ndim > 1 else 1  # spherical ones have none
+        d = self.means_.shape[-1] if "means_" in vars(self) else own_width
         stack = _kind(self).stack(self._covars_, "covars_", self.n_components, d)
         full = stack[:, :, None] * np.eye(d) if stack.ndim == 2 else stack
         return frozen_floats(np.broadcast_to(full, (self.n_components, d, d)), "covars_")
@@ -159,8 +154,8 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
 
     The defaults are those of `GaussianHMM`, but that `tol="auto"` is 1e-6 per step.
 
-    Attributes: `weights_` (n_components, n_mix), `means_` (n_components,
-    n_mix, n_features), and `covars_` in the shape of its type. Tied covariances are one matrix per state.
+    Attributes: `weights_` (n_components, n_mix), `means_` (n_components, n_mix, n_features), and `covars_` in the shape
+    of its type. Tied covariances are one matrix per state.
     """
 
     _letters: ClassVar = {"m": ("means_", "means"), "c": ("covars_", "covariances"), "w": ("weights_", "weights")}

@@ -58,6 +58,13 @@ class PriorFamily(GaussianFamily):
         size = len(counts) // n_groups
         return Scatter(totals.repeat(size), means, pooled.repeat(size, axis=0))
 
+    def best_for(self, scatter: Scatter, old: Gaussians, hold: Hold, name: str = "covariances") -> Gaussians:
+        try:
+            return super().best_for(scatter, old, hold, name)
+        except ValueError as error:  # it names the mixtures' argument
+            advice = "Lower n_components, or leave covars_prior and covars_weight at their defaults."
+            raise ValueError(f"{str(error).partition(' Lower n_components')[0]} {advice}") from None
+
 
 def _times(factors: Floats, stack: Floats) -> Floats:
     return np.asarray((stack.T * factors).T, order="C")

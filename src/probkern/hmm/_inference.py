@@ -94,7 +94,8 @@ class Inference(NamedTuple):
                 row = self.sequences.starts[s] + step
                 raise ValueError(
                     f"Step {step} of sequence {s} (row {row} of X) has probability 0: no state that can be reached "
-                    "there can emit it. So that sequence has no likeliest states. `score_sequences` gives it -inf."
+                    "there can emit it. Look for a zero in the parameters, or in a fit, for known states that they "
+                    "rule out or a prior below 1. `score_sequences` gives an impossible sequence -inf."
                 )
             failed.append(s)
         return list(failed)

@@ -91,7 +91,9 @@ class Sequences(NamedTuple):
 
 def as_sequences(X: Table, lengths: ArrayLike | None, has_one_feature: bool = False) -> Sequences:
     """From a table and the lengths of its sequences, or from a list of sequences. A vector is one feature."""
-    if isinstance(X, np.ndarray) and X.ndim == 3:
+    if isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1 and len(X) and np.ndim(X[0]):
+        rows, own = _joined(list(X)), np.array([len(each) for each in X])
+    elif isinstance(X, np.ndarray) and X.ndim == 3:
         rows, own = as_rows(X.reshape(-1, X.shape[2])), np.full(len(X), X.shape[1])
     elif _is_list_of_sequences(X, has_one_feature):
         rows, own = _joined(X), np.array([len(each) for each in X])
@@ -122,7 +124,7 @@ def _is_list_of_sequences(X: Any, has_one_feature: bool) -> bool:
 
 
 def _joined(sequences: list[Any] | tuple[Any, ...]) -> Rows:
-    names = as_rows(sequences[0]).names if is_frame(sequences[0]) else None
+    names = next((as_rows(each).names for each in sequences if is_frame(each)), None)
     parts = []
     for i, each in enumerate(sequences):
         if is_frame(each) and tuple(map(str, getattr(each, "column_names", each.columns))) != names and names:
