@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -104,6 +105,30 @@ def test_a_wrong_gradient_names_the_coordinate(sampler, factor, d, start):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_right_gradient_passes(target, seed):
     assert np.isfinite(mcmc.nuts(target, [0, 1e-8, 0], draws=5, rng=seed).draws).all()
+
+
+@pytest.mark.parametrize(
+    ("target", "init"),
+    [
+        (lambda x: (normal(x - 1e9)[0], 1e9 - x), [0, 1]),
+        (lambda x: (np.float32(normal(x)[0] - 1e4), -x), [0.01, 0.5]),
+        (lambda x: (np.float32(normal(x)[0] - 1e6), -x), [0.01, 0.5]),
+    ],
+    ids=["far", "float32", "coarse float32"],
+)
+def test_rounding_is_not_taken_for_a_wrong_gradient(target, init):
+    mcmc.nuts(target, init, draws=5, rng=0)
+
+
+def test_a_wrong_gradient_is_found_in_float32():
+    with pytest.raises(ValueError, match="disagrees with the log density"):
+        mcmc.nuts(lambda x: (np.float32(normal(x)[0] - 1e4), -2 * x), [1, 1], rng=0)
+
+
+@pytest.mark.parametrize("sampler", [mcmc.nuts, mcmc.hmc])
+def test_a_start_at_the_mode_does_not_leap_into_overflow(sampler):
+    draws = sampler(lambda x: (5 * x[0] - math.exp(x[0]), 5 - np.exp(x)), math.log(5) + 1e-12, rng=0).draws
+    assert abs(np.exp(draws).mean() - 5) < 4 * mcmc.mcse(np.exp(draws))
 
 
 @each_sampler

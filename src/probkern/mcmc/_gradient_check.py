@@ -14,6 +14,12 @@ STEPS = (1e-4, 1e-2, 1e-6, 1e-1, 1e-8)  # in scales; the long ones are for targe
 TOLERANCE = 0.01
 
 
+def _rounding(*values: float) -> float:
+    """A few units in the last place, of float32 if the values fit it."""
+    is_single = all((math.frexp(value)[0] * 2**24).is_integer() for value in values)
+    return 4 * max(map(abs, values)) * 2.0 ** (-23 if is_single else -52)
+
+
 def check_gradient(setting: Setting, point: Floats, scales: Floats) -> None:
     log_density, gradient = setting.evaluate(point)
 
@@ -22,16 +28,20 @@ def check_gradient(setting: Setting, point: Floats, scales: Floats) -> None:
         direction, found = np.zeros_like(point), None
         direction[coordinates] = scales[coordinates]
         claimed = float(gradient @ direction)
+        jitter = float(np.abs(gradient[coordinates]) @ np.spacing(np.abs(point[coordinates])))
         for step in STEPS:
-            ahead = (setting.evaluate(point + step * direction)[0] - log_density) / step
-            behind = (log_density - setting.evaluate(point - step * direction)[0]) / step
+            after, before = (setting.evaluate(point + side * step * direction)[0] for side in (1, -1))
+            ahead, behind = (after - log_density) / step, (log_density - before) / step
             if not math.isfinite(ahead - behind):
                 continue
             slack = TOLERANCE * abs(claimed) + 1e-6
             is_between = step <= STEPS[0] and min(ahead, behind) <= claimed <= max(ahead, behind)
             if is_between or min(abs(slope - claimed) for slope in (ahead, behind, (ahead + behind) / 2)) <= slack:
                 return None
-            found = (ahead + behind) / 2 if found is None else found
+            # What rounding or curvature can explain is no evidence either way.
+            noise = (_rounding(before, log_density, after) + jitter) / step
+            if found is None and not min(ahead, behind) - noise <= claimed <= max(ahead, behind) + noise:
+                found = (ahead + behind) / 2
         return found
 
     for group in np.array_split(np.arange(len(point)), min(len(point), MOST_PROBES)):

@@ -80,7 +80,7 @@ def _faults_in_draws(trace: Trace) -> Iterator[str]:
         yield (
             f"Chain {chain} is stuck: {trace.names[coordinate]} never moved in {n_draws} draws "
             f"({is_still.any(axis=0).sum()} of {n_chains} chains are stuck). "
-            "Start it elsewhere, take smaller steps, or check the target at that point."
+            "Start it elsewhere, take smaller steps, or check the target at that point and that it is proper."
         )
     if len(suspects := np.flatnonzero(is_suspect & is_finite & ~is_still.any(axis=1))):
         yield from _poor_mixing(trace, suspects, least_ess)

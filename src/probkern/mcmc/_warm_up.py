@@ -58,7 +58,8 @@ def first_shape(setting: Setting, gradients: Floats, kind: str) -> Shape:
     sizes = np.abs(gradients).mean(axis=0)
     shape = Shape.diagonal(np.where(sizes > 0, sizes, 1).clip(1e-100, 1e100) ** -0.5)
     if setting.native is None:
-        return shape
+        # A tiny gradient may only mean a start at the mode, and a leap from there can overflow the caller's code.
+        return Shape.diagonal(np.minimum(shape.scales, np.abs(setting.starts).max(axis=0).clip(1)))
     points = setting.guesses(min(2 * setting.dim + 16, 256))
     logs, slopes = map(np.array, zip(*map(setting.evaluate, points), strict=True))
     if (usable := np.isfinite(logs) & np.isfinite(slopes).all(axis=1)).sum() < 8:
