@@ -11,7 +11,7 @@
 #include "tile.h"
 #include "vmath.h"
 
-#define MOST_UNROLLED 8
+#define MOST_UNROLLED (TABLE_BITS ? 8 : 1) /* without table lookups, unrolling gains little and compiles slowly */
 #define EACH_FEATURE(i, n) UNROLLED_BY_8 for (ptrdiff_t i = 0; i < (n); i++)
 
 /* Runs `statement` with d equal to n_features, as a constant if it is small. */

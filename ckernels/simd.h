@@ -520,7 +520,7 @@ INLINE vec entry_at(const real *table, ptrdiff_t length, vec index)
 {
     bits low = to_bits(in_low_bits(index));
     vec entry = lookup(table, low);
-    for (ptrdiff_t start = 1 << TABLE_BITS; start < length; start += 1 << TABLE_BITS)
+    for (size_t start = 1 << TABLE_BITS; start < (size_t)length; start += 1 << TABLE_BITS)
         entry = pick(at_most(splat((real)start), index), lookup(table + start, low), entry);
     return entry;
 }

@@ -285,13 +285,23 @@ def test_a_blanket_whose_product_underflows():
     assert_marginals(gibbs(net, evidence=dict.fromkeys(net.variables[1:], "seen"), rng=0), lambda _: [0.3, 0.7])
 
 
-def test_too_large_a_block_is_refused():
+def test_too_large_a_block_is_drawn_by_elimination():
     net, xor = bayesnet.BayesianNetwork().add("sum0", ["0", "1"], cpt=[0.5, 0.5]), np.eye(2)[[[0, 1], [1, 0]]]
     for i in range(1, 21):
         net.add(f"bit{i}", ["0", "1"], cpt=[0.5, 0.5]).add(f"sum{i}", ["0", "1"], [f"sum{i - 1}", f"bit{i}"], xor)
-    with pytest.raises(ValueError, match=r"tie '\w+' to .* net\.rvs"):
-        gibbs(net, evidence={"sum20": "1"})
+    trace = gibbs(net, evidence={"sum20": "1"}, rng=0)
+    assert trace.info["exact"]
+    assert_marginals(trace, lambda _: [0.5, 0.5])
+    assert ((trace["sum19"] + trace["bit20"]) % 2 == 1).all()
     assert_marginals(gibbs(net, rng=0), lambda _: [0.5, 0.5])  # without evidence, nothing ties
+
+
+def test_entries_near_zero_do_not_trap_the_chain():
+    net, copying = bayesnet.BayesianNetwork(), np.abs(np.eye(2) - 1e-9)
+    for i in range(8):
+        net.add(f"a{i}", ["0", "1"], cpt=[0.2, 0.8]).add(f"b{i}", ["0", "1"], [f"a{i}"], copying)
+        net.add(f"c{i}", ["0", "1"], [f"b{i}"], np.full((2, 2), 0.5))
+    assert_marginals(gibbs(net, evidence={f"c{i}": "0" for i in range(8)}, rng=0), lambda _: [0.2, 0.8])
 
 
 # ---- Every target ----

@@ -12,14 +12,13 @@ from probkern._core.arguments import integer_from
 from probkern._core.intake import checked_floats
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats, Seed
-from probkern.bayesnet._evidence import Observations
 from probkern.bayesnet._network import BayesianNetwork
 from probkern.mcmc._arguments import checked_init, checked_names
 from probkern.mcmc._driver import Chain, Driver, streams
 from probkern.mcmc._gibbs_conditionals import METROPOLIS_STATS, ConditionalChain, Conditionals
 from probkern.mcmc._gibbs_mixture import BayesianGaussianMixture
-from probkern.mcmc._gibbs_network import Plan
-from probkern.mcmc._gibbs_sweeps import NetworkSweeper, NormalSweeper
+from probkern.mcmc._gibbs_sweeps import NormalSweeper
+from probkern.mcmc._gibbs_traps import ExactChain, network_chains
 from probkern.mcmc._trace import Trace
 from probkern.stats._multivariate_normal import as_multivariate_normal
 
@@ -51,7 +50,7 @@ def gibbs(
     """
     integer_from(0).check("warmup", warmup)
     integer_from(1).check("thin", thin)
-    sources = streams(rng, chains)[:-1]
+    *sources, shared = streams(rng, chains)
     options = {"init": init, "evidence": evidence, "log_density": log_density, "bounds": bounds}
 
     def allow(kind: str, *allowed: str) -> None:
@@ -66,10 +65,11 @@ def gibbs(
     if isinstance(target, BayesianNetwork):
         allow("a network, which takes its observations as evidence=", "evidence")
         model = target._inference.model
-        plan = Plan(model, Observations.of(model, evidence))
-        sweepers = [NetworkSweeper(source, thin, plan, plan.random_settings(source)) for source in sources]
-        driver = native(sweepers, [model.names[v] for v in plan.free])
-        driver.states = {name: model.nodes[v].states for name, v in zip(driver.names, plan.free, strict=True)}
+        sweepers, free = network_chains(target, evidence, sources, shared, thin)
+        driver = native(sweepers, [model.names[v] for v in free])
+        driver.states = {name: model.nodes[v].states for name, v in zip(driver.names, free, strict=True)}
+        driver.info["exact"] = isinstance(sweepers[0], ExactChain)
+        warmup = 0 if driver.info["exact"] else warmup
     elif isinstance(target, BayesianGaussianMixture):
         allow("a BayesianGaussianMixture")
         driver = native([target._chain(source, thin) for source in sources], target.names)

@@ -22,6 +22,10 @@ MOST_SETTINGS = 1 << 14  # of a block
 LEAST_LOG_PRODUCT = -650
 
 
+class TooTiedError(ValueError):
+    """A block has too many settings to list."""
+
+
 class Factor(NamedTuple):
     """A CPT, times its variable's likelihoods, with an axis for each unobserved member of the family."""
 
@@ -130,11 +134,7 @@ def _blocks(model: Model, seen: Observations, factors: list[Factor]) -> list[tup
             if len(settings) == 0:
                 raise seen.impossible(model)
             if n > 1 and len(settings) > MOST_SETTINGS:
-                raise ValueError(
-                    f"Zeros in the CPTs tie {model.names[v]!r} to {len(variables) - 1} other variables: too many to "
-                    "draw together, and one at a time they could trap the chain. Use net.rvs(size, evidence) for "
-                    "exact draws, or net.query(variables, evidence) for exact marginals."
-                )
+                raise TooTiedError(f"Zeros in the CPTs tie {model.names[v]!r} to {len(variables) - 1} other variables.")
         blocks.append((variables, settings))
     return blocks
 

@@ -38,7 +38,7 @@ def nuts(
     rng: Seed = None,
     *,
     warmup: int | str = "auto",
-    target_accept: float = 0.8,
+    target_accept: float | str = "auto",
     max_depth: int = 10,
     metric: str = "auto",
     data: Any = None,
@@ -53,7 +53,7 @@ def nuts(
 
     `warmup="auto"` lasts until the metric and the log densities have settled, or for 1,000 transitions. `metric` is
     "diagonal", "low_rank", or by "auto" whichever fits held-out draws better. A trajectory has at most
-    2 ** `max_depth` steps.
+    2 ** `max_depth` steps. `target_accept="auto"` is 0.8, or 0.95 for a target that is far from normal.
     """
     DEPTH.check("max_depth", max_depth)
     setting = Setting(target, init, chains, bounds, names, data, rng, wants_gradient=True)
@@ -71,7 +71,7 @@ def hmc(
     rng: Seed = None,
     *,
     warmup: int | str = "auto",
-    target_accept: float = 0.8,
+    target_accept: float | str = "auto",
     path_length: float | str = "auto",
     metric: str = "auto",
     data: Any = None,
@@ -140,13 +140,14 @@ def _hamiltonian(
     build: Callable[..., Hamiltonian],
     draws: int,
     warmup: int | str,
-    target_accept: float,
+    target_accept: float | str,
     metric: str,
     check_gradient: bool,
     progress: bool | str,
     sets_length: bool,
 ) -> Trace:
-    RATE.check("target_accept", target_accept)
+    (AUTO | RATE).check("target_accept", target_accept)
+    rate = None if isinstance(target_accept, str) else target_accept
     one_of("auto", "diagonal", "low_rank").check("metric", metric)
     BOOLEAN.check("check_gradient", check_gradient)
 
@@ -161,7 +162,7 @@ def _hamiltonian(
         shape = first_shape(setting, np.array([gradient for _, gradient, _ in states]), metric)
     check(setting.starts[0], shape.scales)
     with driver.recoverable():
-        shape = warm_up_hamiltonian(driver, walkers, shape, total, metric, target_accept, check, sets_length)
+        shape = warm_up_hamiltonian(driver, walkers, shape, total, metric, rate, check, sets_length)
         driver.info["metric_rank"] = len(shape.stretches)
         return _sampled(driver, setting, walkers)
 

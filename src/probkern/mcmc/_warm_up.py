@@ -17,6 +17,8 @@ from probkern.mcmc._walker import Walker
 
 GROWTH = 1.4
 LEAST_WARM_UP, MOST_WARM_UP, LAST_WINDOW = 60, 1000, 30  # transitions per chain, with gradients
+# A target that no metric makes normal, by a Fisher divergence of MISFIT per coordinate, has steep walls somewhere.
+USUAL_RATE, CAREFUL_RATE, MISFIT = 0.8, 0.95, 0.25
 BOLD, CALM = 0.08, 0.2  # dampings of the step size
 
 
@@ -73,7 +75,7 @@ def warm_up_hamiltonian(
     shape: Shape,
     total: int | None,
     kind: str,
-    target: float,
+    target: float | None,
     check: Callable[[Floats, Floats], None],
     sets_length: bool,
 ) -> Shape:
@@ -81,7 +83,7 @@ def warm_up_hamiltonian(
     d, last = len(shape.scales), LAST_WINDOW if total is None else min(total, max(LAST_WINDOW, total // 8))
     depths = [walker.max_depth for walker in walkers if isinstance(walker, Nuts)]
     earlier: tuple[Floats, Floats, Floats] | None = None
-    has_changed = True
+    has_changed, after = True, 0.0
 
     def adopt(shape: Shape, most_depth: int) -> None:
         metric = shape.metric()
@@ -97,7 +99,7 @@ def warm_up_hamiltonian(
     sizes = windows(max(5, 20 // len(walkers)), (MOST_WARM_UP if total is None else total) - last)
     for i, size in enumerate(sizes):
         adopt(shape, min(3 + i, 10))  # long paths under a poor metric teach little
-        rows, logs = tuned(driver, walkers, size, min(target, 0.8), BOLD if has_changed else CALM)
+        rows, logs = tuned(driver, walkers, size, min(target or USUAL_RATE, USUAL_RATE), BOLD if has_changed else CALM)
         if i == 2:  # by now the chains are neither at a mode nor far out
             check(rows[0, -1, :d].copy(), shape.scales)
         offsets, slopes = centred(rows[..., :d]), centred(rows[..., d:])
@@ -118,7 +120,7 @@ def warm_up_hamiltonian(
             break
     adopt(shape, max([10, *depths]))
     if last:
-        tuned(driver, walkers, last, target, CALM)
+        tuned(driver, walkers, last, target or (CAREFUL_RATE if after > MISFIT * d else USUAL_RATE), CALM)
         pool_step_sizes(walkers)
     return shape
 
