@@ -107,10 +107,17 @@ def with_emcee(log_density, init, seed):
     import emcee
 
     np.random.seed(seed)
-    n = max(32, 2 * len(init))
+    n, n_steps = max(32, 2 * len(init)), 800 * len(init)
     sampler = emcee.EnsembleSampler(n, len(init), log_density)
-    sampler.run_mcmc(init + 0.1 * np.random.normal(size=(n, len(init))), 3000)
-    return 2500 * n / sampler.get_autocorr_time(discard=500, tol=0).max(), 3000 * n
+    sampler.run_mcmc(init + 0.1 * np.random.normal(size=(n, len(init))), n_steps // 10, thin_by=10)
+    burnt = n_steps // 100
+    return (n_steps // 10 - burnt) * n / sampler.get_autocorr_time(discard=burnt, tol=0).max(), n_steps * n
+
+
+def with_metropolis(log_density, init, seed):
+    """About as many steps as emcee, thinned alike. Fewer would be too short for its estimate of its ESS."""
+    n_draws = 20 * len(init) * max(32, 2 * len(init))
+    return with_ours(log_density, init, seed, partial(mcmc.metropolis, draws=n_draws, thin=10))
 
 
 def rates(run, n_seeds):
@@ -194,7 +201,7 @@ def python_targets(n_seeds):
         own = (
             1e3 * per_gradient / per_second - 1e6 * min(timeit.repeat(partial(with_gradient, init), number=1000)) / 1000
         )
-        ours = rates(partial(with_ours, log_density, init, sampler=mcmc.metropolis), n_seeds)[1]
+        ours = rates(partial(with_metropolis, log_density, init), 1)[1]
         rows.append([str(d), own, ours / rates(partial(with_emcee, log_density, init), 1)[1]])
     print_table(["coordinates", "our µs per evaluation in NUTS", "Metropolis over emcee, ESS per second"], rows)
 

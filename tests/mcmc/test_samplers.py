@@ -71,6 +71,16 @@ def test_long_runs_have_the_whole_distribution_right(sampler, dist):
         assert_moments(1.0 * (draws < dist.ppf(q)), q, np.sqrt(q * (1 - q)))
 
 
+@pytest.mark.parametrize("sampler", [mcmc.nuts, mcmc.hmc])
+def test_steps_that_follow_a_normal_keep_the_targets_skew(sampler):
+    dist = stats.gamma([25, 40, 60])
+    trace = sampler(dist, draws=100_000, rng=0)
+    assert trace.stats["n_steps"].mean() < 3.1
+    assert_moments(trace.draws, dist.mean(), dist.std())
+    for q in (0.002, 0.5, 0.998):
+        assert_moments(1.0 * (trace.draws < dist.ppf(q)), q, np.sqrt(q * (1 - q)))
+
+
 @unwarned
 @each_sampler
 def test_vector_distributions_and_mixtures(sampler, rng):

@@ -1,8 +1,10 @@
 from typing import Any
 
+from probkern._core.types import Floats
 from probkern.mcmc._walker import Walker
 
 class Hamiltonian(Walker):
+    def turn_about(self, centre: Floats | None) -> None: ...
     def find_step_size(self) -> None: ...
 
 class Hmc(Hamiltonian):

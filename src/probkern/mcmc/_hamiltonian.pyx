@@ -1,6 +1,6 @@
 """Hamiltonian transitions. Momenta and forces are in the metric's standard coordinates, so the mass is 1."""
 cimport cython
-from libc.math cimport INFINITY, ceil, exp
+from libc.math cimport INFINITY, ceil, cos, exp, sin
 from libc.string cimport memcpy
 from numpy.random.c_distributions cimport random_standard_normal_fill
 
@@ -8,16 +8,32 @@ from probkern.mcmc._walker cimport Walker
 
 cdef double DIVERGENCE = 1000  # of the energy
 cdef double LARGEST_LOG_WEIGHT = 600  # reached only far from the typical set
+cdef double LONGEST_TURN = 1.25  # radians a step: three pass the half turn at which NUTS stops
 
-# A state is a position, its gradient, its log density, and then a momentum and a force.
+# A state is a position, its gradient, its log density, and then a momentum, a force and a standard position.
 cdef enum:
-    STATE = 4  # vectors
+    STATE = 5  # vectors
 
 
 cdef class Hamiltonian(Walker):
+    """Given a centre, a step follows the standard normal about it exactly, and kicks only by what the target adds.
+
+    That is still reversible and keeps volume. On a nearly normal target, it allows long steps in any dimension.
+    """
+
+    cdef const double[::1] centre
+    cdef bint turns
     cdef double energy  # at the start of the transition
     cdef Py_ssize_t n_steps
     cdef bint has_diverged
+
+    def turn_about(self, const double[::1] centre):
+        """None is for plain leapfrog steps."""
+        if centre is not None and centre.shape[0] != self.dim:
+            raise ValueError("Expected a centre of this chain's dimension.")
+        self.centre, self.turns = centre, centre is not None
+        self.longest_step = LONGEST_TURN if self.turns else 1e100
+        self.step_size = min(self.step_size, self.longest_step)
 
     cdef inline double* vector(self, Py_ssize_t i) noexcept nogil:
         return self.vectors + i * (self.dim + 1)
@@ -31,7 +47,13 @@ cdef class Hamiltonian(Walker):
     cdef void launch(self, double* state) noexcept nogil:
         """The current point, with a fresh momentum."""
         cdef double* p = self.momentum(state)
+        cdef double* z = p + 2 * self.dim
+        cdef Py_ssize_t i
         self.copy(self.current, state, 2 * self.dim + 1)
+        for i in range(self.dim):
+            z[i] = state[i] - self.centre[i] if self.turns else 0
+        if self.turns:
+            self.metric.shrink(z, self.work)
         random_standard_normal_fill(self.bits, self.dim, p)
         self.metric.pull_back(state + self.dim, p + self.dim, self.work)
         self.energy, self.n_steps, self.has_diverged = self.energy_of(state), 0, False
@@ -49,16 +71,22 @@ cdef class Hamiltonian(Walker):
         cdef Py_ssize_t i, d = self.dim
         cdef double* p = self.momentum(state)
         cdef double* force = p + d
+        cdef double* z = p + 2 * d
+        cdef double* move = state + d  # until the new gradient comes
+        cdef double along = sin(step) if self.turns else step, inward = cos(step) - 1 if self.turns else 0
         for i in range(d):
-            p[i] += 0.5 * step * force[i]
-        self.metric.stretch(p, force, self.work)
+            p[i] += 0.5 * step * (force[i] + z[i])
+            move[i] = along * p[i] + inward * z[i]
+        for i in range(d if self.turns else 0):
+            p[i], z[i] = p[i] + inward * p[i] - along * z[i], z[i] + move[i]
+        self.metric.stretch(move, force, self.work)
         for i in range(d):
-            state[i] += step * force[i]
+            state[i] += force[i]
         self.n_steps += 1
         state[2 * d] = self.evaluate(state, state + d, True)
         self.metric.pull_back(state + d, force, self.work)
         for i in range(d):
-            p[i] += 0.5 * step * force[i]
+            p[i] += 0.5 * step * (force[i] + z[i])
         cdef double error = self.energy_of(state) - self.energy
         self.has_diverged = not error < DIVERGENCE
         return INFINITY if self.has_diverged else error
@@ -76,7 +104,9 @@ cdef class Hamiltonian(Walker):
                 self.step_size /= 1 if is_small else factor
                 return
             factor = 2 if is_small else 0.5
-            self.step_size *= factor
+            self.step_size = min(self.step_size * factor, self.longest_step)
+            if self.step_size == self.longest_step:
+                return
 
 
 @cython.final
@@ -145,7 +175,7 @@ cdef class Nuts(Hamiltonian):
         cdef double weight = 1, error = 0
         cdef bint goes_on = True
         self.launch(self.vector(0))
-        self.copy(self.vector(0), self.vector(STATE), 4 * d + 1)
+        self.copy(self.vector(0), self.vector(STATE), 5 * d + 1)
         self.copy(self.momentum(self.vector(0)), old.total, d)
         self.acceptances = 0
         while goes_on and depth < min(self.max_depth, self.deepest):

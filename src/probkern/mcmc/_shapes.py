@@ -40,6 +40,11 @@ class Shape(NamedTuple):
         misfit = (self.whitened(offsets) + self.stretched(slopes * self.scales, 1)).ravel()
         return float(misfit @ misfit) / len(offsets)
 
+    def centre(self, points: Floats, gradients: Floats) -> Floats:
+        """Of the normal of this shape that fits them best."""
+        pull = self.stretched(gradients.mean(axis=0) * self.scales, 2) * self.scales
+        return np.asarray(points.mean(axis=0) + pull)
+
     def beyond(self, cutoff: float) -> Shape:
         sizes = np.abs(np.log(self.stretches))
         kept = np.argsort(-sizes)[: min(MOST_DIRECTIONS, np.count_nonzero(sizes > np.log(cutoff) / 2))]

@@ -18,7 +18,7 @@ cdef class Walker:
     cdef list alarm
     cdef Py_ssize_t dim, n_nans
     cdef readonly Py_ssize_t n_evaluations
-    cdef public double step_size
+    cdef public double step_size, longest_step
     cdef public Py_ssize_t thin  # transitions per draw
     cdef Tuning tuning
     cdef double last_check

@@ -25,7 +25,7 @@ cdef class Walker:
         self.target, self.dim, self.generator, self.alarm = target, target.dim, generator, alarm
         self.bits = <bitgen_t*>PyCapsule_GetPointer(generator.bit_generator.capsule, "BitGenerator")
         self.metric, self.step_size = Metric(np.ones(self.dim), np.empty((self.dim, 0)), np.empty(0)), 1
-        self.thin = 1
+        self.thin, self.longest_step = 1, 1e100
         self.allocate(n_vectors)
         cdef const double[::1] state = np.concatenate([position, gradient, [log_density]]).reshape(2 * self.dim + 1)
         memcpy(self.current, &state[0], state.shape[0] * sizeof(double))
@@ -55,7 +55,7 @@ cdef class Walker:
         cdef Tuning* t = &self.tuning
         t.n += 1
         t.shortfall += (t.target - acceptance - t.shortfall) / (t.n + 10)
-        cdef double log_step = min(max(t.centre - sqrt(t.n) / t.damping * t.shortfall, -300), 300)
+        cdef double log_step = min(max(t.centre - sqrt(t.n) / t.damping * t.shortfall, -300), log(self.longest_step))
         t.average += (log_step - t.average) * pow(t.n, -0.75)
         self.step_size = exp(log_step)
 

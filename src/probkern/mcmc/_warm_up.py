@@ -19,6 +19,7 @@ GROWTH = 1.4
 LEAST_WARM_UP, MOST_WARM_UP, LAST_WINDOW = 60, 1000, 30  # transitions per chain, with gradients
 # A target that no metric makes normal, by a Fisher divergence of MISFIT per coordinate, has steep walls somewhere.
 USUAL_RATE, CAREFUL_RATE, MISFIT = 0.8, 0.95, 0.25
+NEARLY_NORMAL = 0.05  # by that divergence
 BOLD, CALM = 0.08, 0.2  # dampings of the step size
 
 
@@ -84,11 +85,13 @@ def warm_up_hamiltonian(
     depths = [walker.max_depth for walker in walkers if isinstance(walker, Nuts)]
     earlier: tuple[Floats, Floats, Floats] | None = None
     has_changed, after = True, 0.0
+    centre: Floats | None = None
 
     def adopt(shape: Shape, most_depth: int) -> None:
         metric = shape.metric()
         for walker in walkers:
             walker.use(metric)
+            walker.turn_about(centre)
             if has_changed:
                 walker.find_step_size()
             if isinstance(walker, Nuts):
@@ -111,6 +114,7 @@ def warm_up_hamiltonian(
             before = shape.divergence(offsets, slopes)
             shape = fisher_shape(*known, shape, kind)
             after = shape.divergence(offsets, slopes)
+            centre = _centre_if_normal(shape, *np.hsplit(rows.reshape(-1, 2 * d), 2)) if is_steady else None
             if sets_length:
                 _set_path_lengths(walkers, shape.whitened(offsets))
         has_changed, earlier = not before < 2 * after + d, (offsets, slopes, logs)
@@ -123,6 +127,11 @@ def warm_up_hamiltonian(
         tuned(driver, walkers, last, target or (CAREFUL_RATE if after > MISFIT * d else USUAL_RATE), CALM)
         pool_step_sizes(walkers)
     return shape
+
+
+def _centre_if_normal(shape: Shape, points: Floats, gradients: Floats) -> Floats | None:
+    centre = shape.centre(points, gradients)
+    return centre if shape.divergence(points - centre, gradients) < NEARLY_NORMAL * len(centre) else None
 
 
 def _set_path_lengths(walkers: Sequence[Hamiltonian], white: Floats) -> None:
