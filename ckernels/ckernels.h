@@ -199,6 +199,7 @@ typedef struct {
     void (*sum_small_tables)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *columns,
                              const void *tables, const void *constants, ptrdiff_t n_components, void *work,
                              void *scores, ptrdiff_t ahead);
+    void (*sum_small_counts)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *table, void *sums);
 
     /* recursions.h: in the float64 table only */
     ptrdiff_t (*recursion_work_size)(ptrdiff_t width);

@@ -29,6 +29,21 @@ static void mark_non_binary(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_feat
     }
 }
 
+/* The column `sums` gets each row's sum of table[x], or NaN unless all its cells are counts below 32. */
+static void sum_small_counts(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *table, void *sums)
+{
+    const vec *x = tile;
+    for (ptrdiff_t p = 0; p < count_panels(n_rows); p++) {
+        vec sum[PANEL] = {0};
+        for (ptrdiff_t j = 0; j < n_features; j++, x += PANEL)
+            EACH(v, PANEL) {
+                mask is_small = equal(vmin(vfloor(vabs(x[v])), splat(31)), x[v]);
+                sum[v] += pick(is_small, entry_at(table, 32, x[v]), splat(NAN));
+            }
+        EACH(v, PANEL) ((vec *)sums)[p * PANEL + v] = sum[v];
+    }
+}
+
 /* Adds a column to each score, and makes -inf of the scores below `least`. */
 static void add_to_scores(const void *column, ptrdiff_t n_rows, ptrdiff_t n_components, double least, void *scores)
 {

@@ -62,6 +62,7 @@ const ck_kernels KERNEL_TABLE = {
     .split_observed = split_observed,
     .locate_cells = locate_cells,
     .sum_small_tables = sum_small_tables,
+    .sum_small_counts = sum_small_counts,
 #if REAL_BITS == 64
     .recursion_work_size = recursion_work_size,
     .shift_scores = shift_scores,

@@ -165,6 +165,8 @@ cdef extern from "ckernels.h" nogil:
         void sum_small_tables(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* columns,
                               const void* tables, const void* constants, Py_ssize_t n_components, void* work,
                               void* scores, Py_ssize_t ahead) nogil
+        void sum_small_counts(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* table,
+                              void* sums) nogil
 
         Py_ssize_t recursion_work_size(Py_ssize_t width) nogil
         void shift_scores(double* scores, Py_ssize_t n_rows, Py_ssize_t n_states, double* peaks) nogil

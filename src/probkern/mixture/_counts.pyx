@@ -78,15 +78,21 @@ cdef class Counts(LogLinear):
 
     cdef const double[::1] table
     cdef Affine total
+    cdef bint are_small  # as a rule, so that the table's start in registers is worth a try
 
     def __init__(self, constants, on_x, on_rest, bint marginalizes, double typical):
         super().__init__(constants, on_x, on_rest, 0, marginalizes, 8)
         self.table = _log_inverse_factorials(1 << int(min(2 * typical + 200, 65535)).bit_length(), marginalizes)
         self.total = Affine(np.ones((1, self.n_features)), np.zeros(1), None, 8)
+        self.are_small = 0 < typical < 17 and self.kernels.register_table >= 16 and not marginalizes
         self.row_nanoseconds += 0.4 * self.n_features
 
     cdef void find_shared(self, Tile* tile, void* column) noexcept nogil:
         cdef Py_ssize_t n_rows = round_up(tile.n_rows, self.kernels.panel_rows)
+        if self.are_small:
+            self.kernels.sum_small_counts(tile.x, n_rows, self.n_features, &self.table[1], column)
+            if self.kernels.all_finite(column, n_rows):
+                return
         self.find_log_inverse_factorials(<double*>tile.x, n_rows * self.n_features, <double*>tile.work)
         self.total.apply(tile.work, n_rows, column, 0)
 
