@@ -198,7 +198,7 @@ class MixtureEmissions(GaussianStates, Emissions[Mixtures]):
         run.climb(fit.step, Stop(1e-3, 10))
         weights, gaussians = run.model
         labels = fit.family.scorer(gaussians, weights).labels(fit.rows, False)
-        groups = _group_by_neighbours(labels, *self.concentrations.shape, rng)
+        groups = _group_by_neighbours(labels, self.n_states, self.concentrations.shape[1], rng)
         shares, members = weights[groups] + 0.01 / n_members, groups.ravel()
         gaussians = Gaussians.of(self.kind, gaussians.means[members], gaussians.covariances[members])
         return Mixtures(shares / shares.sum(axis=1, keepdims=True), gaussians)
