@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from probkern._core._rows import Rows
 from probkern.cluster import KMeans
-from probkern.cluster._seeding import Space, importance_sample, kmeans_plus_plus
+from probkern.cluster._costs import Space
+from probkern.cluster._seeding import importance_sample, kmeans_plus_plus
 from probkern.exceptions import ConvergenceWarning
 
 

@@ -1,10 +1,11 @@
 cimport numpy as cnp
 
+from probkern._core._rebuilt cimport Rebuilt
 from probkern._core._tiles cimport Tile
 from probkern._core.ckernels cimport ck_kernels
 
 
-cdef class Accumulator:
+cdef class Accumulator(Rebuilt):
     cdef const ck_kernels* kernels
     cdef readonly Py_ssize_t n_features, n_components, n_statistics
     cdef double row_nanoseconds

@@ -3,6 +3,7 @@ cimport cython
 cimport numpy as cnp
 
 from probkern._core._dispatch cimport dtype_of, kernels_for
+from probkern._core._rebuilt cimport Rebuilt
 from probkern._core._rows cimport Rows
 from probkern._core._tiles cimport Tile, TileJob
 from probkern._core.ckernels cimport real
@@ -12,7 +13,7 @@ import numpy as np
 cnp.import_array()
 
 
-cdef class Accumulator:
+cdef class Accumulator(Rebuilt):
     """Adds weighted tiles to the statistics of some components. Statistics merge by addition."""
 
     cdef void add(self, Tile* tile, const void* weights, double* statistics) noexcept nogil:
@@ -70,8 +71,8 @@ cdef class Moments(Accumulator):
                 add_to(mean, <double*>self.centre_data + k * d, d)
         return weights, means, covariances, drift
 
-    def of(self, Rows rows not None):
-        """`finish` for one component that has all the rows."""
+    def sums(self, Rows rows not None):
+        """The statistics of one component that has all the rows."""
         if self.n_components != 1 or rows.n_features != self.n_features:
             raise ValueError("Expected one centre, as wide as the rows.")
         cdef AllRows job = AllRows.__new__(AllRows)
@@ -79,7 +80,7 @@ cdef class Moments(Accumulator):
         statistics = job.new_totals(self.n_statistics)
         job.plan(rows, self.kernels, 1, self.row_nanoseconds, True, True)
         job.run()
-        return self.finish(statistics)
+        return statistics
 
 
 cdef inline void add_to(double* totals, const real* values, Py_ssize_t n) noexcept nogil:

@@ -6,7 +6,7 @@ from probkern._core.ckernels cimport ck_kernels
 
 cdef class Rows:
     cdef readonly object data  # a matrix, or a list of columns
-    cdef readonly object names, weights, fill
+    cdef readonly object names, weights, fill, labels
     cdef const double* fillers  # the values of `fill`
     cdef readonly Py_ssize_t n_rows, n_features, itemsize, heaviest_row
     cdef readonly double weight_scale, total_weight

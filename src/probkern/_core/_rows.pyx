@@ -46,15 +46,16 @@ cdef void fill_weights(real* weights, Strided source, Py_ssize_t start, Py_ssize
 
 @cython.final
 cdef class Rows:
-    """Rows of real numbers, with optional column names and weights.
+    """Rows of real numbers, with optional column names, weights and labels.
 
     `data` is a matrix or a list of columns; a vector is one row. `itemsize` is 4 if all of it is
     float32, and otherwise 8. Weights must already be checked. Tiles see them times `weight_scale`,
-    a power of two that brings the largest near 1, and `total_weight` is on that scale.
+    a power of two that brings the largest near 1, and `total_weight` is on that scale. A label is the
+    component that a row is known to belong to, or -1.
     """
 
-    def __cinit__(self, data, names=None, weights=None, cnp.ndarray fill=None):
-        self.data, self.names, self.weights, self.fill = data, names, weights, fill
+    def __cinit__(self, data, names=None, weights=None, cnp.ndarray fill=None, labels=None):
+        self.data, self.names, self.weights, self.fill, self.labels = data, names, weights, fill, labels
         if fill is not None:
             self.fillers = <double*>cnp.PyArray_DATA(fill)
         if isinstance(data, list):
@@ -68,12 +69,31 @@ cdef class Rows:
     def __dealloc__(self):
         free(self.columns)
 
+    def __reduce__(self):
+        return Rows, (self.data, self.names, self.weights, self.fill, self.labels)
+
+    @property
+    def is_weighted(self):
+        return self.weights is not None
+
+    @property
+    def n_usable(self):
+        """The rows that have weight."""
+        return int(np.count_nonzero(self.weights)) if self.has_zero_weights else self.n_rows
+
+    @property
+    def labels_in_use(self):
+        return [] if self.labels is None else np.unique(self.labels[self.labels >= 0]).tolist()
+
     def with_weights(self, weights):
-        return Rows(self.data, self.names, weights, self.fill)
+        return Rows(self.data, self.names, weights, self.fill, self.labels)
+
+    def with_labels(self, labels):
+        return Rows(self.data, self.names, self.weights, self.fill, labels)
 
     def filled(self, values):
         """The same rows, which read as if each NaN were its column's entry of `values`."""
-        return Rows(self.data, self.names, self.weights, np.full(self.n_features, values, np.float64))
+        return Rows(self.data, self.names, self.weights, np.full(self.n_features, values, np.float64), self.labels)
 
     def take(self, index):
         """A float64 copy of the rows that a slice or an index array selects."""
@@ -82,6 +102,22 @@ cdef class Rows:
         else:
             block = np.array(np.atleast_2d(self.data)[index], dtype=np.float64, order="C")
         return block if self.fill is None else np.where(np.isnan(block), self.fill, block)
+
+    def subset(self, index):
+        """A copy of these rows in their own precision, with their weights and labels."""
+        weights, labels = [None if column is None else column[index] for column in (self.weights, self.labels)]
+        return Rows(self.take(index).astype(f"f{self.itemsize}", copy=False), self.names, weights, None, labels)
+
+    # As `Blocks` has them, of which these rows are the case of one block.
+
+    def map(self, function, *arguments):
+        return [function(self, *arguments)]
+
+    def sum(self, function, *arguments):
+        return function(self, *arguments)
+
+    def at(self, function, positions, masses=None):
+        return [(0, function(self, positions))]
 
     cdef Strided column(self, Py_ssize_t j, Py_ssize_t start) noexcept nogil:
         cdef Strided values = self.matrix

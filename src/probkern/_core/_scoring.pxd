@@ -1,9 +1,10 @@
+from probkern._core._rebuilt cimport Rebuilt
 from probkern._core._rows cimport Rows
 from probkern._core._tiles cimport Tile, TileJob
 from probkern._core.ckernels cimport ck_kernels
 
 
-cdef class Scorer:
+cdef class Scorer(Rebuilt):
     cdef const ck_kernels* kernels
     cdef readonly Py_ssize_t n_features, n_components
     cdef double row_nanoseconds

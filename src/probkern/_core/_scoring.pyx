@@ -5,6 +5,7 @@ from libc.math cimport INFINITY, NAN, isinf, isnan
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
+from probkern._core._rebuilt cimport Rebuilt
 from probkern._core._rows cimport Rows, tile_offset
 from probkern._core._tiles cimport Tile, TileJob
 from probkern._core.ckernels cimport real, round_up
@@ -29,7 +30,7 @@ cdef enum Result:
     LABELS_64
 
 
-cdef class Scorer:
+cdef class Scorer(Rebuilt):
     """Immutable components in the form that the kernels read, for one float type."""
 
     cdef void score(self, Tile* tile) noexcept nogil:
@@ -69,13 +70,13 @@ cdef class Scorer:
         new_results().collect(self, rows, SCORES, out, False)
         return out if n_rows != 1 else out[()]
 
-    def log_totals(self, Rows rows not None, bint refuse_nonfinite):
+    def log_totals(self, Rows rows not None, bint refuse_nonfinite, cnp.ndarray out=None):
         """The log of the summed exponentials of each row's scores."""
-        return new_results().collect(self, rows, LOG_TOTALS, None, refuse_nonfinite)
+        return new_results().collect(self, rows, LOG_TOTALS, out, refuse_nonfinite)
 
-    def responsibilities(self, Rows rows not None, bint refuse_nonfinite):
+    def responsibilities(self, Rows rows not None, bint refuse_nonfinite, cnp.ndarray out=None):
         """The softmax of each row's scores, times its weight."""
-        return new_results().collect(self, rows, RESPONSIBILITIES, None, refuse_nonfinite)
+        return new_results().collect(self, rows, RESPONSIBILITIES, out, refuse_nonfinite)
 
     def labels(self, Rows rows not None, bint refuse_nonfinite, bint narrow=False):
         """Each row's best component, as int64 or a `narrow` int32; -1 where the row is not finite."""

@@ -1,16 +1,20 @@
-"""Exceptions that scikit-learn's own handlers recognise, without importing it."""
+"""Exceptions that scikit-learn's own handlers recognise, without importing it, and where messages point."""
 
 from __future__ import annotations
 
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, SupportsIndex, TypeVar
 
 E = TypeVar("E", bound=Exception)
 
 _PACKAGE_ROOT = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_first_row: ContextVar[int | None] = ContextVar("first_row", default=None)
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -50,3 +54,21 @@ def warn(message: str, category: type[Warning] = ConvergenceWarning) -> None:
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE_ROOT):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, compatible(category), stacklevel=level)
+
+
+@contextmanager
+def counting_from(row: int) -> Iterator[None]:
+    """For work on a block of a larger table, so that messages name the caller's rows."""
+    token = _first_row.set(row_number(row))
+    try:
+        yield
+    finally:
+        _first_row.reset(token)
+
+
+def row_number(row: SupportsIndex) -> int:
+    return int(row) + (_first_row.get() or 0)
+
+
+def is_in_block() -> bool:
+    return _first_row.get() is not None

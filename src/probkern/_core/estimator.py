@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +13,10 @@ from numpy.typing import ArrayLike
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.arguments import NAN_POLICY, Domain
+from probkern._core.blocks import AnyRows, Blocks
 from probkern._core.errors import NotFittedError, compatible, warn
 from probkern._core.intake import as_rows, finite_rows, frozen_floats, require_finite, with_sample_weight
+from probkern._core.shards import shards_of
 from probkern._core.sklearn_protocol import Configurable
 from probkern._core.types import Array, Table
 
@@ -98,19 +103,33 @@ class Estimator(Configurable):
             rows = rows.with_weights(finite if rows.weights is None else finite * rows.weights)
         return rows
 
-    def _training_rows(self, X: Table, sample_weight: ArrayLike | None, count: str, least: int = 1) -> Rows:
-        """`_prepared` rows, enough of them for the argument named `count`."""
-        rows = self._prepared(self._as_rows(X), sample_weight)
-        require_rows(rows, max(least, getattr(self, count)), f"{count}={getattr(self, count)}")
-        return rows
+    def _snapshot(self) -> Self:
+        """The model as it is now, for work that is done later or elsewhere."""
+        return copy.copy(self)
+
+    def _table(self, read: Callable[..., Rows], X: Table, **per_row: Any) -> AnyRows:
+        """read(self, X, ...) for input that can be held whole, and else its blocks."""
+        if (shards := shards_of(X, **per_row)) is None:
+            return read(self, X, *per_row.values())
+        return Blocks(shards, partial(read, self._snapshot()))
+
+    def _read_weighted(self, X: Table, sample_weight: ArrayLike | None) -> Rows:
+        return self._weigh(self._as_rows(X), sample_weight)
+
+    def _read_for_fit(self, X: Table, sample_weight: ArrayLike | None) -> Rows:
+        return self._prepared(self._as_rows(X), sample_weight)
+
+    def _checked(self, rows: AnyRows) -> Scorer:
+        """The scorer for these rows, if they have the model's columns."""
+        scorer = self._scorer(rows.itemsize)
+        self._check_columns(rows, scorer)
+        return scorer
 
     def _scoring_rows(self, X: Table) -> tuple[Scorer, Rows]:
         rows = self._as_rows(X)
-        scorer = self._scorer(rows.itemsize)
-        self._check_columns(rows, scorer)
-        return scorer, rows
+        return self._checked(rows), rows
 
-    def _check_columns(self, rows: Rows, scorer: Scorer) -> None:
+    def _check_columns(self, rows: AnyRows, scorer: Scorer) -> None:
         if "feature_names_in_" in vars(self):
             self._check_names(rows.names)
         if rows.n_features != scorer.n_features:
@@ -127,7 +146,7 @@ class Estimator(Configurable):
         elif names != fitted:
             raise ValueError(_name_mismatch(names, fitted))
 
-    def _adopt(self, rows: Rows | None, **fitted: Any) -> None:
+    def _adopt(self, rows: AnyRows | None, **fitted: Any) -> None:
         """Take on a finished fit in one step, so that a failure before it leaves the old model whole.
 
         Without `rows`, the model's columns stay the same.
@@ -142,22 +161,10 @@ class Estimator(Configurable):
         self.__dict__ = state | {"_scorers": {}}
 
 
-def count_usable(rows: Rows) -> int:
-    return rows.n_rows if rows.weights is None else int(np.count_nonzero(rows.weights))
-
-
-def require_rows(rows: Rows, needed: int, purpose: str) -> None:
-    if (usable := count_usable(rows)) < needed:
+def require_rows(rows: AnyRows, needed: int, purpose: str) -> None:
+    if (usable := rows.n_usable) < needed:
         which = "" if usable == rows.n_rows else " that are finite and have weight"
         raise ValueError(f"X has n_samples={usable}{which}, but {purpose} needs at least {needed}.")
-
-
-def in_precision_of(rows: Rows, result: Array) -> Array:
-    """float32 input gives float32 results, even where the work had to be done in float64."""
-    if result.itemsize == rows.itemsize:
-        return result
-    with np.errstate(over="ignore", under="ignore"):
-        return result.astype(np.float32)
 
 
 def _name_mismatch(names: tuple[str, ...], fitted: tuple[str, ...]) -> str:

@@ -7,9 +7,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from probkern._core._rows import Rows
+from probkern._core.blocks import AnyRows
+from probkern._core.errors import is_in_block, row_number
+from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Table
 
 CELLS_PER_SCAN = 1 << 18
@@ -76,6 +79,8 @@ def frame_columns(native: Any, name: str) -> tuple[list[Array], tuple[str, ...] 
     """A data frame's columns, with nulls as NaN, and their names if all are strings."""
     import narwhals as nw
 
+    if is_lazy(native):
+        raise TypeError(f"{name} is a Dask frame, which this call cannot take in blocks. Call .compute() on it.")
     if (arrow := sys.modules.get("pyarrow")) and isinstance(native, arrow.RecordBatch):
         native = arrow.Table.from_batches([native])
     frame = nw.from_native(native, eager_only=True)
@@ -117,10 +122,11 @@ def checked_weights(value: ArrayLike, name: str, shape: tuple[int, ...]) -> Arra
         raise ValueError(f"{name} has shape {weights.shape}, but the observations need one each: {shape}.")
     if weights.size and not (weights.min() >= 0 and 0 < weights.max() < np.inf):
         invalid = np.argwhere(~((weights >= 0) & (weights < np.inf)))
-        if len(invalid) == 0:
+        if len(invalid):
+            at, value = [*map(row_number, invalid[0, :1]), *invalid[0, 1:].tolist()], weights[tuple(invalid[0])]
+            raise ValueError(f"{name}{at} is {value}, but weights must be finite and not negative.")
+        if not is_in_block():
             raise ValueError(f"{name} is zero for every observation. At least one weight must be positive.")
-        at = invalid[0]
-        raise ValueError(f"{name}{at.tolist()} is {weights[tuple(at)]}, but weights must be finite and not negative.")
     return weights
 
 
@@ -140,7 +146,7 @@ def with_sample_weight(rows: Rows, weights: ArrayLike | None, name: str = "sampl
     return rows if weights is None else rows.with_weights(checked_weights(weights, name, (rows.n_rows,)))
 
 
-def column_label(rows: Rows, column: int) -> str:
+def column_label(rows: AnyRows, column: int) -> str:
     return f"column {rows.names[column]!r}" if rows.names else f"column {column}"
 
 
@@ -164,21 +170,25 @@ def largest_cell(rows: Rows) -> float:
 
 
 def first_fault(
-    rows: Rows, is_faulty: Callable[[Floats], Array], weighted_only: bool = False
+    rows: AnyRows, is_faulty: Callable[[Floats], Array], weighted_only: bool = False
 ) -> tuple[str, float] | None:
     """The place and value of the first such cell. The loops notice faults for free, so this runs once they have."""
+    return next(filter(None, rows.map(_first_fault, is_faulty, weighted_only)), None)
+
+
+def _first_fault(rows: Rows, is_faulty: Callable[[Floats], Array], weighted_only: bool) -> tuple[str, float] | None:
     for part, block in _scan(rows):
         faulty = is_faulty(block)
         if weighted_only and rows.weights is not None:
             faulty[rows.weights[part] == 0] = False
         if faulty.any():
             row, column = np.argwhere(faulty)[0]
-            return f"row {part.start + row}, {column_label(rows, column)}", block[row, column]
+            return f"row {row_number(part.start + row)}, {column_label(rows, column)}", block[row, column]
     return None
 
 
 def require_finite(
-    rows: Rows, name: str = "X", remedy: str = NAN_REMEDY, *, weighted_only: bool = False, missing_ok: bool = False
+    rows: AnyRows, name: str = "X", remedy: str = NAN_REMEDY, *, weighted_only: bool = False, missing_ok: bool = False
 ) -> None:
     """Name the first infinity, or NaN unless `missing_ok`."""
     if fault := first_fault(rows, np.isinf if missing_ok else lambda block: ~np.isfinite(block), weighted_only):
@@ -191,47 +201,3 @@ def require_cells(rows: Rows, is_valid: Callable[[Floats], Array], missing_ok: b
     require_finite(rows, missing_ok=missing_ok)
     if fault := first_fault(rows, lambda block: ~(is_valid(block) | np.isnan(block))):
         raise ValueError(f"X has {fault[1]:.15g} in {fault[0]}, but each cell must be {expected}")
-
-
-def float_itemsize(dtype: DTypeLike | None) -> int:
-    """The size of the floats that a `dtype=` argument asks for."""
-    if dtype is None:
-        return 8
-    if (wanted := np.dtype(dtype)) not in (np.float32, np.float64):
-        raise ValueError(f"dtype must be float32 or float64, not {wanted}.")
-    return wanted.itemsize
-
-
-def direct_output(out: Array | None, shape: tuple[int, ...], itemsize: int, *inputs: Array) -> Array | None:
-    """Check `out`, and return it if a loop can write straight into it."""
-    if out is None:
-        return None
-    if not isinstance(out, np.ndarray) or out.dtype.kind != "f":
-        raise TypeError(f"out must be a NumPy array of floats, not {getattr(out, 'dtype', type(out).__name__)}.")
-    if out.shape != shape:
-        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}.")
-    if not out.flags.writeable:
-        raise ValueError("out is read-only.")
-    fits = out.flags.carray and out.dtype.isnative and out.itemsize == itemsize
-    return out if fits and not any(np.may_share_memory(out, array) for array in inputs) else None
-
-
-def deliver(result: Array, out: Array | None) -> Any:
-    """`result` as the caller wants it: in `out`, or as a scalar if it has no axes."""
-    if out is None:
-        return result if result.ndim else result[()]
-    if not np.may_share_memory(result, out):
-        with np.errstate(over="ignore", under="ignore"):
-            np.copyto(out, result)
-    return out
-
-
-def deliver_as(result: Array, out: Array | None, dtype: DTypeLike | None) -> Any:
-    """`deliver`, for a result that was computed without regard to `out` and `dtype`."""
-    result = np.asarray(result)
-    if out is not None:
-        direct_output(out, result.shape, 0)
-    elif result.itemsize != float_itemsize(dtype):
-        with np.errstate(over="ignore", under="ignore"):
-            result = result.astype(dtype)
-    return deliver(result, out)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from probkern._core._moments import Moments
 from probkern._core._rows import Rows
+from probkern._core.blocks import AnyRows
 from probkern._core.intake import column_label, require_finite
 from probkern._core.types import Array, Floats
 
@@ -17,15 +20,18 @@ LEAST_VARIANCE = 1e-290
 SAMPLE_SIZE = 2048
 
 
-def _heaviest_row(rows: Rows) -> Floats:
+def _heaviest_row(rows: AnyRows) -> Floats:
     return rows.take(slice(rows.heaviest_row, rows.heaviest_row + 1))
 
 
-def mean_and_covariance(rows: Rows, *, diagonal: bool = False) -> tuple[Floats, Floats]:
+def mean_and_covariance(rows: AnyRows, *, diagonal: bool = False) -> tuple[Floats, Floats]:
     """The weighted mean and covariance (or variances), in float64. A constant column gets exactly 0."""
-    _, mean, covariance, drift = Moments(_heaviest_row(rows), diagonal, 8).of(rows)
-    if drift > 100:  # that row was an outlier
-        _, mean, covariance, _ = Moments(mean, diagonal, 8).of(rows)
+    mean = _heaviest_row(rows)
+    for _ in range(2):
+        moments = Moments(mean, diagonal, 8)
+        _, mean, covariance, drift = moments.finish(rows.sum(moments.sums))
+        if not drift > 100:  # or else that row was an outlier
+            break
     return mean[0], covariance[0]
 
 
@@ -37,7 +43,7 @@ class Columns(NamedTuple):
     itemsize: int  # of the floats that can do the work
 
     @classmethod
-    def of(cls, rows: Rows) -> Columns:
+    def of(cls, rows: AnyRows) -> Columns:
         """Summarise `rows`, and refuse them unless their squares are finite."""
         means, variances = mean_and_covariance(rows, diagonal=True)
         if not np.isfinite(variances).all():
@@ -55,11 +61,25 @@ def itemsize_for(itemsize: int, spreads: Floats) -> int:
     return 8 if itemsize == 8 or ((spreads > high) | ((spreads < low) & (spreads > 0))).any() else 4
 
 
-def sample_rows(rows: Rows, among: Array | None = None) -> Floats:
-    """Some of the rows that have weight, the same ones each time. A stride would alias with periodic data."""
-    if rows.weights is not None and rows.has_zero_weights:
-        among = rows.weights > 0 if among is None else among & (rows.weights > 0)
-    index = None if among is None else np.flatnonzero(among)
-    count = rows.n_rows if index is None else len(index)
-    chosen = np.arange(count) if count <= SAMPLE_SIZE else np.random.default_rng(0).integers(count, size=SAMPLE_SIZE)
-    return rows.take(chosen if index is None else index[chosen])
+def sample_rows(rows: AnyRows, among: Callable[[Rows], Array] | None = None) -> Floats:
+    """Some of the rows that have weight, the same ones each time. `among` gives a mask of those to choose from."""
+    if among is None and not rows.has_zero_weights:
+        return rows.take(_some_of(rows.n_rows))
+    eligible = partial(_eligible, among)
+    counts = np.array(rows.map(lambda block: len(eligible(block))))
+    if not counts.any():
+        return np.empty((0, rows.n_features))
+    found = rows.at(lambda block, ranks: block.take(eligible(block)[ranks]), _some_of(counts.sum()), counts)
+    return np.concatenate([cells for _, cells in found])
+
+
+def _some_of(count: int) -> Array:
+    """A stride would alias with periodic data."""
+    if count <= SAMPLE_SIZE:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).integers(count, size=SAMPLE_SIZE))
+
+
+def _eligible(among: Callable[[Rows], Array] | None, rows: Rows) -> Array:
+    chosen = np.ones(rows.n_rows, bool) if among is None else among(rows)
+    return np.flatnonzero(chosen if rows.weights is None else chosen & (rows.weights > 0))

@@ -11,6 +11,7 @@ import numpy as np
 from probkern._core._cells import translate
 from probkern._core.arguments import one_of
 from probkern._core.columns import factorized, named_columns, sliceable
+from probkern._core.errors import row_number
 from probkern._core.labels import AMBIGUOUS, MISSING, UNKNOWN, text_of
 from probkern._core.types import Array, Table
 from probkern.bayesnet._circuit import Pattern, Scope
@@ -94,7 +95,7 @@ class Evidence:
         if least == AMBIGUOUS or (least == UNKNOWN and self.on_unknown == "raise"):
             row = int(out.argmin())
             advice = " To treat it as unobserved, pass on_unknown='missing'." * (least == UNKNOWN)
-            raise ValueError(f"In row {start + row}, {labels.complaint(found[codes[row]])}{advice}")
+            raise ValueError(f"In row {row_number(start + row)}, {labels.complaint(found[codes[row]])}{advice}")
         has_nulls = least == MISSING or (least == UNKNOWN and MISSING in out)
         if has_nulls and self.nulls == "state" and labels.null_like:
             states = [labels.states[code] for code in labels.null_like]

@@ -9,8 +9,9 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from probkern._core.errors import warn
-from probkern._core.types import Floats
+from probkern._core.errors import row_number, warn
+from probkern._core.output import direct_output
+from probkern._core.types import Array, Floats
 from probkern.bayesnet._circuit import PLANS_KEPT, Circuit, Pattern, Scope
 from probkern.bayesnet._compiler import Output, compile_program, require_room
 from probkern.bayesnet._enumeration import enumerate_logs
@@ -43,32 +44,35 @@ class Inference:
             raise seen.impossible(self.model)
         return values
 
-    def batch(self, evidence: Evidence, targets: tuple[int, ...], action: Action) -> list[Floats]:
+    def batch(
+        self, evidence: Evidence, targets: tuple[int, ...], action: Action, outs: list[Array] | None = None
+    ) -> list[Floats]:
         """Each row's log probability if the action is TOTAL, or else each target's posterior or likeliest code."""
         n_rows, n_impossible, first_impossible = evidence.n_rows, 0, evidence.n_rows
-        results = [np.empty((n_rows, self.model.sizes[v]) if action == Action.POSTERIOR else n_rows) for v in targets]
-        logs = np.empty(n_rows if action == Action.TOTAL else 0)
+        widths = [(self.model.sizes[v],) if action == Action.POSTERIOR else () for v in targets] or [()]
+        results = [np.empty((n_rows, *width)) for width in widths] if outs is None else outs
+        direct = [direct_output(each, (n_rows, *width), 8) for each, width in zip(results, widths, strict=True)]
         for rows, pattern, codes in (group for slab in evidence for group in self._grouper.split(slab, targets)):
-            totals = np.empty(codes.shape[1])
-            outputs = [result[rows] for result in results]  # views, unless the rows are scattered
-            pending = iter(outputs)
+            in_place = isinstance(rows, slice) and all(each is not None for each in direct)
+            outputs = [
+                result[rows] if in_place else np.empty((codes.shape[1], *result.shape[1:])) for result in results
+            ]
+            totals, pending = np.empty(codes.shape[1]) if targets else outputs[0], iter(outputs)
             for program, n_targets in self._batch_plans(targets, pattern, action, len(totals) > FEW_ROWS):
                 program.run(codes, [totals, *itertools.islice(pending, n_targets)])
-            for result, output in () if isinstance(rows, slice) else zip(results, outputs, strict=True):
+            for result, output in () if in_place else zip(results, outputs, strict=True):
                 result[rows] = output
-            if action == Action.TOTAL:
-                logs[rows] = totals
             if totals.min() == -np.inf:
                 first_impossible = min(first_impossible, np.r_[rows][totals.argmin()])
                 n_impossible += int(np.isinf(totals).sum())
         if n_impossible:
             outcome = {Action.TOTAL: "-inf", Action.POSTERIOR: "NaN", Action.LIKELIEST: "None"}[action]
             warn(
-                f"{n_impossible} of {n_rows} rows, first row {first_impossible}, are impossible under this network, "
-                f"and get {outcome}.",
+                f"{n_impossible} of {n_rows} rows, first row {row_number(first_impossible)}, are impossible under "
+                f"this network, and get {outcome}.",
                 RuntimeWarning,
             )
-        return [logs] if action == Action.TOTAL else results
+        return results
 
 
 def _batch_plans(

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from probkern._core.climbing import Run, Stop
-from probkern._core.types import Array, Floats
+from probkern._core.shards import shards_of
+from probkern._core.types import Array, Floats, Table
 from probkern.bayesnet._circuit import Circuit, Pattern
 from probkern.bayesnet._compiler import Output, compile_program
 from probkern.bayesnet._frames import Evidence
@@ -21,25 +23,86 @@ from probkern.bayesnet._model import Model
 SMOOTHING = 0.01  # of a start under which some row is impossible
 
 
+class Tally(NamedTuple):
+    """What a pass over some rows finds."""
+
+    counts: Floats
+    log_likelihood: float
+    is_complete: bool
+    orders: dict[Pattern, list[int]]  # of elimination, which the next pass need not search for again
+
+    def merge(self, other: Tally) -> Tally:
+        sums = self.counts + other.counts, self.log_likelihood + other.log_likelihood
+        return Tally(*sums, self.is_complete and other.is_complete, self.orders | other.orders)
+
+
+class Cases:
+    """Weighted rows of evidence."""
+
+    def __init__(self, evidence: Evidence, weights: Array | None, max_memory: float) -> None:
+        self.evidence, self.weights, self.max_memory = evidence, weights, max_memory
+        self._grouper = Grouper(evidence.model, max_memory)
+
+    def survey(self) -> tuple[int, float, set[int]]:
+        """The number of rows, their weight, and the variables that any of them observes."""
+        evidence = self.evidence
+        weight = float(evidence.n_rows if self.weights is None else self.weights.sum(dtype=np.float64))
+        return evidence.n_rows, weight, set(filter(evidence.is_ever_observed, evidence.columns))
+
+    def tally(self, model: Model, informed: set[int], orders: dict[Pattern, list[int]]) -> Tally:
+        counts, log_likelihood, is_complete, orders = np.zeros_like(model.entries), 0.0, True, orders.copy()
+        program = lru_cache(1)(partial(_program, model, informed, orders, self.max_memory))
+        for slab in self.evidence:
+            is_complete &= slab.pattern.partial.isdisjoint(informed)
+            for rows, pattern, codes in self._grouper.split(slab, tuple(informed)):
+                weights = None if self.weights is None else np.ascontiguousarray(self.weights[rows], dtype=np.float64)
+                counts += program(pattern).run(codes, [logs := np.empty(codes.shape[1])], None, weights)
+                log_likelihood += logs.sum() if weights is None else (weights * np.where(weights > 0, logs, 0)).sum()
+        return Tally(counts, log_likelihood, is_complete, orders)
+
+
+def _program(
+    model: Model, informed: set[int], orders: dict[Pattern, list[int]], max_memory: float, pattern: Pattern
+) -> Program:
+    circuit = Circuit(model, pattern, informed, whole=True, order=orders.get(pattern))
+    orders[pattern] = circuit.order
+    outputs = [Output(Action.TOTAL, circuit.result)]
+    for leaf in circuit.leaves:
+        if leaf.kind == "cpt" and leaf.variable in informed:
+            posterior = circuit.posterior_at(leaf, leaf.scope) if leaf.scope else circuit.one
+            outputs.append(Output(Action.COUNT, posterior, variable=leaf.variable))
+    return compile_program(circuit, outputs, True, max_memory)
+
+
+# Calls a function on each block's cases, and merges the results with another.
+Passes: TypeAlias = Callable[[Callable[[Cases], Any], Callable[[Any, Any], Any]], Any]
+
+
+def passes_over(read: Callable[[Table, Any], Cases], rows: Table, weights: Any) -> Passes:
+    if shards := shards_of(rows, weights=weights):
+        return lambda work, merge: shards.reduce(lambda *pieces: work(read(*pieces)), merge)
+    cases = read(rows, weights)
+    return lambda work, _: work(cases)
+
+
 class Learner:
     """`pseudo_counts` is laid out as the model's entries."""
 
-    def __init__(self, evidence: Evidence, weights: Array | None, pseudo_counts: Floats, max_memory: float) -> None:
-        self.evidence, self.weights, self.pseudo_counts, self.max_memory = evidence, weights, pseudo_counts, max_memory
-        self.total_weight = float(evidence.n_rows if weights is None else weights.sum(dtype=np.float64))
-        model = evidence.model
-        observed = set(filter(evidence.is_ever_observed, range(len(model.nodes))))
-        self.informed = reachable(model.parents, observed)  # the rows say nothing about any other variable
+    def __init__(self, model: Model, passes: Passes, pseudo_counts: Floats) -> None:
+        self.model, self.passes, self.pseudo_counts = model, passes, pseudo_counts
+        n_rows, self.total_weight, observed = passes(Cases.survey, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] | b[2]))
+        if self.total_weight == 0:
+            raise ValueError(f"There are no rows{' with weight' * bool(n_rows)} to fit.")
         if not observed:
             raise ValueError("Every cell is missing, so there is nothing to fit.")
+        self.informed = reachable(model.parents, observed)  # the rows say nothing about any other variable
         self.hidden = self.informed - observed
-        self.is_complete = not self.hidden  # until a slab shows otherwise
+        self.is_complete = not self.hidden  # until a pass shows otherwise
         self.has_impossible_rows = False
         self._orders: dict[Pattern, list[int]] = {}
-        self._grouper = Grouper(model, max_memory)
 
     def fit(self, stop: Stop, rng: np.random.Generator) -> Run[Model]:
-        model = self.evidence.model
+        model = self.model
         run = Run(start := _with_tables(model, partial(self._told_apart, rng), model.entries))
         run.climb(self._step, stop._replace(max_iter=1))
         if self.is_complete:  # then the counts do not depend on the CPTs
@@ -52,7 +115,7 @@ class Learner:
 
     def _told_apart(self, rng: np.random.Generator, v: int, cpt: Floats) -> Floats:
         """EM could never part the states of a hidden variable that start alike, so such a CPT is drawn at random."""
-        parents = self.evidence.model.parents[v]
+        parents = self.model.parents[v]
         alike = any(
             cpt.shape[i] > 1 and not np.ptp(cpt, axis=i).any() for i, u in enumerate(parents) if u in self.hidden
         )
@@ -65,14 +128,9 @@ class Learner:
 
     def _step(self, model: Model) -> tuple[float, Model]:
         """The mean log likelihood plus the prior's term, and the model that the expected counts give."""
-        counts, log_likelihood = self.pseudo_counts.copy(), 0.0
-        program = lru_cache(1)(partial(self._program, model))
-        for slab in self.evidence:
-            self.is_complete &= slab.pattern.partial.isdisjoint(self.informed)
-            for rows, pattern, codes in self._grouper.split(slab, tuple(self.informed)):
-                weights = None if self.weights is None else np.ascontiguousarray(self.weights[rows], dtype=np.float64)
-                counts += program(pattern).run(codes, [logs := np.empty(codes.shape[1])], None, weights)
-                log_likelihood += logs.sum() if weights is None else (weights * np.where(weights > 0, logs, 0)).sum()
+        count = partial(Cases.tally, model=model, informed=self.informed, orders=self._orders)
+        counts, log_likelihood, is_complete, self._orders = self.passes(count, Tally.merge)
+        self.is_complete &= is_complete
         self.has_impossible_rows = not math.isfinite(log_likelihood)
         priors = (self.pseudo_counts > 0) & (model.entries > 0)
         log_prior = (self.pseudo_counts[priors] * np.log(model.entries[priors])).sum()
@@ -85,17 +143,7 @@ class Learner:
             return rows
 
         objective = -math.inf if is_ruled_out else float(log_likelihood + log_prior) / self.total_weight
-        return objective, _with_tables(model, normalized, counts)
-
-    def _program(self, model: Model, pattern: Pattern) -> Program:
-        circuit = Circuit(model, pattern, self.informed, whole=True, order=self._orders.get(pattern))
-        self._orders[pattern] = circuit.order
-        outputs = [Output(Action.TOTAL, circuit.result)]
-        for leaf in circuit.leaves:
-            if leaf.kind == "cpt" and leaf.variable in self.informed:
-                posterior = circuit.posterior_at(leaf, leaf.scope) if leaf.scope else circuit.one
-                outputs.append(Output(Action.COUNT, posterior, variable=leaf.variable))
-        return compile_program(circuit, outputs, True, self.max_memory)
+        return objective, _with_tables(model, normalized, counts + self.pseudo_counts)
 
 
 def _with_tables(model: Model, change: Callable[[int, Floats], Floats], entries: Floats) -> Model:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache, partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,14 +18,16 @@ from probkern._core.columns import named_columns
 from probkern._core.errors import warn
 from probkern._core.intake import checked_weights
 from probkern._core.randomness import generator
-from probkern._core.types import Array, Floats, Seed, State, Table
+from probkern._core.rowwise import lazily
+from probkern._core.shards import is_lazy
+from probkern._core.types import Array, Floats, Out, Seed, State, Table
 from probkern.bayesnet._circuit import PLANS_KEPT, Pattern, Scope
 from probkern.bayesnet._compiler import require_room
 from probkern.bayesnet._evidence import Observations, numbers_of
 from probkern.bayesnet._frames import Evidence
 from probkern.bayesnet._graph import topological_order
 from probkern.bayesnet._inference import Inference
-from probkern.bayesnet._learning import Learner
+from probkern.bayesnet._learning import Cases, Learner, passes_over
 from probkern.bayesnet._machine import Action
 from probkern.bayesnet._model import Model
 from probkern.bayesnet._posterior import Posterior
@@ -34,6 +37,7 @@ from probkern.bayesnet._traceback import Traceback
 
 Names = str | Iterable[str]
 Findings = Mapping[str, Any] | None
+Outs = Mapping[str, Array] | None
 METHODS = ("auto", "elimination", "junction_tree", "enumeration", "likelihood_weighting")
 FEW_EFFECTIVE_SAMPLES = 100
 
@@ -128,8 +132,12 @@ class BayesianNetwork(Structure):
 
     # ---- Many rows ----
 
+    def _lazily(self, method: Callable[..., Any], rows: Table, out: object, **options: Any) -> Any:
+        """On a copy, so that the result is that of the network as it is now."""
+        return lazily(partial(method, copy.copy(self)), rows, out, **options)
+
     def _batch(
-        self, rows: Table, targets: Names | None, action: Action, on_unknown: str, nulls: str
+        self, rows: Table, targets: Names | None, action: Action, on_unknown: str, nulls: str, out: Outs = None
     ) -> dict[int, Floats]:
         model = self._inference.model
         wanted = () if targets is None else numbers_of(model, targets)
@@ -138,31 +146,55 @@ class BayesianNetwork(Structure):
             wanted = tuple(v for v in range(len(model.nodes)) if v not in evidence.columns)
         if not wanted:
             raise ValueError("There is nothing to predict. Name the targets; their own columns are then not evidence.")
-        return dict(zip(wanted, self._inference.batch(evidence, wanted, action), strict=True))
+        names = [model.names[v] for v in wanted]
+        if out is not None and (not isinstance(out, Mapping) or out.keys() != set(names)):
+            raise ValueError(f"out must be a dict with an array for each of the targets {names}.")
+        outs = None if out is None else [out[name] for name in names]
+        return dict(zip(wanted, self._inference.batch(evidence, wanted, action, outs), strict=True))
 
     def predict_proba(
-        self, rows: Table, targets: Names | None = None, *, on_unknown: str = "raise", nulls: str = "auto"
+        self,
+        rows: Table,
+        targets: Names | None = None,
+        *,
+        on_unknown: str = "raise",
+        nulls: str = "auto",
+        out: Outs = None,
     ) -> dict[str, Floats]:
         """{target: its posterior in each row, (n_rows, n_states)}, by default for every variable without a column.
 
-        A target's own column is not evidence. An impossible row gets NaN.
+        A target's own column is not evidence. An impossible row gets NaN. `out` is a dict like the result.
         """
-        found = self._batch(rows, targets, Action.POSTERIOR, on_unknown, nulls)
+        if is_lazy(rows):
+            options = {"targets": _listed(targets), "on_unknown": on_unknown, "nulls": nulls}
+            return cast(dict[str, Floats], self._lazily(BayesianNetwork.predict_proba, rows, out, **options))
+        found = self._batch(rows, targets, Action.POSTERIOR, on_unknown, nulls, out)
         return {self._inference.model.names[v]: values for v, values in found.items()}
 
     def predict(
         self, rows: Table, targets: Names | None = None, *, on_unknown: str = "raise", nulls: str = "auto"
     ) -> dict[str, Array]:
         """{target: its likeliest state in each row}, each target on its own. An impossible row gets None."""
+        if is_lazy(rows):
+            options = {"targets": _listed(targets), "on_unknown": on_unknown, "nulls": nulls}
+            return cast(dict[str, Array], self._lazily(BayesianNetwork._predict_block, rows, None, **options))
         found, labels = self._batch(rows, targets, Action.LIKELIEST, on_unknown, nulls), self._inference.model.labels
         return {
             labels[v].name: labels[v].decode(np.nan_to_num(found.pop(v), False, -1).astype(np.int32))
             for v in list(found)
         }
 
-    def logpmf(self, rows: Table, *, on_unknown: str = "raise", nulls: str = "auto") -> Floats:
+    def _predict_block(self, rows: Table, **options: Any) -> dict[str, Array]:
+        """All blocks need one dtype, which must have room for None if any row could be impossible."""
+        found, may_fail = self.predict(rows, **options), any(self._inference.model.has_zeros)
+        return {name: states.astype(object, copy=False) for name, states in found.items()} if may_fail else found
+
+    def logpmf(self, rows: Table, *, on_unknown: str = "raise", nulls: str = "auto", out: Out = None) -> Floats:
         """The log probability of each row's observed cells."""
-        return self._inference.batch(Evidence(self._inference.model, rows, (), on_unknown, nulls), (), Action.TOTAL)[0]
+        if is_lazy(rows):
+            return cast(Floats, self._lazily(BayesianNetwork.logpmf, rows, out, on_unknown=on_unknown, nulls=nulls))
+        evidence = Evidence(self._inference.model, rows, (), on_unknown, nulls)
+        return self._inference.batch(evidence, (), Action.TOTAL, None if out is None else [out])[0]
 
     def fit(
         self,
@@ -189,20 +221,15 @@ class BayesianNetwork(Structure):
         NON_NEGATIVE.check("tol", tol)
         integer_from(1).check("max_iter", max_iter)
         model = Model(list(self._nodes.values()))
-        evidence = Evidence(model, rows, (), on_unknown, nulls, [weights] if isinstance(weights, str) else [])
-        if evidence.n_rows == 0:
-            raise ValueError("There are no rows to fit.")
-        if isinstance(weights, str):
-            if weights not in (columns := dict(named_columns(rows))):
-                raise ValueError(f"weights names the column {weights!r}, which the rows do not have.")
-            weights = np.asarray(columns[weights])
-        held = None if weights is None else checked_weights(weights, "weights", (evidence.n_rows,))
+        read = partial(_read_cases, model, on_unknown, nulls, self.max_memory)
 
         pseudo_counts = model.entries.copy()
         for table in model.tables(pseudo_counts):
             shares = table if prior == "current" else 1 / table.shape[-1]
             table[...] = shares * (0 if prior is None else equivalent_sample_size * table.shape[-1] / table.size)
-        run = Learner(evidence, held, pseudo_counts, self.max_memory).fit(Stop(tol, max_iter, True), generator(rng))
+        run = Learner(model, passes_over(read, rows, weights), pseudo_counts).fit(
+            Stop(tol, max_iter, True), generator(rng)
+        )
         if not run.converged:
             warn(f"EM did not converge in max_iter={max_iter} iterations. Raise max_iter or tol.")
         self._replace_nodes(run.model.nodes)
@@ -216,6 +243,22 @@ class BayesianNetwork(Structure):
 
         self._require_cpts(self._nodes)
         write_nodes(list(self._nodes.values()), path, format, drop_names=drop_names)
+
+
+def _listed(targets: Names | None) -> Names | None:
+    return targets if targets is None or isinstance(targets, str) else list(targets)
+
+
+def _read_cases(
+    model: Model, on_unknown: str, nulls: str, max_memory: float, rows: Table, weights: ArrayLike | str | None
+) -> Cases:
+    evidence = Evidence(model, rows, (), on_unknown, nulls, [weights] if isinstance(weights, str) else [])
+    if isinstance(weights, str):
+        if weights not in (columns := dict(named_columns(rows))):
+            raise ValueError(f"weights names the column {weights!r}, which the rows do not have.")
+        weights = np.asarray(columns[weights])
+    held = None if weights is None else checked_weights(weights, "weights", (evidence.n_rows,))
+    return Cases(evidence, held, max_memory)
 
 
 def read(path: str | os.PathLike[str], format: str | None = None) -> BayesianNetwork:

@@ -6,15 +6,17 @@ clusters, let the centres settle, and remove as many of the least useful: Fritzk
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
-from probkern._core._rows import Rows
 from probkern._core.summary import Columns
 from probkern._core.types import Floats
 from probkern.cluster._centres import Centres
+from probkern.cluster._costs import Space
 from probkern.cluster._lloyd import lloyd
 from probkern.cluster._passes import survey
-from probkern.cluster._seeding import Space, importance_sample, kmeans_plus_plus
+from probkern.cluster._seeding import kmeans_plus_plus, trial_rows
 
 LEAST_SAMPLE, SAMPLE_PER_CLUSTER = 4096, 64
 SAMPLE_PRODUCTS, LEAST_PER_CLUSTER = 30_000_000, 24  # per pass: a sample of wide rows is smaller
@@ -26,9 +28,7 @@ MOST_BREATHS = 30
 def searched_start(space: Space, columns: Columns, n_clusters: int, rng: np.random.Generator) -> Floats:
     affordable = max(LEAST_PER_CLUSTER * n_clusters, SAMPLE_PRODUCTS // (n_clusters * space.rows.n_features))
     size = min(max(LEAST_SAMPLE, SAMPLE_PER_CLUSTER * n_clusters), affordable)
-    if space.rows.n_rows > 2 * size:
-        index, weights = importance_sample(space, columns.means, size, rng)
-        space = space._replace(rows=Rows(space.rows.take(index).astype(f"f{space.itemsize}"), None, weights))
+    space = space._replace(rows=trial_rows(space.rows, space, columns.means, size, rng))
     best = _settle(space, kmeans_plus_plus(space, n_clusters, rng))
     weights, inertias, _ = _survey(space, best)
     scales = np.ones(1) if space.scales is None else space.scales
@@ -53,7 +53,7 @@ def _settle(space: Space, centres: Floats) -> Floats:
 
 
 def _survey(space: Space, centres: Floats, with_utilities: bool = False) -> Floats:
-    return survey(Centres(centres, space.scales, space.itemsize), space.rows, None, with_utilities)
+    return space.rows.sum(partial(survey, Centres(centres, space.scales, space.itemsize)), None, with_utilities)
 
 
 def _without_least_useful(centres: Floats, utilities: Floats, scales: Floats, count: int) -> Floats:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,18 +12,22 @@ from numpy.typing import ArrayLike, NDArray
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.arguments import AUTO, BOOLEAN, NON_NEGATIVE, Domain, integer_from, one_of
+from probkern._core.blocks import AnyRows
 from probkern._core.errors import warn
-from probkern._core.estimator import Estimator, count_usable, in_precision_of
+from probkern._core.estimator import Estimator, require_rows
 from probkern._core.intake import checked_floats
+from probkern._core.output import deliver_labels, in_precision_of, output_for
 from probkern._core.randomness import generator
+from probkern._core.rowwise import rowwise
 from probkern._core.sklearn_protocol import NamedOutput
-from probkern._core.summary import Columns, itemsize_for
-from probkern._core.types import Floats, Seed, Table
+from probkern._core.summary import Columns, itemsize_for, sample_rows
+from probkern._core.types import Array, Floats, Out, Seed, Table
 from probkern.cluster._breathing import searched_start
 from probkern.cluster._centres import Centres
+from probkern.cluster._costs import Space
 from probkern.cluster._lloyd import Partition, lloyd
 from probkern.cluster._passes import survey
-from probkern.cluster._seeding import Space, kmeans_plus_plus, random_rows
+from probkern.cluster._seeding import kmeans_plus_plus, random_rows
 
 SEEDINGS = {"k-means++": kmeans_plus_plus, "random": random_rows}
 
@@ -88,7 +93,8 @@ class KMeans(Estimator, NamedOutput):
 
     def fit(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the centres, and keep the best of `n_init` runs."""
-        rows = self._training_rows(X, sample_weight, "n_clusters")
+        rows = self._table(KMeans._read_for_fit, X, sample_weight=sample_weight)
+        require_rows(rows, self.n_clusters, f"n_clusters={self.n_clusters}")
         columns = Columns.of(rows)
         space, rng = Space(rows, columns.itemsize), generator(self.rng, self.random_state)
         tol = self.tol * columns.variances.mean()
@@ -109,7 +115,7 @@ class KMeans(Estimator, NamedOutput):
                 f"Number of distinct clusters ({n_distinct}) found smaller than n_clusters ({self.n_clusters}). "
                 "X may have too few distinct rows."
             )
-        self._adopt(rows, **best)
+        self._adopt(rows, **_labelled(rows, best))
         return self
 
     def partial_fit(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -119,20 +125,20 @@ class KMeans(Estimator, NamedOutput):
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, sample_weight=sample_weight)
-        scorer, rows = self._scoring_rows(X)
-        rows = self._prepared(rows, sample_weight)
-        if count_usable(rows) == 0:
+        rows = self._table(KMeans._read_for_fit, X, sample_weight=sample_weight)
+        scorer = self._checked(rows)
+        if rows.n_usable == 0:
             return self
         overflows = np.isinf(_outcome(rows, self.cluster_centers_)["inertia_"])  # this refuses bad rows too
-        partition = Partition(Space(rows, 8 if overflows else scorer.itemsize), self.cluster_centers_)
+        partition = Partition.of(Space(rows, 8 if overflows else scorer.itemsize), self.cluster_centers_)
         partition.step()
-        if partition.sizes.sum() < count_usable(rows):
+        if partition.sizes.sum() < rows.n_usable:
             raise ValueError("X has a row whose squared distance to every centre overflows float64. Drop it.")
         weights, earlier = partition.weights / rows.weight_scale, vars(self).get("_cluster_weights", ())
         totals = weights + earlier if len(earlier) == len(weights) else weights
         shares = weights / np.where(totals > 0, totals, 1)
         centres = self.cluster_centers_ + shares[:, None] * (partition.centres - self.cluster_centers_)
-        self._adopt(None, **_outcome(rows, centres) | {"_cluster_weights": totals})
+        self._adopt(None, **_labelled(rows, _outcome(rows, centres)) | {"_cluster_weights": totals})
         return self
 
     def _count_starts(self) -> int:
@@ -150,33 +156,44 @@ class KMeans(Estimator, NamedOutput):
         centres: Any = self.init
         if callable(centres):
             legacy = np.random.RandomState(rng.bit_generator)
-            usable = slice(None) if space.rows.weights is None else np.flatnonzero(space.rows.weights)
-            centres = centres(space.rows.take(usable), self.n_clusters, random_state=legacy)
+            centres = centres(_rows_for_callable(space.rows), self.n_clusters, random_state=legacy)
         return checked_floats(centres, "init", (self.n_clusters, space.rows.n_features))
 
     def _build_scorer(self, itemsize: int) -> Scorer:
         return _nearest(checked_floats(self.cluster_centers_, "cluster_centers_", (None, None)), itemsize)
 
-    def predict(self, X: Table) -> NDArray[np.int32]:
+    def _snapshot(self) -> Self:
+        snapshot = super()._snapshot()
+        vars(snapshot).pop("labels_", None)  # as large as the data
+        return snapshot
+
+    @rowwise
+    def predict(self, X: Table, *, out: Out = None) -> NDArray[np.int32]:
         """The index of each row's nearest centre."""
         scorer, rows = self._scoring_rows(X)
-        return scorer.labels(rows, self._refuses_nonfinite(), narrow=True)
+        return deliver_labels(scorer.labels(rows, self._refuses_nonfinite(), narrow=True), out, scorer.n_components)
 
-    def transform(self, X: Table) -> Any:
+    def transform(self, X: Table, *, out: Out = None) -> Any:
         """The distance from each row to each centre, (n_samples, n_clusters)."""
+        distances = self._distances(X) if out is None else self._distances(X, out=out)
+        return self._as_configured(distances, X) if out is None and isinstance(distances, np.ndarray) else distances
+
+    @rowwise
+    def _distances(self, X: Table, *, out: Out = None) -> Array:
         scorer, rows = self._scoring_rows(X)
-        distances = scorer.scores(rows, None, self._refuses_nonfinite(), infinite_as_nan=True)
+        direct = output_for(rows, out, scorer.itemsize, scorer.n_components)
+        distances = scorer.scores(rows, direct, self._refuses_nonfinite(), infinite_as_nan=True)
         if scorer.itemsize == 4 and np.fmin.reduce(distances, axis=None, initial=0) == -np.inf:  # a square overflowed
             distances = self._scorer(8).scores(rows, infinite_as_nan=True)
-        return self._as_configured(in_precision_of(rows, np.sqrt(np.abs(distances, out=distances), out=distances)), X)
+        return in_precision_of(rows, np.sqrt(np.abs(distances, out=distances), out=distances), out)
 
     def score(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centres."""
-        scorer, rows = self._scoring_rows(X)
-        rows = self._weigh(rows, sample_weight)
-        total = scorer.total(rows, self._refuses_nonfinite(), of_best=True)
+        rows = self._table(KMeans._read_weighted, X, sample_weight=sample_weight)
+        scorer = self._checked(rows)
+        total = rows.sum(scorer.total, self._refuses_nonfinite(), True)
         if total == -np.inf and scorer.itemsize == 4:  # a square overflowed
-            total = self._scorer(8).total(rows, False, of_best=True)
+            total = rows.sum(self._scorer(8).total, False, True)
         return total / rows.weight_scale
 
     def fit_predict(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int32]:
@@ -196,13 +213,25 @@ class KMeans(Estimator, NamedOutput):
         return tags
 
 
-def _outcome(rows: Rows, centres: Floats) -> dict[str, Any]:
-    scorer, labels = _nearest(centres, rows.itemsize), np.empty(rows.n_rows, dtype=np.int32)
-    weights, inertias, _ = survey(scorer, rows, labels) / rows.weight_scale
-    if rows.has_zero_weights:
-        labels = scorer.labels(rows, False, narrow=True)
+def _rows_for_callable(rows: AnyRows) -> Floats:
+    if not isinstance(rows, Rows):
+        return sample_rows(rows)
+    return rows.take(slice(None) if rows.weights is None else np.flatnonzero(rows.weights))
+
+
+def _outcome(rows: AnyRows, centres: Floats) -> dict[str, Any]:
+    """It has `labels_` where the same pass can give them."""
+    labels = np.empty(rows.n_rows, np.int32) if isinstance(rows, Rows) and not rows.has_zero_weights else None
+    weights, inertias, _ = rows.sum(partial(survey, _nearest(centres, rows.itemsize)), labels) / rows.weight_scale
     inertia = float(inertias.sum())
     return {"cluster_centers_": centres, "labels_": labels, "inertia_": inertia, "_cluster_weights": weights}
+
+
+def _labelled(rows: AnyRows, outcome: dict[str, Any]) -> dict[str, Any]:
+    if outcome["labels_"] is not None:
+        return outcome
+    label = partial(_nearest(outcome["cluster_centers_"], rows.itemsize).labels, refuse_nonfinite=False, narrow=True)
+    return outcome | {"labels_": label(rows) if isinstance(rows, Rows) else rows.column(label, np.int32)}
 
 
 def _nearest(centres: Floats, itemsize: int) -> Scorer:

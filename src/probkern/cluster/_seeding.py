@@ -3,58 +3,57 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from probkern._core._rows import Rows
+from probkern._core.blocks import AnyRows
 from probkern._core.types import Array, Floats
-from probkern.cluster._centres import Centres
-from probkern.cluster._passes import locate, new_costs, total_costs
+from probkern.cluster._costs import Space, numbered
+from probkern.cluster._passes import locate
 
 
-class Space(NamedTuple):
-    """Finite rows, and how distances between them are measured."""
+def _positions(total: float, count: int, rng: np.random.Generator) -> Floats:
+    return np.sort(rng.random(count)) * total
 
-    rows: Rows
-    itemsize: int
-    scales: Floats | None = None  # multiply the columns
 
-    def lower_costs(self, costs: Array, centres: Floats) -> float:
-        """Lower each row's cost, its weighted squared distance to the nearest centre. Returns their total."""
-        return float(total_costs(Centres(centres, self.scales, self.itemsize), self.rows, costs, True)[-1])
+def _draw_by_weight(rows: AnyRows, count: int, rng: np.random.Generator) -> Array:
+    if not rows.is_weighted:
+        return rng.integers(rows.n_rows, size=count, dtype=np.intp)
+    return numbered(rows.at(partial(_locate_weight, rows.weight_scale), _positions(rows.total_weight, count, rng)))
 
-    def draw_by_cost(self, costs: Array, total: float, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
-        return locate(costs[: self.rows.n_rows], np.sort(rng.random(count)) * total)
 
-    def draw_by_weight(self, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
-        if self.rows.weights is None:
-            return rng.integers(self.rows.n_rows, size=count, dtype=np.intp)
-        masses = np.ascontiguousarray(self.rows.weights, dtype=np.float64)
-        return locate(masses, np.sort(rng.random(count)) * masses.sum())
+def _locate_weight(scale: float, rows: Rows, positions: Floats) -> Array:
+    masses = np.ones(rows.n_rows) if rows.weights is None else np.ascontiguousarray(rows.weights, dtype=np.float64)
+    return locate(masses, positions / scale)
 
 
 def random_rows(space: Space, n_clusters: int, rng: np.random.Generator) -> Floats:
     """Different rows, drawn by weight."""
-    weights = space.rows.weights
-    shares = None if weights is None else np.divide(weights, weights.sum(dtype=np.float64), dtype=np.float64)
-    return space.rows.take(rng.choice(space.rows.n_rows, n_clusters, replace=False, p=shares))
+    rows = space.rows
+    if not rows.is_weighted:
+        return rows.take(rng.choice(rows.n_rows, n_clusters, replace=False))
+    # Draws with replacement, less their repeats. Where a few rows hold nearly all the weight, k-means++ adds the rest.
+    drawn = rng.permutation(_draw_by_weight(rows, 64 * n_clusters, rng))
+    first = rows.take(np.array(list(dict.fromkeys(drawn.tolist()))[:n_clusters]))
+    return first if len(first) == n_clusters else kmeans_plus_plus(space, n_clusters, rng, first)
 
 
 def kmeans_plus_plus(space: Space, n_clusters: int, rng: np.random.Generator, first: Floats | None = None) -> Floats:
     """Greedy k-means++: draw a few rows in proportion to their cost, and keep the one that helps most."""
-    rows, itemsize, scales = space
-    n_trials = 2 + int(math.log(n_clusters))
-    first = rows.take(space.draw_by_weight(1, rng)) if first is None else first
+    rows, n_trials = space.rows, 2 + int(math.log(n_clusters))
+    first = rows.take(_draw_by_weight(rows, 1, rng)) if first is None else first
     centres = np.concatenate([first, first[:1].repeat(n_clusters - len(first), axis=0)])
-    costs = new_costs(rows.n_rows, itemsize)
     for k in range(len(first), n_clusters):
-        total = space.lower_costs(costs, first if k == len(first) else centres[k - 1 : k])
-        if total == 0:  # every row is a centre already
+        if k == len(first):
+            costs = space.costs(first)
+        else:
+            costs.add(centres[k - 1 : k])
+        if costs.total == 0:  # every row is a centre already
             break
-        candidates = rows.take(space.draw_by_cost(costs, total, n_trials, rng))
-        centres[k] = candidates[total_costs(Centres(candidates, scales, itemsize), rows, costs, False).argmin()]
+        candidates = rows.take(costs.locate(_positions(costs.total, n_trials, rng)))
+        centres[k] = candidates[costs.totals_with(candidates).argmin()]
     return centres
 
 
@@ -63,13 +62,19 @@ def importance_sample(space: Space, mean: Floats, size: int, rng: np.random.Gene
 
     Half is drawn by weight and half by squared distance from the mean: a "lightweight coreset".
     """
-    rows = space.rows
-    costs = new_costs(rows.n_rows, space.itemsize)
-    total = space.lower_costs(costs, mean[None])
-    draws = [space.draw_by_weight(size // 2, rng)]
-    if total > 0:
-        draws.append(space.draw_by_cost(costs, total, size // 2, rng))
+    rows, costs = space.rows, space.costs(mean[None])
+    draws = [_draw_by_weight(rows, size // 2, rng)]
+    if costs.total > 0:
+        draws.append(costs.locate(_positions(costs.total, size // 2, rng)))
     index, counts = np.unique(np.concatenate(draws), return_counts=True)
-    weights = 1 if rows.weights is None else rows.weights[index].astype(np.float64) * rows.weight_scale
-    chances = weights / rows.total_weight + costs[index].astype(np.float64) / (total or 1)
+    weights = np.asarray(rows.subset(index).weights, np.float64) * rows.weight_scale if rows.is_weighted else 1
+    chances = weights / rows.total_weight + costs.of_rows(index) / (costs.total or 1)
     return index, counts * weights / chances
+
+
+def trial_rows(rows: AnyRows, space: Space, mean: Floats, size: int, rng: np.random.Generator) -> Rows:
+    """Rows in memory to try starts on: an `importance_sample` of about `size`, or all if they are not many more."""
+    if rows.n_rows <= 2 * size:
+        return rows if isinstance(rows, Rows) else rows.subset(np.arange(rows.n_rows))
+    index, weights = importance_sample(space, mean, size, rng)
+    return rows.subset(index).with_weights(weights)

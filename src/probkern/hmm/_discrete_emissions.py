@@ -8,7 +8,6 @@ import numpy as np
 
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
-from probkern._core.estimator import count_usable
 from probkern._core.types import Floats
 from probkern.hmm._baum_welch import Emissions
 from probkern.hmm._sequences import Sequences
@@ -70,7 +69,7 @@ class RatioEmissions(Emissions[Floats]):
     @cached_property
     def overall(self) -> Floats:
         uniform = np.full((1, self.shape[1]), 1 / self.shape[1])
-        return mixture_step(self.family, Weighted(np.ones(1), uniform))[1].components
+        return mixture_step(self.family, Weighted(np.ones(1), uniform), labelled=False)[1].components
 
     def neutral(self) -> Floats:
         return self.overall.repeat(self.shape[0], axis=0) if self.given is None else self.given
@@ -89,10 +88,10 @@ class RatioEmissions(Emissions[Floats]):
 class PoissonEmissions(RatioEmissions):
     def __init__(self, family: RatioFamily, shape: tuple[int, int], given: Floats | None, sequences: Sequences) -> None:
         super().__init__(family, shape, given)
-        self.problem = Problem(sequences.rows, sequences.states, shape[0], {}, FREE, family.marginalizes)
+        self.problem = Problem(sequences.rows.with_labels(sequences.states), shape[0], {}, FREE, family.marginalizes)
 
     def clustered(self, attempt: int, rng: np.random.Generator) -> Floats | None:
-        if self.is_given or count_usable(self.problem.rows) < self.shape[0]:
+        if self.is_given or self.problem.rows.n_usable < self.shape[0]:
             return None
         recipe = Recipe("k-means++" if attempt % 2 else "kmeans", True, 20)
         return PoissonMixture()._new_fit(self.problem).start(recipe, rng).components

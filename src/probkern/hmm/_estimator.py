@@ -19,10 +19,11 @@ from probkern._core._scoring import Scorer
 from probkern._core.arguments import AUTO, BOOLEAN, Domain, integer_from, one_of
 from probkern._core.climbing import Run, Stop, best_run
 from probkern._core.errors import NotFittedError, compatible, warn
-from probkern._core.estimator import Estimator, in_precision_of, require_rows
+from probkern._core.estimator import Estimator, require_rows
 from probkern._core.intake import finite_rows, real_array, require_finite
+from probkern._core.output import deliver_labels, in_precision_of, output_for
 from probkern._core.randomness import generator
-from probkern._core.types import Array, Floats, Seed, Table
+from probkern._core.types import Array, Floats, Out, Seed, Table
 from probkern.hmm._baum_welch import BaumWelch, ChainSettings, Emissions, Hidden
 from probkern.hmm._chain import Transitions
 from probkern.hmm._filtered import logs_of_previous, with_last_logs
@@ -275,15 +276,16 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
 
     # ---- The hidden states ----
 
-    def score_samples(self, X: Table, lengths: ArrayLike | None = None) -> tuple[float, Array]:
+    def score_samples(self, X: Table, lengths: ArrayLike | None = None, *, out: Out = None) -> tuple[float, Array]:
         """`score` and `predict_proba`, from one pass."""
         inference = self._inference(X, lengths)
-        logs, chances = inference.smoothed()
-        return float(logs.sum()), in_precision_of(inference.sequences.rows, chances)
+        rows = inference.sequences.rows
+        logs, chances = inference.smoothed(output_for(rows, out, 8, inference.scorer.n_components))
+        return float(logs.sum()), in_precision_of(rows, chances, out)
 
-    def predict_proba(self, X: Table, lengths: ArrayLike | None = None) -> Array:
+    def predict_proba(self, X: Table, lengths: ArrayLike | None = None, *, out: Out = None) -> Array:
         """Each state's probability at each step, given the whole sequence: (n_samples, n_components)."""
-        return self.score_samples(X, lengths)[1]
+        return self.score_samples(X, lengths, out=out)[1]
 
     def decode(
         self, X: Table, lengths: ArrayLike | None = None, algorithm: str | None = None
@@ -303,24 +305,33 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         known = inference._replace(scorer=with_labels(inference.scorer, path.astype(np.int32)))
         return float(known.log_likelihoods().sum()), inference.checked(logs, path)
 
-    def predict(self, X: Table, lengths: ArrayLike | None = None) -> NDArray[np.int64]:
+    def predict(self, X: Table, lengths: ArrayLike | None = None, *, out: Out = None) -> NDArray[np.int64]:
         """The states that `decode` finds."""
-        return self.decode(X, lengths)[1]
+        return deliver_labels(self.decode(X, lengths)[1], out, self.n_components)
 
     def filter(
-        self, X: Table, lengths: ArrayLike | None = None, previous: ArrayLike | None = None, *, log: bool = False
+        self,
+        X: Table,
+        lengths: ArrayLike | None = None,
+        previous: ArrayLike | None = None,
+        *,
+        log: bool = False,
+        out: Out = None,
     ) -> Array:
         """Each state's probability at each step, given only the steps up to it: (n_samples, n_components).
 
         To go on with a stream, pass the last call's last row as `previous`, or one such row per sequence. With `log`,
-        both `previous` and the result are log probabilities.
+        both `previous` and the result are log probabilities. A plain row of `out` cannot carry a chance that
+        underflows, so a stream that uses `out` should use `log` too.
         """
         inference = self._inference(X, lengths)
         rows, starts, *_ = inference.sequences
         if previous is not None:
             logs = logs_of_previous(previous, log, len(starts) - 1, self.n_components)
             inference = inference._replace(initial=logsumexp(logs[:, :, None] + log_of(self.transmat_), axis=1))
-        chances, finals = inference.filtered(log)
+        chances, finals = inference.filtered(log, output_for(rows, out, 8, self.n_components))
+        if out is not None:
+            return in_precision_of(rows, chances, out)
         # Logs stay in float64, as they are the exact way to resume.
         return chances if log else with_last_logs(in_precision_of(rows, chances), starts, finals)
 

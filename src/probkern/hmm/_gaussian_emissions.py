@@ -11,11 +11,13 @@ import numpy as np
 from probkern._core._moments import Accumulator
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
+from probkern._core.blocks import AnyRows
 from probkern._core.climbing import Run, Stop
-from probkern._core.estimator import count_usable, require_rows
+from probkern._core.estimator import require_rows
 from probkern._core.types import Array, Floats
 from probkern.cluster._centres import Centres
-from probkern.cluster._seeding import Space, kmeans_plus_plus
+from probkern.cluster._costs import Space
+from probkern.cluster._seeding import kmeans_plus_plus
 from probkern.hmm._baum_welch import Emissions, Hidden, posterior_mode
 from probkern.hmm._emitting import Grouped, GroupedSums
 from probkern.hmm._sequences import Sequences
@@ -40,7 +42,7 @@ class Prior(NamedTuple):
 
 
 class PriorFamily(GaussianFamily):
-    def __init__(self, rows: Rows, kind: CovarianceType, ridge: Ridge, marginalizes: bool, prior: Prior) -> None:
+    def __init__(self, rows: AnyRows, kind: CovarianceType, ridge: Ridge, marginalizes: bool, prior: Prior) -> None:
         super().__init__(rows, kind, ridge, 8, marginalizes)
         self.prior, self._by_difference = prior, False
 
@@ -115,7 +117,7 @@ class GaussianStates:
         self.is_given, self.n_states = "means" in given, n_states
         own = {name: value for name, value in given.items() if name == "means" and len(value) == n_states}
         self.fit = GaussianFit(
-            Problem(sequences.rows, sequences.states, n_states, own, FREE, marginalizes), kind, "auto"
+            Problem(sequences.rows.with_labels(sequences.states), n_states, own, FREE, marginalizes), kind, "auto"
         )
         self.concentrations = concentrations  # of the prior on a mixture's weights
         self.set_family()
@@ -189,7 +191,7 @@ class MixtureEmissions(GaussianStates, Emissions[Mixtures]):
 
     def clustered(self, attempt: int, rng: np.random.Generator) -> Mixtures:
         n_members = self.concentrations.size
-        if self.is_given or attempt % 3 == 2 or self.fit.labels is not None or count_usable(self.fit.rows) < n_members:
+        if self.is_given or attempt % 3 == 2 or self.fit.rows.labels_in_use or self.fit.rows.n_usable < n_members:
             return self._split(self.overall() if self.is_given else self.by_clusters(attempt // 3, rng), rng)
         fit = copy.copy(self.fit)
         fit.n_components, fit.given = n_members, {}
@@ -197,7 +199,7 @@ class MixtureEmissions(GaussianStates, Emissions[Mixtures]):
         run = Run(fit.start(recipes[attempt % len(recipes)], rng))
         run.climb(fit.step, Stop(1e-3, 10))
         weights, gaussians = run.model
-        labels = fit.family.scorer(gaussians, weights).labels(fit.rows, False)
+        (labels,) = fit.rows.map(fit.family.scorer(gaussians, weights).labels, False)
         groups = _group_by_neighbours(labels, self.n_states, self.concentrations.shape[1], rng)
         shares, members = weights[groups] + 0.01 / n_members, groups.ravel()
         gaussians = Gaussians.of(self.kind, gaussians.means[members], gaussians.covariances[members])

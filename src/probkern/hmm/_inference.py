@@ -8,7 +8,7 @@ import numpy as np
 
 from probkern._core._jobs import for_each
 from probkern._core._scoring import Scorer
-from probkern._core.types import Array, Floats
+from probkern._core.types import Array, Floats, Out
 from probkern.hmm import _passes
 from probkern.hmm._chain import Transitions
 from probkern.hmm._paths import draw_path
@@ -31,9 +31,9 @@ class Inference(NamedTuple):
     def log_likelihoods(self) -> Floats:
         return _passes.forward(*self._arguments())
 
-    def filtered(self, as_logs: bool) -> tuple[Floats, Floats]:
+    def filtered(self, as_logs: bool, out: Out = None) -> tuple[Floats, Floats]:
         """Each step's chances given the steps up to it, and the exact logs of each sequence's last."""
-        out, finals = self._table(), self.first_logs()
+        out, finals = self._table() if out is None else out, self.first_logs()
         flags = np.empty(len(out), np.uint8)
         logs = _passes.forward(*self._arguments(), finals, out, flags, as_logs, True)
         return self.checked(logs, out), finals
@@ -46,8 +46,8 @@ class Inference(NamedTuple):
         finals[self._failed(_passes.forward(*self._arguments(), finals))] = np.nan
         return finals
 
-    def smoothed(self) -> tuple[Floats, Floats]:
-        out = self._table()
+    def smoothed(self, out: Out = None) -> tuple[Floats, Floats]:
+        out = self._table() if out is None else out
         logs = _passes.smooth(*self._arguments(), out)
         return logs, self.checked(logs, out)
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from probkern._core.arguments import Domain, integer_from, one_of
+from probkern._core.errors import row_number
 from probkern._core.intake import checked_floats, real_array
 from probkern._core.types import Array, Floats
 
@@ -68,5 +69,6 @@ def checked_labels(labels: ArrayLike | None, n_rows: int, name: str = "labels") 
     array = np.where(np.isnan(array), -1, array) if array.dtype.kind == "f" else array
     if (faulty := (array < -1) | (array >= 2**31) | (array != np.floor(array))).any():
         row = faulty.argmax()
-        raise ValueError(f"{name}[{row}] is {array[row]}, but must number a component, or be -1 or NaN if unknown.")
+        place = f"{name}[{row_number(row)}]"
+        raise ValueError(f"{place} is {array[row]}, but must number a component, or be -1 or NaN if unknown.")
     return array.astype(np.int32) if n_rows and array.max() >= 0 else None

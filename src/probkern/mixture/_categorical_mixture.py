@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.arguments import AUTO, Domain, one_of
+from probkern._core.blocks import AnyRows
+from probkern._core.shards import shards_of
 from probkern._core.types import Array, Floats, Seed, Table
 from probkern.mixture._arguments import distributions
-from probkern.mixture._categories import Categories, LabelTable
+from probkern.mixture._categories import Categories, LabelTable, Survey
 from probkern.mixture._count_mixtures import FLOOR, DiscreteMixture
 from probkern.mixture._discrete_families import CategoricalFamily, Tables
 from probkern.mixture._discrete_fit import DiscreteFit
@@ -127,8 +129,7 @@ class CategoricalMixture(DiscreteMixture):
     def fit(
         self, X: Table, y: object = None, sample_weight: ArrayLike | None = None, *, labels: ArrayLike | None = None
     ) -> Self:
-        table = LabelTable(X)
-        draft = self._with_categories_of(table, keep=self._is_warm())
+        draft, table = self._with_categories_of(X, keep=self._is_warm())
         self.__dict__ = vars(DiscreteMixture.fit(draft, table, y, sample_weight, labels=labels))
         return self
 
@@ -138,27 +139,26 @@ class CategoricalMixture(DiscreteMixture):
         """As for the other mixtures. Under categories="auto", a new label becomes a column's last category."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, sample_weight=sample_weight, labels=labels)
-        table = LabelTable(X)
-        draft = self._with_categories_of(table, keep=True)
+        draft, table = self._with_categories_of(X, keep=True)
         self.__dict__ = vars(DiscreteMixture.partial_fit(draft, table, y, sample_weight, labels=labels))
         return self
 
-    def _with_categories_of(self, table: LabelTable, keep: bool) -> Self:
-        """A copy to fit, so that a failure leaves this model whole."""
+    def _with_categories_of(self, X: Table, keep: bool) -> tuple[Self, Table]:
+        """A copy to fit, so that a failure leaves this model whole; and X, with what was found of it kept."""
         self._domains["categories"].check("categories", self.categories)
-        draft = copy.copy(self)
+        draft, is_auto, table = copy.copy(self), isinstance(self.categories, str), shards_of(X) or LabelTable(X)
+        survey = Survey.of(table, with_labels=is_auto)
         if not keep:
             vars(draft).pop("feature_names_in_", None)
-            is_auto = isinstance(self.categories, str)
-            names = table.names if is_auto or len(self.categories) == table.n_features else None
-            draft._categories = Categories.found_in(table) if is_auto else Categories(self.categories, names)
-        elif isinstance(self.categories, str) and table.n_features == len(self._categories.columns):
-            draft._categories = wider = Categories.found_in(table, self._categories)
+            names = survey.names if is_auto or len(self.categories) == len(survey.labels) else None
+            draft._categories = Categories.found_in(survey) if is_auto else Categories(self.categories, names)
+        elif is_auto and len(survey.labels) == len(self._categories.columns):
+            draft._categories = wider = Categories.found_in(survey, self._categories)
             old_and_new = zip(self.probabilities_, wider.values, strict=True)
             draft._joined_probabilities = np.hstack(
                 [np.pad(p, [(0, 0), (0, len(new) - p.shape[1])], constant_values=FLOOR) for p, new in old_and_new]
             )
-        return draft
+        return draft, table if isinstance(table, LabelTable) else X
 
     def _as_rows(self, X: Table) -> Rows:
         if "_categories" not in vars(self):
@@ -180,13 +180,13 @@ class CategoricalMixture(DiscreteMixture):
         tables = self._tables()
         return tables.scorer(np.ones((1, tables.sizes.sum())), np.ones(1), False)
 
-    def _new_family(self, rows: Rows, marginalizes: bool) -> CategoricalFamily:
+    def _new_family(self, rows: AnyRows, marginalizes: bool) -> CategoricalFamily:
         return CategoricalFamily(rows, marginalizes, FLOOR, self._tables())
 
     def _around(self, centres: Floats, fit: DiscreteFit) -> Floats:
         values = self._categories.values
         uniform = np.concatenate([np.full(len(each), 1 / len(each)) for each in values])
-        overall = mixture_step(fit.family, Weighted(np.ones(1), uniform[None]))[1].components
+        overall = mixture_step(fit.family, Weighted(np.ones(1), uniform[None]), labelled=False)[1].components
         nearest = [
             np.arange(len(each)) == abs(column[:, None] - each).argmin(axis=1, keepdims=True)
             for column, each in zip(centres.T, values, strict=True)

@@ -5,15 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from probkern._core._cells import translate
 from probkern._core._rows import Rows
 from probkern._core.columns import factorized, named_columns, sliceable
+from probkern._core.errors import row_number
 from probkern._core.intake import as_rows, first_fault, is_frame, require_finite
 from probkern._core.labels import MISSING, Labels, is_null, text_of
+from probkern._core.shards import Shards
 from probkern._core.summary import sample_rows
 from probkern._core.types import Array, Floats, Table
 from probkern.mixture._discrete_families import Tables
@@ -55,6 +57,24 @@ def _may_hold_text(column: Any) -> bool:
     return not re.match(r"u?int\d|float|double|bool|complex|[ifc]\d", kind)
 
 
+class Survey(NamedTuple):
+    """The columns of a table of labels, and if they were asked for, the labels in each."""
+
+    names: tuple[str, ...] | None
+    labels: list[Any]
+
+    @classmethod
+    def of(cls, table: LabelTable | Shards, with_labels: bool) -> Survey:
+        if isinstance(table, Shards):
+            first = None if with_labels else {next(iter(table.filled)): ()}
+            return table.reduce(lambda X: cls.of(LabelTable(X), with_labels), cls.merge, first)
+        return cls(table.names, Categories.labels_in(table) if with_labels else [()] * table.n_features)
+
+    def merge(self, other: Survey) -> Survey:
+        both = zip(self.labels, other.labels, strict=True)
+        return self._replace(labels=[list(dict.fromkeys([*mine, *theirs])) for mine, theirs in both])
+
+
 class Categories:
     """Each column's categories. Whole numbers in a narrow range stand for themselves, so such X is not copied."""
 
@@ -79,12 +99,17 @@ class Categories:
         ]
 
     @classmethod
-    def found_in(cls, table: LabelTable, known: Categories | None = None) -> Categories:
-        """The `known` categories, then the table's new ones in sorted order."""
+    def found_in(cls, survey: Survey, known: Categories | None = None) -> Categories:
+        """The `known` categories, then the new ones in sorted order."""
+        return cls._joined(known, survey.labels, survey.names)
+
+    @classmethod
+    def labels_in(cls, table: LabelTable) -> list[Any]:
+        """Each column's, in any order."""
         rows = table.numbers
         if rows is not None and rows.n_rows:
             # A sample has nearly all of them, and a quick pass finds the rows that have others.
-            found, block = known, sample_rows(rows)
+            found, block = None, sample_rows(rows)
             while np.isfinite(block).any(axis=0).all() or found is not None:
                 found = cls._joined(found, [_distinct_numbers(column) for column in block.T], table.names)
                 if not found.are_own_values:
@@ -92,11 +117,11 @@ class Categories:
                 anything = np.ones((1, sum(map(len, found.values))))
                 scorer = found.tables(True, False).scorer(anything, np.ones(1), True)
                 if not (unknown := np.isnan(scorer.log_totals(rows, False))).any():
-                    return cls._joined(known, [labels.states for labels in found.columns], table.names)
-                block = sample_rows(rows, unknown)
+                    return [labels.states for labels in found.columns]
+                block = sample_rows(rows, lambda _, unknown=unknown: unknown)  # type: ignore[misc]
                 if np.isinf(block).any():
                     break
-        return cls._joined(known, [_in_use(*column) for column in table.factorized], table.names)
+        return [_in_use(*column) for column in table.factorized]
 
     @classmethod
     def _joined(cls, known: Categories | None, found: list[Any], names: Sequence[str] | None) -> Categories:
@@ -135,7 +160,7 @@ class Categories:
             states = np.empty(len(codes), np.int32)
             if translate(codes, meanings, states) < MISSING and refuse_unknown:
                 row = int(states.argmin())
-                raise ValueError(f"In row {row}, {labels.complaint(found[codes[row]])} {UNKNOWN_REMEDY}")
+                raise ValueError(f"In row {row_number(row)}, {labels.complaint(found[codes[row]])} {UNKNOWN_REMEDY}")
             columns.append(np.append(values, [UNKNOWN_VALUE, UNKNOWN_VALUE, np.nan])[states])
         return Rows(columns, table.names)
 

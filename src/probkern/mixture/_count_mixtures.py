@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
+from probkern._core.blocks import AnyRows
 from probkern._core.types import Array, Floats, Seed
 from probkern.mixture._arguments import within
 from probkern.mixture._discrete_families import (
@@ -34,7 +35,7 @@ class DiscreteMixture(MixtureEstimator[Floats]):
         """Components that favour these rows, and rule none out."""
         raise NotImplementedError
 
-    def _new_family(self, rows: Rows, marginalizes: bool) -> RatioFamily:
+    def _new_family(self, rows: AnyRows, marginalizes: bool) -> RatioFamily:
         raise NotImplementedError
 
     def _support(self, n_features: int) -> Scorer:
@@ -51,11 +52,11 @@ class DiscreteMixture(MixtureEstimator[Floats]):
     def _new_fit(self, problem: Problem) -> DiscreteFit:
         return DiscreteFit(problem, self._new_family, self._around)
 
-    def _family_for_batch(self, rows: Rows, components: Floats) -> Hopeful:
+    def _family_for_batch(self, rows: AnyRows, components: Floats) -> Hopeful:
         n_batches = vars(self).get("n_samples_seen_", math.inf) * rows.weight_scale / rows.total_weight
         return Hopeful(self._new_family(rows, self._marginalizes), max(FLOOR, 0.5 / (5 + n_batches * rows.n_rows)))
 
-    def _auto_tol(self, rows: Rows) -> float:
+    def _auto_tol(self, rows: AnyRows) -> float:
         return 1e-9 if rows.n_rows <= 10_000 else 1e-6
 
 
@@ -125,7 +126,7 @@ class BernoulliMixture(MatrixMixture):
     def _support(self, n_features: int) -> Scorer:
         return bernoulli_scorer(np.full((1, n_features), 0.5), np.ones(1), 8, False)
 
-    def _new_family(self, rows: Rows, marginalizes: bool) -> BernoulliFamily:
+    def _new_family(self, rows: AnyRows, marginalizes: bool) -> BernoulliFamily:
         return BernoulliFamily(rows, marginalizes, FLOOR)
 
     def _around(self, centres: Floats, fit: DiscreteFit) -> Floats:
@@ -179,7 +180,7 @@ class PoissonMixture(MatrixMixture):
     def _support(self, n_features: int) -> Scorer:
         return poisson_scorer(np.ones((1, n_features)), np.ones(1), False)
 
-    def _new_family(self, rows: Rows, marginalizes: bool) -> PoissonFamily:
+    def _new_family(self, rows: AnyRows, marginalizes: bool) -> PoissonFamily:
         return PoissonFamily(rows, marginalizes, FLOOR)
 
     def _new_fit(self, problem: Problem) -> PoissonFit:

@@ -9,6 +9,7 @@ import numpy as np
 
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
+from probkern._core.blocks import AnyRows
 from probkern._core.types import Floats
 from probkern.mixture._counts import Bits, Counts, LargePoissons, LogLinear, WeightedSums
 from probkern.mixture._em import Collect, Hold, log_of
@@ -26,7 +27,7 @@ class RatioFamily:
 
     parameter: ClassVar[str]
 
-    def __init__(self, rows: Rows, marginalizes: bool, floor: float) -> None:
+    def __init__(self, rows: AnyRows, marginalizes: bool, floor: float) -> None:
         self.rows, self.marginalizes, self.floor = rows, marginalizes, floor
 
     def scorer(self, components: Floats, weights: Floats) -> Scorer:
@@ -72,9 +73,10 @@ def bernoulli_scorer(
 class BernoulliFamily(RatioFamily):
     parameter = "probabilities"
 
-    def __init__(self, rows: Rows, marginalizes: bool, floor: float) -> None:
+    def __init__(self, rows: AnyRows, marginalizes: bool, floor: float) -> None:
         super().__init__(rows, marginalizes, floor)
-        bernoulli_scorer(np.full((1, rows.n_features), 0.5), np.ones(1), rows.itemsize, marginalizes).total(rows, True)
+        coins = bernoulli_scorer(np.full((1, rows.n_features), 0.5), np.ones(1), rows.itemsize, marginalizes)
+        rows.sum(coins.total, True)
 
     def scorer(self, components: Floats, weights: Floats) -> Scorer:
         return bernoulli_scorer(components, weights, self.rows.itemsize, self.marginalizes, LogLinear)
@@ -104,12 +106,12 @@ def poisson_scorer(rates: Floats, weights: Floats, marginalizes: bool) -> Scorer
 class PoissonFamily(RatioFamily):
     parameter = "rates"
 
-    def __init__(self, rows: Rows, marginalizes: bool, floor: float) -> None:
+    def __init__(self, rows: AnyRows, marginalizes: bool, floor: float) -> None:
         super().__init__(rows, marginalizes, floor)
         # The factorials are the same in each step. Summing them once checks the rows too.
         zeros = np.zeros((1, rows.n_features))
         factorials = Counts(np.zeros(1), zeros, zeros if marginalizes else None, marginalizes, 2000)
-        self._shared = factorials.total(rows, True) / rows.total_weight
+        self._shared = rows.sum(factorials.total, True) / rows.total_weight
 
     def scorer(self, components: Floats, weights: Floats) -> Scorer:
         if components.max() > LARGE_RATE:
@@ -143,10 +145,10 @@ class Tables:
 class CategoricalFamily(RatioFamily):
     parameter = "probabilities"
 
-    def __init__(self, rows: Rows, marginalizes: bool, floor: float, tables: Tables) -> None:
+    def __init__(self, rows: AnyRows, marginalizes: bool, floor: float, tables: Tables) -> None:
         super().__init__(rows, marginalizes, floor)
         self.tables = tables
-        self.scorer(np.ones((1, tables.sizes.sum())), np.ones(1)).total(rows, True)
+        rows.sum(self.scorer(np.ones((1, tables.sizes.sum())), np.ones(1)).total, True)
 
     def scorer(self, components: Floats, weights: Floats) -> Scorer:
         return self.tables.scorer(components, weights, self.marginalizes)

@@ -8,9 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from probkern._core._rows import Rows
+from probkern._core.blocks import AnyRows, joined
 from probkern._core.climbing import Stop
 from probkern._core.types import Floats
-from probkern.cluster._seeding import Space, importance_sample
+from probkern.cluster._costs import Space
+from probkern.cluster._seeding import trial_rows
 from probkern.mixture._discrete_families import RatioFamily
 from probkern.mixture._distinct import distinct_rows
 from probkern.mixture._em import Weighted
@@ -22,10 +24,13 @@ MOST_MERGED_CELLS = 1 << 20
 def _merged(problem: Problem) -> Problem:
     """With equal rows as one, if that leaves at most a quarter of them."""
     rows = problem.rows
-    found = distinct_rows(rows, problem.labels, min(rows.n_rows // 4, MOST_MERGED_CELLS // rows.n_features))
-    if found is None or len(found[0]) < problem.n_components:
-        return problem
-    return problem._replace(rows=Rows(found[0], rows.names, found[2]), labels=found[1])
+    most = min(rows.n_rows // 4, MOST_MERGED_CELLS // rows.n_features)
+
+    def merge(a: Rows | None, b: Rows | None) -> Rows | None:
+        return None if a is None or b is None else distinct_rows(joined([a, b]), most)
+
+    found = distinct_rows(rows, most) if isinstance(rows, Rows) else rows.reduce(distinct_rows, merge, most)
+    return problem if found is None or found.n_rows < problem.n_components else problem._replace(rows=found)
 
 
 class DiscreteFit(Fit[Floats]):
@@ -37,7 +42,7 @@ class DiscreteFit(Fit[Floats]):
     def __init__(
         self,
         problem: Problem,
-        new_family: Callable[[Rows, bool], RatioFamily],
+        new_family: Callable[[AnyRows, bool], RatioFamily],
         around: Callable[[Floats, DiscreteFit], Floats],
     ) -> None:
         self.new_family, self.around = new_family, around
@@ -48,7 +53,7 @@ class DiscreteFit(Fit[Floats]):
             new_family(problem.rows, problem.marginalizes)  # to name the bad cell by the caller's row
             raise
 
-    def family_for(self, rows: Rows) -> RatioFamily:
+    def family_for(self, rows: AnyRows) -> RatioFamily:
         return self.new_family(rows, self.has_gaps)
 
     def short_recipes(self, init: str) -> list[Recipe]:
@@ -66,10 +71,8 @@ class PoissonFit(DiscreteFit):
         """Among the square roots of counts, clusters are equally wide whatever their rates."""
         if self.n_components == 1:
             return super().centres(space, recipe, rng)
-        roots, (rows, weights) = copy.copy(self), (slice(None), self.rows.weights)
-        if self.rows.n_rows > 2 * (size := 4096 + 16 * self.n_components):
-            rows, weights = importance_sample(space, self.columns.means, size, rng)  # type: ignore[assignment]
+        sample = trial_rows(self.filled, space, self.columns.means, 4096 + 16 * self.n_components, rng)
+        roots = copy.copy(self)
         roots.anchors = {k: np.sqrt(row) for k, row in self.anchors.items()}
-        return (
-            DiscreteFit.centres(roots, Space(Rows(np.sqrt(self.filled.take(rows)), None, weights), 8), recipe, rng) ** 2
-        )
+        space = Space(Rows(np.sqrt(sample.take(slice(None))), None, sample.weights), 8)
+        return DiscreteFit.centres(roots, space, recipe, rng) ** 2

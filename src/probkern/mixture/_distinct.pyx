@@ -10,8 +10,9 @@ from probkern._core._tiles cimport Tile, TileJob
 import numpy as np
 
 
-def distinct_rows(Rows rows not None, const int32_t[::1] labels, Py_ssize_t most):
-    """The different rows that have weight, their labels and their weights. None if there are more than `most`."""
+def distinct_rows(Rows rows not None, Py_ssize_t most):
+    """The different labelled rows that have weight. None if there are more than `most`."""
+    cdef const int32_t[::1] labels = rows.labels
     if labels is not None and labels.shape[0] != rows.n_rows:
         raise ValueError("Expected a label per row.")
     cdef Merging job = Merging.__new__(Merging)
@@ -26,7 +27,8 @@ def distinct_rows(Rows rows not None, const int32_t[::1] labels, Py_ssize_t most
     if job.n_found > most:
         return None
     found, d = found[: job.n_found], rows.n_features
-    return found[:, :d], None if labels is None else found[:, d].astype(np.int32), job.weights.base[: job.n_found]
+    merged = Rows(found[:, :d], rows.names, job.weights.base[: job.n_found] / rows.weight_scale)
+    return merged if labels is None else merged.with_labels(found[:, d].astype(np.int32))
 
 
 @cython.final

@@ -9,11 +9,13 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from probkern._core._rows import Rows
+from probkern._core._scoring import Scorer
+from probkern._core.blocks import AnyRows
 from probkern._core.climbing import Stop
 from probkern._core.intake import column_label
 from probkern._core.summary import sample_rows
-from probkern._core.types import Array, Floats
-from probkern.cluster._seeding import Space
+from probkern._core.types import Floats
+from probkern.cluster._costs import Space
 from probkern.mixture._covariance_types import COVARIANCE_TYPES, CovarianceType
 from probkern.mixture._em import Weighted, mixture_step
 from probkern.mixture._fit import Fit, Problem, Recipe, listed
@@ -47,12 +49,12 @@ class EllipticalFit(Fit[Elliptical]):
     def spacing(self) -> Spacing:
         return Spacing.of(sample_rows(self.filled))
 
-    def on(self, index: Array, weights: Floats) -> Self:
-        other = super().on(index, weights)
+    def on(self, rows: Rows) -> Self:
+        other = super().on(rows)
         other.spacing = self.spacing
         return other
 
-    def gaussian_family(self, rows: Rows, marginalizes: bool) -> GaussianFamily:
+    def gaussian_family(self, rows: AnyRows, marginalizes: bool) -> GaussianFamily:
         return GaussianFamily(rows, self.kind, self.ridge, self.columns.itemsize, marginalizes)
 
     def remembered(self) -> dict[str, Any]:
@@ -114,7 +116,7 @@ class EllipticalFit(Fit[Elliptical]):
         whitener = sharpness * space.scales[None]
         spheres = Gaussians(COVARIANCE_TYPES["diag"], centres, np.zeros_like(whitener), whitener, np.zeros(1))
         family = self.gaussian_family(space.rows, False)
-        return mixture_step(family, Weighted(np.ones(len(centres)), spheres), labels=self.labels)[1]
+        return mixture_step(family, Weighted(np.ones(len(centres)), spheres))[1]
 
     # ---- The ridge ----
 
@@ -134,10 +136,10 @@ class EllipticalFit(Fit[Elliptical]):
         swamped = (shares > 1e-3) & (shares * (1 + ridge.relative) < 1 - 2 * ridge.relative)
         if not ridge.relative or not swamped.any():
             return False
-        labels = self.family.scorer(model.components, model.weights).labels(self.rows, False, narrow=True)
+        scorer = self.family.scorer(model.components, model.weights)
         floors = ridge.absolute.copy()
         for k, columns in enumerate(np.broadcast_to(swamped, model.components.gaussians.means.shape)):
-            if columns.any() and len(sample := sample_rows(self.filled, labels == k)[:, columns]) > 1:
+            if columns.any() and len(sample := self._members(scorer, k)[:, columns]) > 1:
                 spacing = Spacing.of(sample)
                 own = floors_for(sample.var(axis=0), spacing, self.columns.itemsize)
                 floors[columns] = np.minimum(floors[columns], np.where(spacing.spreads > 0, own, np.inf))
@@ -146,6 +148,11 @@ class EllipticalFit(Fit[Elliptical]):
         self.ridge = ridge._replace(absolute=np.full_like(floors, floors.min()) if self.kind.isotropic else floors)
         self.family = self.family_for(self.rows)
         return True
+
+    def _members(self, scorer: Scorer, k: int) -> Floats:
+        """A sample of component k's rows, without gaps."""
+        sample = sample_rows(self.rows, lambda block: scorer.labels(block, False, narrow=True) == k)
+        return sample if self.fillers is None else np.where(np.isnan(sample), self.fillers, sample)
 
     def defects(self, model: Weighted[Elliptical]) -> Iterator[str]:
         yield from Fit.defects(self, model)
@@ -170,7 +177,7 @@ class EllipticalFit(Fit[Elliptical]):
 
 
 class GaussianFit(EllipticalFit[Gaussians]):
-    def family_for(self, rows: Rows) -> GaussianFamily:
+    def family_for(self, rows: AnyRows) -> GaussianFamily:
         return self.gaussian_family(rows, self.has_gaps)
 
     def start(self, recipe: Recipe, rng: np.random.Generator) -> Weighted[Gaussians]:
@@ -178,7 +185,7 @@ class GaussianFit(EllipticalFit[Gaussians]):
 
 
 class StudentFit(EllipticalFit[Students]):
-    def family_for(self, rows: Rows) -> StudentFamily:
+    def family_for(self, rows: AnyRows) -> StudentFamily:
         return StudentFamily(self.gaussian_family(rows, self.has_gaps))
 
     def start(self, recipe: Recipe, rng: np.random.Generator) -> Weighted[Students]:

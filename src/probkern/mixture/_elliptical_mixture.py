@@ -7,12 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.arguments import AUTO, NON_NEGATIVE, one_of
-from probkern._core.estimator import in_precision_of
+from probkern._core.blocks import AnyRows
 from probkern._core.intake import checked_floats
-from probkern._core.types import Array, Floats, Table
+from probkern._core.output import in_precision_of
+from probkern._core.rowwise import rowwise
+from probkern._core.types import Array, Floats, Out, Table
 from probkern.mixture._arguments import frozen_masks
 from probkern.mixture._covariance_types import COVARIANCE_TYPES, CovarianceType
 from probkern.mixture._elliptical_fit import INITS, Elliptical
@@ -70,7 +71,7 @@ class EllipticalMixture(MixtureEstimator[Elliptical]):
             raise ValueError(f"Tied {self._matrices} are one matrix, so freeze them for all components or for none.")
         return kind
 
-    def _require_same_shape(self, rows: Rows, k: int) -> None:
+    def _require_same_shape(self, rows: AnyRows, k: int) -> None:
         super()._require_same_shape(rows, k)
         if self._matrices_type != self.covariance_type:
             raise ValueError(
@@ -78,7 +79,7 @@ class EllipticalMixture(MixtureEstimator[Elliptical]):
                 f"{self.covariance_type!r}. Set warm_start=False."
             )
 
-    def _gaussian_family(self, rows: Rows, old: Gaussians) -> GaussianFamily:
+    def _gaussian_family(self, rows: AnyRows, old: Gaussians) -> GaussianFamily:
         """For a batch. It may be one row, so the scales come from the model."""
         itemsize = old.itemsize_for(rows.itemsize)
         if isinstance(self.reg_covar, str):
@@ -100,11 +101,12 @@ class EllipticalMixture(MixtureEstimator[Elliptical]):
     def _draw(self, components: Elliptical, counts: Array, rng: np.random.Generator) -> Floats:
         return draw_in_turn(components.distributions(), counts, rng)
 
-    def impute(self, X: Table) -> Array:
+    @rowwise
+    def impute(self, X: Table, *, out: Out = None) -> Array:
         """A copy of X with each NaN replaced by its mean given the rest of the row, whatever `nan_policy` is."""
         scorer, rows = self._scoring_rows(X)
         weights, components = self._model()
         marginals = components.gaussians.scorer(weights, scorer.itemsize, True)
         assert isinstance(marginals, Marginals)
         mixture = components.scorer(weights, scorer.itemsize, True)
-        return in_precision_of(rows, marginals.impute(mixture, components.gaussians.roots(), rows))
+        return in_precision_of(rows, marginals.impute(mixture, components.gaussians.roots(), rows), out)

@@ -11,6 +11,7 @@ from probkern._core._dispatch import log_in_place
 from probkern._core._moments import Accumulator
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
+from probkern._core.blocks import AnyRows
 from probkern._core.types import Array, Floats
 from probkern.mixture._expectation import Labelled, expect
 
@@ -37,7 +38,8 @@ FREE = Hold()
 class Family(Protocol[Components]):
     """A kind of component, set up for one table of rows."""
 
-    rows: Rows
+    @property
+    def rows(self) -> AnyRows: ...
 
     def scorer(self, components: Components, weights: Floats) -> Scorer:
         """Scores each component's log density plus the log of its weight. Only its sums over `rows` need be right."""
@@ -62,20 +64,30 @@ def with_labels(scorer: Scorer, labels: Array | None) -> Scorer:
     return scorer if labels is None else Labelled(scorer, labels)
 
 
+def _expect_labelled(rows: Rows, scorer: Scorer, accumulator: Accumulator) -> Floats:
+    return expect(rows, with_labels(scorer, rows.labels), accumulator)
+
+
+def labelled_total(rows: Rows, scorer: Scorer) -> float:
+    return with_labels(scorer, rows.labels).total(rows, True)
+
+
 def mixture_step(
-    family: Family[Components], mixture: Weighted[Components], hold: Hold = FREE, labels: Array | None = None
+    family: Family[Components], mixture: Weighted[Components], hold: Hold = FREE, *, labelled: bool = True
 ) -> tuple[float, Weighted[Components]]:
-    """The mean log likelihood of `mixture`, and the mixture one iteration on. `labels` is -1 where unknown."""
-    if labels is not None and not mixture.weights.all() and np.isin(np.flatnonzero(mixture.weights == 0), labels).any():
+    """The mean log likelihood of `mixture`, and the mixture one iteration on."""
+    rows, scorer = family.rows, family.scorer(mixture.components, mixture.weights)
+    if labelled and not mixture.weights.all() and not mixture.weights[rows.labels_in_use].all():
         raise ValueError("labels names a component whose weight is 0. Start it from a positive weight.")
-    scorer = family.scorer(mixture.components, mixture.weights)
     log_likelihood = 0.0
 
     def collect(accumulator: Accumulator) -> Floats:
         nonlocal log_likelihood
-        log_likelihood, statistics = expect(with_labels(scorer, labels), accumulator, family.rows)
+        sums = rows.sum(_expect_labelled if labelled else expect, scorer, accumulator)
+        log_likelihood, statistics = float(sums[-1]) / rows.total_weight, sums[:-1]
         if not log_likelihood > -np.inf and np.isnan(statistics).any():
-            _refuse_impossible(with_labels(scorer, labels), family.rows)
+            rows.map(_refuse_impossible, scorer, labelled)
+            raise ValueError("The statistics of X overflow float64. Rescale it, or start nearer to the data.")
         return statistics
 
     counts, components = family.refit(mixture.components, scorer, collect, hold)
@@ -89,10 +101,11 @@ def mixture_step(
     return log_likelihood, Weighted(weights, components)
 
 
-def _refuse_impossible(scorer: Scorer, rows: Rows) -> None:
-    impossible = np.isneginf(scorer.log_totals(rows, False)) & (True if rows.weights is None else rows.weights > 0)
-    row = np.array2string(rows.take(impossible.argmax(0, keepdims=True))[0], threshold=12)
-    raise ValueError(
-        f"The row {row} of X has probability 0 under every component that it may belong to, and EM never moves a "
-        "probability from 0. Start from parameters that allow it."
-    )
+def _refuse_impossible(rows: Rows, scorer: Scorer, labelled: bool) -> None:
+    logs = with_labels(scorer, rows.labels if labelled else None).log_totals(rows, False)
+    if (impossible := np.isneginf(logs) & (True if rows.weights is None else rows.weights > 0)).any():
+        row = np.array2string(rows.take(impossible.argmax(0, keepdims=True))[0], threshold=12)
+        raise ValueError(
+            f"The row {row} of X has probability 0 under every component that it may belong to, and EM never moves "
+            "a probability from 0. Start from parameters that allow it."
+        )

@@ -14,11 +14,14 @@ from numpy.typing import ArrayLike, NDArray
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.arguments import AUTO, BOOLEAN, NON_NEGATIVE, Domain, integer_from, one_of
+from probkern._core.blocks import AnyRows
 from probkern._core.climbing import Run, Stop, best_run
 from probkern._core.errors import warn
-from probkern._core.estimator import Estimator, count_usable, in_precision_of, require_rows
+from probkern._core.estimator import Estimator, require_rows
+from probkern._core.output import deliver_labels, in_precision_of, output_for
 from probkern._core.randomness import generator
-from probkern._core.types import Array, Floats, Seed, Table
+from probkern._core.rowwise import rowwise
+from probkern._core.types import Array, Floats, Out, Seed, Table
 from probkern.mixture._arguments import CANDIDATES, checked_labels, distributions, frozen_masks
 from probkern.mixture._em import Components, Family, Hold, Weighted, mixture_step
 from probkern.mixture._fit import Fit, Problem, Recipe
@@ -94,7 +97,7 @@ class MixtureEstimator(Estimator, Generic[Components]):
     def _new_fit(self, problem: Problem) -> Fit[Components]:
         raise NotImplementedError
 
-    def _family_for_batch(self, rows: Rows, components: Components) -> Family[Components]:
+    def _family_for_batch(self, rows: AnyRows, components: Components) -> Family[Components]:
         raise NotImplementedError
 
     def _count_values(self, components: Components) -> dict[str, int]:
@@ -104,7 +107,7 @@ class MixtureEstimator(Estimator, Generic[Components]):
     def _draw(self, components: Components, counts: Array, rng: np.random.Generator) -> Array:
         raise NotImplementedError
 
-    def _auto_tol(self, rows: Rows) -> float:
+    def _auto_tol(self, rows: AnyRows) -> float:
         return 1e-5
 
     # ---- Parameters ----
@@ -144,9 +147,8 @@ class MixtureEstimator(Estimator, Generic[Components]):
 
         `labels` gives the component of each row for which it is known, and -1 or NaN for the others.
         """
-        rows = self._prepared(self._as_rows(X), sample_weight)
-        known = _labels_with_weight(labels, rows)
-        (fit, run, log_likelihood, _), bics = self._search(rows, known)
+        rows = self._table(MixtureEstimator._read_labelled, X, sample_weight=sample_weight, labels=labels)
+        (fit, run, log_likelihood, _), bics = self._search(rows)
         for defect in fit.defects(run.model):
             warn(defect)
         if not run.converged and self.max_iter > 0:
@@ -165,21 +167,29 @@ class MixtureEstimator(Estimator, Generic[Components]):
         )
         return self
 
-    def _search(self, rows: Rows, labels: Array | None) -> tuple[Fitted[Components], dict[int, float]]:
+    def _read_labelled(self, X: Table, sample_weight: ArrayLike | None, labels: ArrayLike | None) -> Rows:
+        """A row without weight is as good as absent, and so is its label."""
+        rows = self._read_for_fit(X, sample_weight)
+        known = checked_labels(labels, rows.n_rows)
+        if known is not None and rows.weights is not None and rows.has_zero_weights:
+            known = checked_labels(np.where(rows.weights > 0, known, -1), rows.n_rows)
+        return rows if known is None else rows.with_labels(known)
+
+    def _search(self, rows: AnyRows) -> tuple[Fitted[Components], dict[int, float]]:
         """The fit of least BIC among those that collapse least, and the BIC of each count that was tried."""
         rng, bics = generator(self.rng, self.random_state), {}
         best: tuple[tuple[float, float], Fitted[Components]] | None = None
-        for k in self._candidates(rows, 1 if labels is None else int(labels.max()) + 1):
+        for k in self._candidates(rows, max(rows.labels_in_use, default=0) + 1):
             if best and isinstance(self.n_components, str) and k > best[1].fit.n_components + PATIENCE:
                 break
-            fitted = self._fit_count(rows, labels, k, rng)
+            fitted = self._fit_count(rows, k, rng)
             bics[k], rank = fitted.bic, (fitted.fit.collapses(fitted.run.model).max(), fitted.bic)
             if best is None or rank < best[0]:
                 best = rank, fitted
         assert best is not None
         return best[1], bics
 
-    def _candidates(self, rows: Rows, n_labels: int) -> list[int]:
+    def _candidates(self, rows: AnyRows, n_labels: int) -> list[int]:
         wanted: Any = self.n_components
         if isinstance(wanted, Integral):
             counts = [int(wanted)]
@@ -191,14 +201,14 @@ class MixtureEstimator(Estimator, Generic[Components]):
             raise ValueError(f"labels go up to {n_labels - 1}, but n_components={wanted} numbers them from 0.")
         counts = [k for k in counts if k >= n_labels]
         require_rows(rows, max(self._least_rows, counts[0]), f"n_components={wanted}")
-        if len(counts) > 1 and count_usable(rows) > 1 and (total := rows.total_weight / rows.weight_scale) < 2:
+        if len(counts) > 1 and rows.n_usable > 1 and (total := rows.total_weight / rows.weight_scale) < 2:
             raise ValueError(
                 f"sample_weight sums to {total:g}, which BIC takes for the number of rows, so it cannot choose "
                 "n_components. Scale the weights to sum to the number of observations."
             )
-        return list(itertools.takewhile(count_usable(rows).__ge__, counts))
+        return list(itertools.takewhile(rows.n_usable.__ge__, counts))
 
-    def _fit_count(self, rows: Rows, labels: Array | None, k: int, rng: np.random.Generator) -> Fitted[Components]:
+    def _fit_count(self, rows: AnyRows, k: int, rng: np.random.Generator) -> Fitted[Components]:
         if self._is_warm():
             self._require_same_shape(rows, k)
         given, frozen = self._given(k, rows.n_features), frozen_masks(self.frozen, self._parameters, k)
@@ -209,7 +219,7 @@ class MixtureEstimator(Estimator, Generic[Components]):
                 f"frozen lists {unset[0]!r}, which has no value to keep. Pass {unset[0]}_init, or set warm_start=True "
                 "on a model that has its parameters."
             )
-        fit = self._new_fit(Problem(rows, labels, k, given, Hold(frozen), self._marginalizes))
+        fit = self._new_fit(Problem(rows, k, given, Hold(frozen), self._marginalizes))
         is_auto = isinstance(self.tol, str)
         stop = Stop(self._auto_tol(rows) if is_auto else float(self.tol), self.max_iter, is_auto)
         run = best_run(self._climbed(self._starts(fit, stop, rng), fit, stop), fit.log_likelihood)
@@ -246,7 +256,7 @@ class MixtureEstimator(Estimator, Generic[Components]):
     def _is_warm(self) -> bool:
         return bool(self.warm_start) and self.__sklearn_is_fitted__()
 
-    def _require_same_shape(self, rows: Rows, k: int) -> None:
+    def _require_same_shape(self, rows: AnyRows, k: int) -> None:
         scorer = self._scorer(8)
         if (had := (scorer.n_components, scorer.n_features)) != (k, rows.n_features):
             raise ValueError(
@@ -269,19 +279,20 @@ class MixtureEstimator(Estimator, Generic[Components]):
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, sample_weight=sample_weight, labels=labels)
-        rows = self._prepared(self._scoring_rows(X)[1], sample_weight)
-        model, known = self._model(), _labels_with_weight(labels, rows)
-        if count_usable(rows) == 0:
+        rows = self._table(MixtureEstimator._read_labelled, X, sample_weight=sample_weight, labels=labels)
+        self._checked(rows)
+        model, known = self._model(), rows.labels_in_use
+        if rows.n_usable == 0:
             return self
-        if known is not None and known.max() >= len(model.weights):
-            raise ValueError(f"labels go up to {known.max()}, but the {len(model.weights)} components start from 0.")
+        if known and known[-1] >= len(model.weights):
+            raise ValueError(f"labels go up to {known[-1]}, but the {len(model.weights)} components start from 0.")
         weight = rows.total_weight / rows.weight_scale
         seen = vars(self).get("n_samples_seen_", weight) + weight
         memory = model.weights * rows.total_weight * ((seen / weight) ** self.learning_decay - 1)
         hold = Hold(frozen_masks(self.frozen, self._parameters, len(memory)), memory)
-        if known is not None and not model.weights.all():
+        if known and not model.weights.all():
             model = model._replace(weights=_revived(model.weights, known, hold))
-        bound, model = mixture_step(self._family_for_batch(rows, model.components), model, hold, known)
+        bound, model = mixture_step(self._family_for_batch(rows, model.components), model, hold)
         self._adopt(
             None,
             weights_=model.weights,
@@ -299,23 +310,27 @@ class MixtureEstimator(Estimator, Generic[Components]):
 
     # ---- Scoring ----
 
-    def score_samples(self, X: Table) -> Array:
+    @rowwise
+    def score_samples(self, X: Table, *, out: Out = None) -> Array:
         """The log density of each row."""
         scorer, rows = self._scoring_rows(X)
-        return in_precision_of(rows, self._log_densities(scorer, rows))
+        return in_precision_of(rows, self._log_densities(scorer, rows, output_for(rows, out, scorer.itemsize)), out)
 
-    def _log_densities(self, scorer: Scorer, rows: Rows) -> Array:
-        return scorer.log_totals(rows, self._refuses_nonfinite())
+    def _log_densities(self, scorer: Scorer, rows: Rows, out: Out = None) -> Array:
+        return scorer.log_totals(rows, self._refuses_nonfinite(), out)
 
-    def predict_proba(self, X: Table) -> Array:
+    @rowwise
+    def predict_proba(self, X: Table, *, out: Out = None) -> Array:
         """Each component's posterior probability, (n_samples, n_components)."""
         scorer, rows = self._scoring_rows(X)
-        return in_precision_of(rows, scorer.responsibilities(rows, self._refuses_nonfinite()))
+        direct = output_for(rows, out, scorer.itemsize, scorer.n_components)
+        return in_precision_of(rows, scorer.responsibilities(rows, self._refuses_nonfinite(), direct), out)
 
-    def predict(self, X: Table) -> NDArray[np.int64]:
+    @rowwise
+    def predict(self, X: Table, *, out: Out = None) -> NDArray[np.int64]:
         """The most probable component of each row."""
         scorer, rows = self._scoring_rows(X)
-        return scorer.labels(rows, self._refuses_nonfinite())
+        return deliver_labels(scorer.labels(rows, self._refuses_nonfinite()), out, scorer.n_components)
 
     def score(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """The weighted mean log density."""
@@ -334,15 +349,18 @@ class MixtureEstimator(Estimator, Generic[Components]):
         return -2 * mean * count + 2 * self._n_parameters()
 
     def _mean_and_count(self, X: Table, sample_weight: ArrayLike | None) -> tuple[float, float]:
-        scorer, rows = self._scoring_rows(X)
-        if rows.n_rows == 0:
-            raise ValueError("X has no rows, so it has no mean log density.")
-        rows = self._weigh(rows, sample_weight)
+        rows = self._table(MixtureEstimator._read_weighted, X, sample_weight=sample_weight)
+        scorer = self._checked(rows)
+        if rows.n_usable == 0:
+            raise ValueError(f"X has no rows{' with weight' * bool(rows.n_rows)}, so it has no mean log density.")
+        return rows.sum(self._total, scorer) / rows.total_weight, rows.total_weight / rows.weight_scale
+
+    def _total(self, rows: Rows, scorer: Scorer) -> float:
         total = scorer.total(rows, self._refuses_nonfinite())
         if total == -math.inf:  # some families can score rows that overflow the loops
             weights = np.ones(1) if rows.weights is None else rows.weights * rows.weight_scale
             total = float((np.where(weights > 0, self._log_densities(scorer, rows), 0) * weights).sum())
-        return total / rows.total_weight, rows.total_weight / rows.weight_scale
+        return total
 
     def sample(self, n_samples: int = 1, *, rng: Seed = None) -> tuple[Array, NDArray[np.int64]]:
         """Draws and their components, grouped by component. `rng` overrides the model's own seed."""
@@ -353,15 +371,7 @@ class MixtureEstimator(Estimator, Generic[Components]):
         return self._draw(components, counts, source), np.repeat(np.arange(len(counts)), counts)
 
 
-def _labels_with_weight(labels: ArrayLike | None, rows: Rows) -> Array | None:
-    """A row without weight is as good as absent, and so is its label."""
-    known = checked_labels(labels, rows.n_rows)
-    if known is None or rows.weights is None or not rows.has_zero_weights:
-        return known
-    return checked_labels(np.where(rows.weights > 0, known, -1), rows.n_rows)
-
-
-def _revived(weights: Floats, labels: Array, hold: Hold) -> Floats:
+def _revived(weights: Floats, labels: list[int], hold: Hold) -> Floats:
     """A component that had no rows so far needs some weight, to take those that are labelled as its own."""
     is_named = np.isin(np.arange(len(weights)), labels)
     return hold.keep("weights", weights, np.where(is_named & (weights == 0), REVIVED_WEIGHT, weights))

@@ -10,8 +10,8 @@ from probkern._core._tiles cimport Tile
 from probkern._core.ckernels cimport real
 
 
-def expect(Scorer scorer not None, Accumulator accumulator not None, Rows rows not None):
-    """Return the weighted mean log likelihood, and the statistics under the responsibilities."""
+def expect(Rows rows not None, Scorer scorer not None, Accumulator accumulator not None):
+    """The statistics under the responsibilities, and after them the weighted sum of the log likelihoods."""
     if (accumulator.kernels.itemsize != scorer.kernels.itemsize
             or accumulator.kernels.panel_rows != scorer.kernels.panel_rows
             or (accumulator.n_components, accumulator.n_features) != (scorer.n_components, scorer.n_features)):
@@ -21,7 +21,7 @@ def expect(Scorer scorer not None, Accumulator accumulator not None, Rows rows n
     totals = job.new_totals(1 + accumulator.n_statistics)
     job.prepare(scorer, rows, accumulator.row_nanoseconds, True, True)
     job.finish(True)
-    return job.totals[accumulator.n_statistics] / rows.total_weight, totals[: accumulator.n_statistics]
+    return totals
 
 
 @cython.final

@@ -10,19 +10,20 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self
 import numpy as np
 
 from probkern._core._rows import Rows
+from probkern._core.blocks import AnyRows
 from probkern._core.climbing import Run, Stop, race
 from probkern._core.intake import column_label, first_fault
 from probkern._core.summary import Columns, mean_and_covariance, sample_rows
 from probkern._core.types import Array, Floats
 from probkern.cluster._breathing import searched_start
+from probkern.cluster._costs import Space
 from probkern.cluster._lloyd import lloyd
-from probkern.cluster._seeding import Space, importance_sample, kmeans_plus_plus, random_rows
-from probkern.mixture._em import Components, Family, Hold, Weighted, mixture_step, with_labels
+from probkern.cluster._seeding import kmeans_plus_plus, random_rows, trial_rows
+from probkern.mixture._em import Components, Family, Hold, Weighted, labelled_total, mixture_step
 
 
 class Problem(NamedTuple):
-    rows: Rows
-    labels: Array | None  # -1 where unknown
+    rows: AnyRows
     n_components: int
     given: Mapping[str, Floats]  # the parameters that the caller starts from
     hold: Hold
@@ -43,13 +44,13 @@ class Fit(Generic[Components]):
     family: Family[Components]
 
     def __init__(self, problem: Problem) -> None:
-        self.rows, self.labels, self.n_components, self.given, self.hold, marginalizes = problem
+        self.rows, self.n_components, self.given, self.hold, marginalizes = problem
         self.has_gaps = marginalizes and not np.isfinite(mean_and_covariance(self.rows, diagonal=True)[0]).all()
         self.fillers = _typical_cells(self.rows) if self.has_gaps else None
 
     # ---- For each family to fill in ----
 
-    def family_for(self, rows: Rows) -> Family[Components]:
+    def family_for(self, rows: AnyRows) -> Family[Components]:
         raise NotImplementedError
 
     def start(self, recipe: Recipe, rng: np.random.Generator) -> Weighted[Components]:
@@ -82,7 +83,7 @@ class Fit(Generic[Components]):
     # ---- The table ----
 
     @property
-    def filled(self) -> Rows:
+    def filled(self) -> AnyRows:
         """The rows without gaps, for scales and starts."""
         return self.rows if self.fillers is None else self.rows.filled(self.fillers)
 
@@ -94,19 +95,17 @@ class Fit(Generic[Components]):
     def anchors(self) -> dict[int, Floats]:
         """For each label in use, a row near the middle of those that have it."""
         anchors = {}
-        for k in range(self.n_components if self.labels is not None else 0):
-            if len(sample := sample_rows(self.filled, np.asarray(self.labels == k))):
+        for k in self.rows.labels_in_use:
+            if len(sample := sample_rows(self.filled, partial(_has_label, k))):
                 offsets = (sample - np.median(sample, axis=0)) * np.asarray(self.space(True).scales)
                 anchors[k] = sample[(offsets**2).sum(axis=1).argmin()]
         return anchors
 
-    def on(self, index: Array, weights: Floats) -> Self:
+    def on(self, rows: Rows) -> Self:
         """The same settings and scales, for a sample of the rows."""
         other = copy.copy(self)
         other.columns, other.anchors = self.columns, self.anchors
-        other.rows = Rows(self.rows.take(index).astype(f"f{self.rows.itemsize}"), self.rows.names, weights)
-        other.labels = None if self.labels is None else self.labels[index]
-        other.family = self.family_for(other.rows)
+        other.rows, other.family = rows, self.family_for(rows)
         return other
 
     # ---- Runs ----
@@ -124,25 +123,28 @@ class Fit(Generic[Components]):
         return lloyd(space, centres, recipe.max_lloyd, 1e-4).centres if recipe.init == "kmeans" else centres
 
     def step(self, model: Weighted[Components]) -> tuple[float, Weighted[Components]]:
-        return mixture_step(self.family, model, self.hold, self.labels)
+        return mixture_step(self.family, model, self.hold)
 
     def log_likelihood(self, model: Weighted[Components]) -> float:
-        scorer = with_labels(self.family.scorer(model.components, model.weights), self.labels)
-        return scorer.total(self.rows, True) / self.rows.total_weight
+        scorer = self.family.scorer(model.components, model.weights)
+        return self.rows.sum(labelled_total, scorer) / self.rows.total_weight
 
     def best_short_start(self, init: str, stop: Stop, rng: np.random.Generator) -> Run[Weighted[Components]]:
         """Race several starts, on a sample if the rows are many, and return the winner to go on with."""
         size = max(4096, 8 * self.n_components * self.rows.n_features)
-        trial = self
-        if self.rows.n_rows > 2 * size:
-            trial = self.on(*importance_sample(self.space(True), self.columns.means, size, rng))
+        sample = trial_rows(self.rows, self.space(True), self.columns.means, size, rng)
+        trial = self if sample is self.rows else self.on(sample)
         final = Stop(max(stop.tol, self.short_run.tol), min(stop.max_iter, self.short_run.max_iter), True)
         starts = [partial(trial.start, recipe, rng) for recipe in self.short_recipes(init)]
         best = race(starts, trial.step, lambda model: trial.collapses(model).sum(), final)
-        return best if trial is self else Run(best.model)
+        return best if sample.n_rows == self.rows.n_rows else Run(best.model)
 
 
-def _typical_cells(rows: Rows) -> Floats:
+def _has_label(k: int, rows: Rows) -> Array:
+    return np.zeros(rows.n_rows, bool) if rows.labels is None else np.asarray(rows.labels == k)
+
+
+def _typical_cells(rows: AnyRows) -> Floats:
     """For each column, one of its own values near the middle."""
     sample = np.sort(sample_rows(rows), axis=0)
     typical: Floats = sample[np.isfinite(sample).sum(axis=0) // 2, np.arange(rows.n_features)]

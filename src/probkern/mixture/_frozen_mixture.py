@@ -9,11 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.intake import deliver, deliver_as, frozen_floats, real_array
+from probkern._core.intake import frozen_floats, real_array
+from probkern._core.output import deliver, deliver_as
+from probkern._core.rowwise import rowwise
+from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
 from probkern.mixture import _frozen_tails as tails
 from probkern.mixture._frozen_components import Component, VectorComponent, as_component
 from probkern.mixture._frozen_scoring import Terms
+from probkern.stats._blockwise import lazy_total
 from probkern.stats._categorical import categorical
 from probkern.stats._drawing import shape_of_draws
 from probkern.stats._elliptical import read_only
@@ -83,26 +87,32 @@ class Mixture(Summaries):
             raise ValueError(f"x has shape {points.shape}, but its last axis must hold the {self.dim} coordinates.")
         return points
 
+    @rowwise
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The log density. If some components are discrete, it is the log mass wherever they have any."""
         if self.kind == "discrete":
             raise TypeError("This mixture is discrete, so it has no density. Use pmf or logpmf.")
         return deliver_as(self._terms.log_density(self._points(x)), out, dtype)
 
+    @rowwise
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(exponentiated(self.logpdf(x)), out, dtype)
 
+    @rowwise
     def logpmf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """log P(X = x)"""
         if self.kind == "continuous":
             raise TypeError("This mixture is continuous, so it has no masses. Use pdf or logpdf.")
         return deliver_as(self._terms.log_density(self._points(x), atoms_only=True), out, dtype)
 
+    @rowwise
     def pmf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(exponentiated(self.logpmf(x)), out, dtype)
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
         """The weighted sum of the log densities."""
+        if is_lazy(x):
+            return lazy_total((self.logpmf if self.kind == "discrete" else self.logpdf)(x), weights)
         points = self._points(x) if self.dim else self._points(x)[..., None]
         return log_likelihood_by_blocks(
             lambda part: self._terms.log_density(part if self.dim else part[..., 0]),
@@ -111,6 +121,7 @@ class Mixture(Summaries):
             bool(self._terms.batch),
         )
 
+    @rowwise
     def responsibilities(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """Each component's probability given x, along a new last axis. Off every support, they are the weights."""
         return deliver_as(self._terms.responsibilities(self._points(x)), out, dtype)
@@ -133,25 +144,31 @@ class Mixture(Summaries):
         line, points = self._line, self._points(x)
         return line.by_blocks(partial(function, upper), points[..., 0] if self.dim else points)
 
+    @rowwise
     def cdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(self._tail(tails.tail, False, x), out, dtype)
 
+    @rowwise
     def logcdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(self._tail(tails.log_tail, False, x), out, dtype)
 
+    @rowwise
     def sf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(self._tail(tails.tail, True, x), out, dtype)
 
+    @rowwise
     def logsf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(self._tail(tails.log_tail, True, x), out, dtype)
 
     def _quantile(self, upper: bool, q: ArrayLike) -> Floats:
         return self._line.by_blocks(partial(tails.quantile, upper), real_array(q, "q"), name="q")
 
+    @rowwise
     def ppf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The least x with cdf(x) >= q."""
         return deliver_as(self._quantile(False, q), out, dtype)
 
+    @rowwise
     def isf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The least x with sf(x) <= q."""
         return deliver_as(self._quantile(True, q), out, dtype)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from probkern._core._moments import Moments
-from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
+from probkern._core.blocks import AnyRows
 from probkern._core.summary import mean_and_covariance
 from probkern._core.threads import serial_blas
 from probkern._core.types import Array, Floats
@@ -82,7 +82,7 @@ class Scatter(NamedTuple):
 
 
 class GaussianFamily:
-    def __init__(self, rows: Rows, kind: CovarianceType, ridge: Ridge, itemsize: int, marginalizes: bool) -> None:
+    def __init__(self, rows: AnyRows, kind: CovarianceType, ridge: Ridge, itemsize: int, marginalizes: bool) -> None:
         self.rows, self.kind, self.ridge, self.itemsize, self.marginalizes = rows, kind, ridge, itemsize, marginalizes
         # A tied covariance is that of all rows less that of the means, so it needs no scatter per step.
         self._by_difference = kind.tied and rows.n_features > 4 and not marginalizes

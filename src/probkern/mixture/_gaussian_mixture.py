@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core._rows import Rows
+from probkern._core.blocks import AnyRows
 from probkern._core.intake import as_rows, frozen_floats, is_frame, real_array, require_finite
 from probkern._core.types import Array, Floats, Seed, Table
 from probkern.mixture._elliptical_fit import GaussianFit
@@ -166,5 +166,5 @@ class GaussianMixture(EllipticalMixture[Gaussians]):
     def _new_fit(self, problem: Problem) -> GaussianFit:
         return GaussianFit(problem, self._kind(self.covariance_type), self.reg_covar)
 
-    def _family_for_batch(self, rows: Rows, components: Gaussians) -> GaussianFamily:
+    def _family_for_batch(self, rows: AnyRows, components: Gaussians) -> GaussianFamily:
         return self._gaussian_family(rows, components)

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
+from probkern._core.blocks import AnyRows
 from probkern._core.intake import real_array
-from probkern._core.types import Array, Floats, Seed
+from probkern._core.types import Array, Floats, Out, Seed
 from probkern.mixture._arguments import within
 from probkern.mixture._elliptical_fit import StudentFit
 from probkern.mixture._elliptical_mixture import EllipticalMixture
@@ -90,12 +91,12 @@ class StudentMixture(EllipticalMixture[Students]):
     def _new_fit(self, problem: Problem) -> StudentFit:
         return StudentFit(problem, self._kind(self.covariance_type), self.reg_covar)
 
-    def _family_for_batch(self, rows: Rows, components: Students) -> StudentFamily:
+    def _family_for_batch(self, rows: AnyRows, components: Students) -> StudentFamily:
         return StudentFamily(self._gaussian_family(rows, components.gaussians))
 
-    def _log_densities(self, scorer: Scorer, rows: Rows) -> Array:
+    def _log_densities(self, scorer: Scorer, rows: Rows, out: Out = None) -> Array:
         """A row whose squared distance overflows still has a moderate log density, which `multivariate_t` finds."""
-        logs = super()._log_densities(scorer, rows)
+        logs = super()._log_densities(scorer, rows, out)
         if np.fmin.reduce(logs, initial=0) > -np.inf:
             return logs
         (weights, components), far = self._model(), np.flatnonzero(np.isneginf(logs))

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t
 
 from probkern._core._dispatch cimport kernels_for
 from probkern._core._moments cimport Accumulator
+from probkern._core._rebuilt cimport Rebuilt
 from probkern._core._rows cimport Rows
 from probkern._core._scoring cimport Scorer
 from probkern._core._tiles cimport Tile
@@ -20,7 +21,7 @@ cdef enum:
 
 
 @cython.final
-cdef class Layout:
+cdef class Layout(Rebuilt):
     """Where the categories lie in a table. `values` has each column's, as the whole numbers that stand for them."""
 
     cdef const double[:, ::1] columns

@@ -55,7 +55,7 @@ class HeteroscedasticRegression(Regressor):
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """A weight counts as that many copies of its row."""
         data = self._training_data(as_rows(X), y, sample_weight)
-        self._require_rows(data)
+        self._require_weight(data.weight)
         d, summary = data.features.n_features, Summary.of(data, least_itemsize=8)
         with serial_blas(2 * d + 2):
             start = solve(summary, summary.centred(True), d)

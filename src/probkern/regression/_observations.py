@@ -45,14 +45,19 @@ class Observations(NamedTuple):
     def take(self, index: Array) -> Floats:
         return np.hstack([self.features.take(index), self.targets.take(index)])
 
-    def target_variances(self) -> Floats:
+    def without_rows(self) -> Observations:
+        features, targets = (Rows(np.empty((0, rows.n_features)), rows.names) for rows in self[:2])
+        return Observations(features, targets, self.target_shape)
+
+    def target_moments(self) -> tuple[Floats, Floats]:
+        """Means and variances."""
         weights, row = self.features.weights, self.features.heaviest_row
         targets = self.targets if weights is None else self.targets.with_weights(weights)
         means, variances = mean_and_covariance(targets, diagonal=True)
         has_underflowed = (variances < LEAST_VARIANCE) & (means != targets.take(slice(row, row + 1)))
         if has_underflowed.any() or not np.isfinite(variances).all():
             raise ValueError("The variance of y is outside the range of float64. Rescale it.")
-        return variances
+        return means, variances
 
     def require_finite(self, *, weighted_only: bool) -> None:
         require_finite(self.features, weighted_only=weighted_only)
@@ -65,3 +70,21 @@ class Observations(NamedTuple):
             return self
         weights = finite if self.features.weights is None else finite * self.features.weights
         return self._replace(features=self.features.with_weights(weights), targets=self.targets.with_weights(weights))
+
+
+class Errors(NamedTuple):
+    """What R squared needs of each target, in a form that merges."""
+
+    weight: float
+    means: Floats
+    variances: Floats
+    mean_squared_errors: Floats
+
+    def merge(self, other: Errors) -> Errors:
+        if self.weight == 0 or other.weight == 0:
+            return self if self.weight else other
+        share = other.weight / (self.weight + other.weight)
+        with np.errstate(invalid="ignore"):  # under nan_policy="propagate"
+            moves = np.subtract(other[1:], self[1:])
+            means, variances, errors = self[1:] + share * moves
+            return Errors(self.weight + other.weight, means, variances + share * (1 - share) * moves[0] ** 2, errors)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,16 +12,21 @@ from probkern._core._affine import Affine
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.errors import NotFittedError, compatible
-from probkern._core.estimator import Estimator, in_precision_of
+from probkern._core.estimator import Estimator
 from probkern._core.intake import as_rows, checked_floats
+from probkern._core.output import in_precision_of, output_for
+from probkern._core.rowwise import rowwise
+from probkern._core.shards import shards_of
 from probkern._core.threads import serial_blas
-from probkern._core.types import Array, Floats, Table
-from probkern.regression._observations import Observations
+from probkern._core.types import Array, Floats, Out, Table
+from probkern.regression._observations import Errors, Observations
 from probkern.regression._passes import squared_errors
 from probkern.regression._solving import Uncertainty
 from probkern.regression._summary import Summary
 from probkern.stats._gaussians import fits_float32
 from probkern.stats._t import t
+
+Summarized: TypeAlias = tuple[Summary | None, Observations]  # None if no row has weight
 
 
 class Unwrapped:
@@ -60,25 +65,36 @@ class Regressor(Estimator):
         tags.target_tags.required, tags.target_tags.multi_output = True, self._multi_output
         return tags
 
-    def predict(self, X: Table) -> Array:
+    @rowwise
+    def predict(self, X: Table, *, out: Out = None) -> Array:
         """The mean of each row's targets."""
         scorer, rows = self._scoring_rows(X)
-        return in_precision_of(rows, self._per_target(scorer, rows))
+        direct = output_for(rows, out, scorer.itemsize, *self.coef_.shape[:-1])
+        return in_precision_of(rows, self._per_target(scorer, rows, direct), out)
 
     def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R squared, averaged over the targets. A constant target scores 1 if it is met exactly, and else 0."""
+        weight, _, variances, errors = self._errors(X, y, sample_weight)
+        self._require_weight(weight)
+        if not np.isfinite(errors).all() and not self._refuses_nonfinite():
+            return math.nan
+        return float(1 - np.divide(errors, variances, out=np.sign(errors), where=variances > 0).mean())
+
+    def _errors(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None) -> Errors:
+        if shards := shards_of(X, y=y, sample_weight=sample_weight):
+            return shards.reduce(self._errors, Errors.merge)
         data = self._observations(self._scoring_rows(X)[1], y, sample_weight, multi_output=True)
         line = self._scorer(8)
         if data.targets.n_features != line.n_components:
             raise ValueError(f"y has {data.targets.n_features} targets, but the model predicts {line.n_components}.")
-        self._require_rows(data)
+        if data.weight == 0:
+            return Errors(0, *np.zeros((3, line.n_components)))
         errors = squared_errors(data.features, data.targets, line) / data.features.total_weight
         if not np.isfinite(errors).all():
             if not self._refuses_nonfinite():
-                return math.nan
+                return Errors(data.weight, errors, errors, errors)
             data.require_finite(weighted_only=True)
-        variances = data.target_variances()
-        return float(1 - np.divide(errors, variances, out=np.sign(errors), where=variances > 0).mean())
+        return Errors(data.weight, *data.target_moments(), errors)
 
     def _build_scorer(self, itemsize: int) -> Scorer:
         shape = (None,) * min(max(1, self.coef_.ndim), 1 + self._multi_output)
@@ -92,8 +108,8 @@ class Regressor(Estimator):
                 return Affine(matrix, constants + (matrix * centre).sum(axis=1), centre, 4)
         return Affine(matrix, constants, None, 8)
 
-    def _per_target(self, scorer: Scorer, rows: Rows) -> Array:
-        scores = scorer.scores(rows, None, self._refuses_nonfinite(), infinite_as_nan=True)
+    def _per_target(self, scorer: Scorer, rows: Rows, out: Out = None) -> Array:
+        scores = scorer.scores(rows, out, self._refuses_nonfinite(), infinite_as_nan=True)
         return scores.reshape(rows.n_rows, *self.coef_.shape[:-1])
 
     def _observations(
@@ -111,10 +127,9 @@ class Regressor(Estimator):
         return data if self._refuses_nonfinite() else data.only_finite()
 
     @staticmethod
-    def _require_rows(data: Observations) -> None:
-        if data.weight == 0:
-            which = " that are finite and have weight" if data.features.n_rows else ""
-            raise ValueError(f"X has n_samples=0{which}, but at least 1 is needed.")
+    def _require_weight(weight: float) -> None:
+        if weight == 0:
+            raise ValueError("X has n_samples=0 that are finite and have weight, but at least 1 is needed.")
 
 
 class SummaryRegressor(Regressor):
@@ -124,7 +139,7 @@ class SummaryRegressor(Regressor):
     _uncertainty: Uncertainty
 
     def _solve(self, summary: Summary, data: Observations) -> dict[str, Any]:
-        """The fitted attributes. `data` is the last batch, for its names and shapes."""
+        """The fitted attributes. `data` has the names and shapes, and no rows."""
         raise NotImplementedError
 
     def _noise(self) -> tuple[float, ArrayLike]:
@@ -133,22 +148,30 @@ class SummaryRegressor(Regressor):
 
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to these rows alone. A weight counts as that many copies of its row."""
-        data = self._training_data(as_rows(X), y, sample_weight)
-        self._require_rows(data)
-        return self._fit_summary(Summary.of(data), data)
+        summary, columns = self._summarized(X, y, sample_weight)
+        self._require_weight(summary.weight if summary else 0)
+        assert summary is not None
+        return self._fit_summary(summary, columns)
 
     def partial_fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to these rows together with all those since the last `fit`, and its own."""
         if "_summary" not in vars(self):
             return self.fit(X, y, sample_weight)
-        data = self._training_data(self._scoring_rows(X)[1], y, sample_weight)
-        if data.targets.n_features != (before := len(self._summary.centre) - data.features.n_features):
-            raise ValueError(f"y has {data.targets.n_features} targets, but had {before}. Call fit to start anew.")
-        if data.weight == 0:
+        summary, (features, targets, _) = self._summarized(X, y, sample_weight)
+        self._checked(features)
+        if targets.n_features != (before := len(self._summary.centre) - features.n_features):
+            raise ValueError(f"y has {targets.n_features} targets, but had {before}. Call fit to start anew.")
+        if summary is None:
             return self
         names = tuple(self.feature_names_in_) if "feature_names_in_" in vars(self) else None
-        as_before = Observations(Rows(data.features.data, names), data.targets, self.coef_.shape[:-1])
-        return self._fit_summary(self._summary.merge(Summary.of(data)), as_before)
+        as_before = Observations(Rows(features.data, names), targets, self.coef_.shape[:-1])
+        return self._fit_summary(self._summary.merge(summary), as_before)
+
+    def _summarized(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None) -> Summarized:
+        if shards := shards_of(X, y=y, sample_weight=sample_weight):
+            return shards.reduce(self._summarized, _merged)
+        data = self._training_data(as_rows(X), y, sample_weight)
+        return Summary.of(data) if data.weight else None, data.without_rows()
 
     def _fit_summary(self, summary: Summary, data: Observations) -> Self:
         with serial_blas(len(summary.triangle)):
@@ -167,3 +190,8 @@ class SummaryRegressor(Regressor):
     def _require_summary(self) -> None:
         if "_summary" not in vars(self):
             raise compatible(NotFittedError)(f"This {type(self).__name__} has seen no data yet. Call fit first.")
+
+
+def _merged(first: Summarized, second: Summarized) -> Summarized:
+    (a, columns), (b, _) = first, second
+    return a.merge(b) if a and b else a or b, columns

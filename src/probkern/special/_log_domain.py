@@ -11,7 +11,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike
 
-from probkern._core.intake import deliver, direct_output, real_array
+from probkern._core.intake import real_array
+from probkern._core.output import deliver, direct_output
 from probkern._core.types import Array
 from probkern.special._exp_sums import log_sums, normalize
 

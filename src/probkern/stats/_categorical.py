@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,10 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core._dispatch import log_in_place
-from probkern._core.intake import deliver_as, real_array
+from probkern._core.intake import real_array
+from probkern._core.output import deliver_as
+from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision
+from probkern.stats._blockwise import lazy_values, sliced_values
 from probkern.stats._classes import count_below, pick
-from probkern.stats._family import Discrete, Moments, Parameters, Parsed
+from probkern.stats._family import Discrete, Method, Moments, Parameters, Parsed
 from probkern.stats._formulas import look_up
 from probkern.stats._sample import Sample
 from probkern.stats._simplex import NEEDS, Probabilities, sum_tolerance
@@ -30,10 +34,10 @@ class Categorical(Discrete):
     name, shapes, _needs = "categorical", "p", NEEDS
 
     def __init__(self) -> None:
-        self._density, self._log_density = partial(_mass, False), partial(_mass, True)
-        self._cdf, self._logcdf = partial(_tail, False, False), partial(_tail, False, True)
-        self._sf, self._logsf = partial(_tail, True, False), partial(_tail, True, True)
-        self._ppf, self._isf = partial(_quantile, False), partial(_quantile, True)
+        self._density, self._log_density = (_method(_mass, log) for log in (False, True))
+        self._cdf, self._logcdf = (_method(_tail, False, log) for log in (False, True))
+        self._sf, self._logsf = (_method(_tail, True, log) for log in (False, True))
+        self._ppf, self._isf = (_method(_quantile, upper) for upper in (False, True))
         self._low, self._high = partial(_end, False), partial(_end, True)
         self._log_likelihood = _log_likelihood
 
@@ -83,6 +87,19 @@ class Categorical(Discrete):
         classes = np.asarray(sample.values - loc if loc else sample.values, dtype=np.intp)
         counts = np.bincount(classes, sample.weights)
         return counts / counts.sum(), loc or 0
+
+
+def _method(function: Callable[..., Any], *flags: bool) -> Method:
+    def call(k: Any, parameters: Parameters, out: Out, dtype: Precision) -> Any:
+        if not is_lazy(k):
+            whole = partial(function, *flags)
+            return whole(k, parameters, None, dtype) if out is None else sliced_values(whole, k, parameters, out, dtype)
+        chances, *others = parameters
+        if chances.stack:
+            raise ValueError("On Dask input, categorical takes one vector of probabilities for all rows.")
+        return lazy_values(lambda k, others, *rest: call(k, (chances, *others), *rest), k, tuple(others), out, dtype)
+
+    return call
 
 
 def _classes(k: ArrayLike, loc: Any) -> Array:

@@ -9,10 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.intake import deliver, deliver_as, real_array
+from probkern._core.intake import is_frame, real_array
+from probkern._core.output import deliver, deliver_as
 from probkern._core.randomness import Seeded, draw_in_blocks
+from probkern._core.rowwise import rowwise
+from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
 from probkern.special import softmax
+from probkern.stats._blockwise import lazy_total
 from probkern.stats._drawing import shape_of_draws
 from probkern.stats._formulas import Formula
 from probkern.stats._gamma import gamma
@@ -76,7 +80,10 @@ class Dirichlet(Seeded):
         return call_text("dirichlet", self._alpha)
 
     def _log_densities(self, points: Array) -> Floats:
-        """Of points (..., n_components)."""
+        """Of points (..., n_components), or of those without their last share."""
+        if points.shape[-1] < len(self._alpha):
+            last = 1 - points.sum(axis=-1, dtype=np.float64, keepdims=True)
+            points = np.concatenate((points, np.where(last < -sum_tolerance(points), last, np.maximum(last, 0))), -1)
         alpha, total, tolerance = np.moveaxis(self._alpha, 0, -1), self._total, sum_tolerance(points)
         if alpha.ndim == 1 and total <= LARGEST_PLAIN_TOTAL:
             share_of_constant = (math.lgamma(total) - sum(map(math.lgamma, alpha))) / len(alpha)
@@ -88,26 +95,31 @@ class Dirichlet(Seeded):
             _require_simplex(points, tolerance)
         return logs
 
-    def _points(self, x: ArrayLike) -> Array:
-        points = real_array(x, "x")
-        if points.ndim == 0 or len(points) not in (len(self._alpha), len(self._alpha) - 1):
+    def _points(self, x: Any) -> Any:
+        """With the components last."""
+        points = x if is_lazy(x) and not is_frame(x) else real_array(x, "x")
+        if points.ndim == 0 or points.shape[0] not in (len(self._alpha), len(self._alpha) - 1):
             raise ValueError(
                 f"x has shape {points.shape}, but its first axis must hold the {len(self._alpha)} components, or all "
                 "but the last. For draws, which have them last, pass x.T."
             )
-        if len(points) < len(self._alpha):
-            last = 1 - points.sum(axis=0, dtype=np.float64)
-            points = np.concatenate((points, np.where(last < -sum_tolerance(points), last, np.maximum(last, 0))[None]))
         return np.moveaxis(points, 0, -1)
 
+    @rowwise
+    def _evaluate(self, points: Array, log: bool, *, out: Out = None, dtype: Precision = None) -> Any:
+        logs = self._log_densities(points)
+        return deliver_as((logs if log else exponentiated(logs)).squeeze(), out, dtype)
+
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
-        return deliver_as(self._log_densities(self._points(x)).squeeze(), out, dtype)
+        return self._evaluate(self._points(x), True, out=out, dtype=dtype)
 
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
-        return deliver_as(exponentiated(self._log_densities(self._points(x))).squeeze(), out, dtype)
+        return self._evaluate(self._points(x), False, out=out, dtype=dtype)
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
         """The weighted sum of the log densities."""
+        if is_lazy(x):
+            return lazy_total(self.logpdf(x), weights)
         return log_likelihood_by_blocks(self._log_densities, self._points(x), weights, self._alpha.ndim > 1)
 
     def mean(self) -> Any:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from probkern._core.intake import deliver, direct_output, float_itemsize
+from probkern._core.output import deliver, direct_output, float_itemsize
 from probkern._core.randomness import draw_in_blocks
 from probkern._core.types import Array, Floats, Out, Precision
 from probkern.stats._formulas import Formula

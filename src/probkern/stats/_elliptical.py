@@ -9,19 +9,14 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.intake import (
-    as_rows,
-    deliver,
-    deliver_as,
-    direct_output,
-    float_itemsize,
-    frozen_floats,
-    is_frame,
-    real_array,
-)
+from probkern._core.intake import as_rows, frozen_floats, is_frame, real_array
+from probkern._core.output import deliver, deliver_as, direct_output, float_itemsize
 from probkern._core.randomness import Seeded, draw_in_blocks
+from probkern._core.rowwise import rowwise
+from probkern._core.shards import is_lazy
 from probkern._core.threads import serial_blas
 from probkern._core.types import Array, Floats, Out, Precision, Seed
+from probkern.stats._blockwise import lazy_total
 from probkern.stats._covariance import FromRoots, as_covariance
 from probkern.stats._norm import norm
 from probkern.stats._quadratic import Quadratic
@@ -83,6 +78,7 @@ class Elliptical(Seeded):
     def mode(self) -> Floats:
         return np.array(np.broadcast_to(self._centre, (*self._stack, self.dim)))
 
+    @rowwise
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The log density of the points along the last axis of `x`."""
         if out is None and dtype is None and self._is_plain:
@@ -93,12 +89,15 @@ class Elliptical(Seeded):
                 return deliver(scorer.scores(as_rows(x, "x")).squeeze(), None)
         return self._evaluate(x, out, dtype, log=True)
 
+    @rowwise
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The density of the points along the last axis of `x`."""
         return self._evaluate(x, out, dtype, log=False)
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
         """The weighted sum of the log densities."""
+        if is_lazy(x):
+            return lazy_total(self.logpdf(x), weights)
         return log_likelihood_by_blocks(self._log_densities, self._points(x), weights, bool(self._stack))
 
     @cached_property

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from probkern._core.intake import real_array
 from probkern._core.randomness import Seeded
+from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
 from probkern.stats._formulas import Formula
 from probkern.stats._frozen import Frozen, FrozenContinuous, FrozenDiscrete
@@ -84,7 +85,7 @@ class Family(Seeded):
     # ---- Parameters. Only the categorical, whose shape parameter is a vector, has its own. ----
 
     def _intake(self, parameter: Any) -> Any:
-        return real_array(parameter, "A parameter")
+        return parameter if is_lazy(parameter) else real_array(parameter, "A parameter")
 
     def _accepts(self, parameters: Parameters) -> bool:
         """Whether the scalar parameters are valid. 1 is valid anywhere, and stands in for arrays."""

@@ -10,11 +10,14 @@ from cpython.long cimport PyLong_Check
 from probkern._core._convert cimport FlatReader, is_plain
 from probkern._core._dispatch cimport current_formulas, formula_named
 from probkern._core._jobs cimport Job
+from probkern._core._rebuilt cimport Rebuilt
 from probkern._core.ckernels cimport CK_A, CK_LOC, CK_N_OPERANDS, CK_SCALE, CK_X, ck_formulas, ck_operand
 
 import numpy as np
 
-from probkern._core.intake import deliver, direct_output, float_itemsize, real_array
+from probkern._core.intake import real_array
+from probkern._core.output import deliver, direct_output, float_itemsize
+from probkern.stats._blockwise import has_lazy, lazy_values, sliced_values
 
 cnp.import_array()
 
@@ -44,8 +47,16 @@ cdef inline bint read_number(object value, double* number) except -1:
     return True
 
 
+cdef inline bint is_in_memory(x, tuple parameters) except -1:
+    """The usual operands are told at once."""
+    cdef bint is_usual = cnp.PyArray_CheckExact(x)
+    for value in parameters:
+        is_usual = is_usual and (PyFloat_Check(value) or PyLong_Check(value) or cnp.PyArray_CheckExact(value))
+    return is_usual or not has_lazy(x, parameters)
+
+
 @cython.final
-cdef class Formula:
+cdef class Formula(Rebuilt):
     """A named formula. `of_counts` says that x is mostly whole numbers, whose results can be tabulated."""
 
     cdef int index
@@ -66,13 +77,17 @@ cdef class Formula:
         for i in range(n):
             is_scalar = is_scalar and read_number(parameters[i], &values[slot(i, n)])
         if not is_scalar:
+            if not is_in_memory(x, parameters):
+                return lazy_values(self, x, parameters, out, dtype)
+            if isinstance(out, cnp.ndarray) and not cnp.PyArray_ISCARRAY(out):
+                return sliced_values(self.of_arrays, x, parameters, out, dtype)
             return self.of_arrays(x, parameters, out, dtype)
         for i in range(CK_N_OPERANDS):
             operands[i] = ck_operand(&values[i], False, False)
         current_formulas().evaluate(self.index, operands, 1, &result)
         return PyArray_Scalar(&result, FLOAT64, NULL)
 
-    cdef object of_arrays(self, x, tuple parameters, out, dtype):
+    cpdef object of_arrays(self, x, tuple parameters, out, dtype):
         cdef Operands given = Operands(x, parameters)
         cdef Py_ssize_t itemsize = float_itemsize(dtype)
         if out is None and given.is_fortran():

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.intake import checked_weights, deliver, real_array
+from probkern._core.intake import checked_weights, real_array
+from probkern._core.output import deliver
 from probkern._core.types import Floats, Out, Precision, Seed
 from probkern.stats import _integrals
+from probkern.stats._blockwise import has_lazy, lazy_total
 from probkern.stats._drawing import draw
 from probkern.stats._printing import call_text
 from probkern.stats._summaries import Summaries, checked_order
@@ -101,6 +103,8 @@ class Frozen(Summaries):
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
         """The weighted sum of the log densities, without an array of them."""
+        if has_lazy(x, self._parameters):
+            return lazy_total(self._family._log_density(x, self._parameters, None, None), weights)
         held = None if weights is None else checked_weights(weights, "weights", np.shape(x))
         return float(self._family._log_likelihood(x, self._parameters, held))
 

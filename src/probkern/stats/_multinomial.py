@@ -8,10 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.intake import as_rows, deliver, deliver_as, real_array, with_sample_weight
+from probkern._core.intake import as_rows, real_array, with_sample_weight
+from probkern._core.output import deliver, deliver_as
 from probkern._core.randomness import Seeded, draw_in_blocks
+from probkern._core.rowwise import rowwise
+from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
 from probkern.stats._binom import binom
+from probkern.stats._blockwise import lazy_total
 from probkern.stats._drawing import shape_of_draws
 from probkern.stats._formulas import Formula
 from probkern.stats._integrals import mean_over_counts
@@ -64,14 +68,18 @@ class Multinomial(Seeded):
         logs -= self._log_total
         return np.asarray(chances.or_nan(logs))
 
+    @rowwise
     def logpmf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(self._log_masses(x), out, dtype)
 
+    @rowwise
     def pmf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(exponentiated(self._log_masses(x)), out, dtype)
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
         """The weighted sum of the log masses."""
+        if is_lazy(x):
+            return lazy_total(self.logpmf(x), weights)
         return log_likelihood_by_blocks(self._log_masses, real_array(x, "x"), weights, bool(self._stack))
 
     def _or_nan(self, result: Any, trailing: int) -> Any:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.fallback import from_scipy
-from probkern._core.intake import as_rows, deliver, real_array, require_finite, with_sample_weight
+from probkern._core.intake import as_rows, real_array, require_finite, with_sample_weight
+from probkern._core.output import deliver
 from probkern._core.summary import mean_and_covariance
 from probkern._core.types import Floats, Seed
 from probkern.stats._covariance import Covariance, as_covariance

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.fallback import from_scipy
-from probkern._core.intake import deliver, frozen_floats
+from probkern._core.intake import frozen_floats
+from probkern._core.output import deliver
 from probkern._core.types import Array, Floats, Seed
 from probkern.stats._elliptical import Adopted, Elliptical, Size, read_only
 from probkern.stats._formulas import Formula

@@ -8,8 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.intake import deliver, deliver_as, frozen_floats, real_array
+from probkern._core.intake import frozen_floats, real_array
+from probkern._core.output import deliver, deliver_as
+from probkern._core.rowwise import rowwise
+from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
+from probkern.stats._blockwise import lazy_total
 from probkern.stats._drawing import shape_of_draws
 from probkern.stats._interpolant import Interpolant
 from probkern.stats._inversion import first_crossing
@@ -92,17 +96,22 @@ class ScaleMixture(Summaries):
 
     # ---- Densities, tails and quantiles ----
 
+    @rowwise
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(self._at(self._log_density, real_array(x, "x")), out, dtype)
 
+    @rowwise
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(exponentiated(self.logpdf(x)), out, dtype)
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
         """The weighted sum of the log densities."""
+        if is_lazy(x):
+            return lazy_total(self.logpdf(x), weights)
         points = real_array(x, "x")[..., None]
         return log_likelihood_by_blocks(lambda part: self.logpdf(part[..., 0]), points, weights, bool(self._loc.ndim))
 
+    @rowwise
     def posterior_variance(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """E[v | X = x]"""
         return deliver_as(exponentiated(self._at(self._log_variance, real_array(x, "x"))), out, dtype)
@@ -114,15 +123,19 @@ class ScaleMixture(Summaries):
         smaller = exponentiated(np.array(log_smaller))
         return np.where(is_smaller, *((log_smaller, np.log1p(-smaller)) if log else (smaller, 1 - smaller)))
 
+    @rowwise
     def cdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(self._tail(x, upper=False, log=False), out, dtype)
 
+    @rowwise
     def logcdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(self._tail(x, upper=False, log=True), out, dtype)
 
+    @rowwise
     def sf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(self._tail(x, upper=True, log=False), out, dtype)
 
+    @rowwise
     def logsf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(self._tail(x, upper=True, log=True), out, dtype)
 
@@ -132,9 +145,11 @@ class ScaleMixture(Summaries):
             depth = np.asarray(np.log(2 * np.minimum(mass, 1 - mass)))
         return np.asarray(np.copysign(exponentiated(self._log_distance(depth)), mass - 0.5))
 
+    @rowwise
     def ppf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(self._loc + self._offset(q), out, dtype)
 
+    @rowwise
     def isf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return deliver_as(self._loc - self._offset(q), out, dtype)
 

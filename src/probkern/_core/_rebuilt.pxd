@@ -1,0 +1,2 @@
+cdef class Rebuilt:
+    cdef tuple arguments

@@ -1,0 +1,192 @@
+"""All that knows of Dask. It is imported only once a caller has passed one of its collections."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import cloudpickle
+import dask
+import dask.array as da
+import numpy as np
+
+from probkern._core.errors import counting_from
+from probkern._core.intake import real_array
+from probkern._core.shards import Chosen, Shards, has_rows, is_lazy, require_length, sliced
+from probkern._core.types import Array
+
+T = TypeVar("T")
+
+FAN_IN = 16  # results per merging task
+
+
+def _task(function: Callable[..., Any], *arguments: Any) -> Any:
+    return dask.delayed(function, pure=False)(*arguments)
+
+
+class Sealed:
+    """Hides a value from Dask, which would hash it, look inside it, and ship its arrays unaligned."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (cloudpickle.dumps(self.value, protocol=4),)
+
+
+def _unpickled(pickled: bytes) -> Sealed:
+    return Sealed(cloudpickle.loads(pickled))
+
+
+def _shared(value: Any) -> Any:
+    """A sealed node, which goes to each worker once however many tasks use it."""
+    return dask.delayed(Sealed(value), pure=False, traverse=False)
+
+
+def _constant(value: Any) -> Any:
+    return _task(getattr, Sealed(value), "value")
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, da.Array)
+
+
+# ---- Cutting by rows ----
+
+
+def _lengths(value: Any, count: bool) -> tuple[Any, ...]:
+    """Of each block of rows. Where Dask does not know them they are NaN, unless it may `count`."""
+    if isinstance(value, dict):
+        return _lengths(next(filter(is_lazy, value.values())), count)
+    if _is_array(value) and value.ndim == 0:
+        raise ValueError("A Dask array without axes has no rows. Call .compute() on it.")
+    known = value.chunks[0] if _is_array(value) else (math.nan,) * value.npartitions
+    if not count or not math.isnan(sum(known)):
+        return tuple(known)
+    return tuple(dask.compute(*(_task(len, block) for block in _blocks(value))))
+
+
+def _blocks(value: Any) -> list[Any]:
+    if not _is_array(value):
+        return list(value.to_delayed())
+    return list(value.rechunk(dict.fromkeys(range(1, value.ndim), -1)).to_delayed().ravel())
+
+
+def _cut(value: Any, name: str, lengths: tuple[Any, ...]) -> list[Any]:
+    """A delayed piece of `value` for each block of these lengths."""
+    if isinstance(value, dict):
+        columns = [_cut(column, f"Column {key!r}", lengths) for key, column in value.items()]
+        return [_task(_as_dict, _constant(list(value)), *pieces) for pieces in zip(*columns, strict=True)]
+    if not (is_lazy(value) or has_rows(value)):
+        return [_constant(value)] * len(lengths)
+    if math.isnan(n_rows := sum(lengths)):
+        if not is_lazy(value) or len(_lengths(value, False)) != len(lengths):
+            raise ValueError(f"{name} is not in the same partitions as the others. Put them in one Dask frame.")
+        return _blocks(value)
+    own = _lengths(value, True) if is_lazy(value) else (len(value),)
+    require_length(name, sum(own), n_rows)
+    if not is_lazy(value):
+        return [_constant(sliced(value, *ends)) for ends in pairwise(np.cumsum([0, *lengths]).tolist())]
+    if own != lengths:
+        if not _is_array(value):
+            value = value.to_dask_array(own)
+        elif math.isnan(value.shape[0]):
+            value = value.copy().compute_chunk_sizes()
+        value = value.rechunk({0: lengths})
+    return _blocks(value)
+
+
+def _as_dict(names: list[Any], *columns: Any) -> dict[Any, Any]:
+    return dict(zip(names, columns, strict=True))
+
+
+def _call(work: Sealed, number: int, start: float, *arguments: Any) -> Sealed:
+    try:
+        with counting_from(0 if math.isnan(start) else int(start)):
+            return Sealed(work.value(*arguments))
+    except ValueError as error:
+        if math.isnan(start):
+            error.add_note(f"Rows are counted from the start of partition {number}.")
+        raise
+
+
+def _merged(merge: Sealed, *results: Sealed) -> Sealed:
+    return Sealed(reduce(merge.value, [result.value for result in results]))
+
+
+class Partitions(Shards):
+    """With `count`, a pass finds the lengths that Dask does not know. Without it, nothing is computed yet."""
+
+    def __init__(self, X: Any, others: Mapping[str, Any], count: bool = True) -> None:
+        self.lengths = _lengths(X, count)
+        self.starts = np.cumsum([0, *self.lengths])
+        first = _cut(X, "X", self.lengths) if isinstance(X, dict) else _blocks(X)
+        self.pieces = list(zip(first, *(_cut(v, name, self.lengths) for name, v in others.items()), strict=True))
+
+    def _calls(self, work: Callable[..., Any], chosen: Chosen) -> list[Any]:
+        shared = _shared(work)
+        return [
+            _task(_call, shared, i, self.starts[i].item(), *self.pieces[i], *map(_constant, more))
+            for i, more in chosen.items()
+        ]
+
+    def reduce(self, work: Callable[..., T], merge: Callable[[T, T], T], chosen: Chosen | None = None) -> T:
+        tasks, shared = self._calls(work, chosen or self.filled), _shared(merge)
+        while len(tasks) > 1:
+            tasks = [_task(_merged, shared, *tasks[i : i + FAN_IN]) for i in range(0, len(tasks), FAN_IN)]
+        result: T = tasks[0].compute().value
+        return result
+
+    def column(self, work: Callable[..., Array], dtype: type) -> Any:
+        return self.joined(work, np.empty(0, dtype))
+
+    def joined(self, work: Callable[..., Any], nothing: Array | dict[str, Array]) -> Any:
+        """The results as a Dask array, or a dict of them. `nothing` is the result for no rows."""
+        results = self._calls(work, dict.fromkeys(range(len(self.lengths)), ()))
+        if isinstance(nothing, dict):
+            return {key: self._array(results, key, each) for key, each in nothing.items()}
+        return self._array(results, None, nothing)
+
+    def _array(self, results: Sequence[Any], key: str | None, nothing: Array) -> Any:
+        shapes = [(length, *nothing.shape[1:]) for length in self.lengths]
+        shaped = [_task(_shaped, *each, nothing.dtype, Sealed(key)) for each in zip(results, shapes, strict=True)]
+        return da.concatenate([da.from_delayed(*each, meta=nothing) for each in zip(shaped, shapes, strict=True)])
+
+
+def _shaped(result: Sealed, shape: tuple[Any, ...], dtype: Any, key: Sealed) -> Array:
+    """SciPy's conventions squeeze a block of one row."""
+    rows = np.asarray(result.value if key.value is None else result.value[key.value], dtype).reshape(-1, *shape[1:])
+    if len(rows) != shape[0] and not math.isnan(shape[0]):
+        raise ValueError(f"A block of {shape[0]} rows gave {len(rows)} results. Give each point a row of its own.")
+    return rows
+
+
+def without_rows(value: Any) -> Any:
+    """An empty array, frame or dict of the kind that each block is."""
+    if isinstance(value, dict):
+        return {name: without_rows(column) for name, column in value.items()}
+    if _is_array(value):
+        return np.empty((0, *value.shape[1:]), value.dtype)
+    return value._meta if is_lazy(value) else sliced(value, 0, 0)
+
+
+def elementwise(function: Callable[..., Any], operands: Sequence[Any], dtype: Any) -> Any:
+    """function(*operands), lazily, for operands that broadcast."""
+    arrays = [_as_operand(value) for value in operands]
+    axes = [tuple(range(value.ndim))[::-1] if _is_array(value) else None for value in arrays]
+    indexed = [item for pair in zip(arrays, axes, strict=True) for item in pair]
+    meta = np.empty((0,) * max(np.ndim(value) for value in arrays), dtype)
+    return da.blockwise(function, tuple(range(meta.ndim))[::-1], *indexed, meta=meta)
+
+
+def _as_operand(value: Any) -> Any:
+    if _is_array(value):
+        return value
+    if is_lazy(value):  # in floats, as any partition of whole numbers may have nulls
+        read = partial(real_array, name="x")
+        return Partitions(value, {}, count=False).joined(read, read(without_rows(value)).astype(np.float64))
+    array = real_array(value, "A parameter")
+    return da.from_array(array, name=False) if array.ndim else array[()]
