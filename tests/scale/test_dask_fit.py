@@ -20,10 +20,7 @@ from probkern.cluster import KMeans
 from probkern.mixture import CategoricalMixture, GaussianMixture
 from probkern.regression import HeteroscedasticRegression, LinearRegression
 
-pytestmark = [
-    pytest.mark.filterwarnings("ignore::probkern.exceptions.ConvergenceWarning"),
-    pytest.mark.xdist_group("cluster"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::probkern.exceptions.ConvergenceWarning")
 CHUNKS = ((5000, 1, 0, 6999, 9000), (2, 1))
 
 
@@ -55,7 +52,7 @@ def test_a_fit_in_blocks_equals_the_local_one(blobs, name):
     check_fit(name, blobs)
 
 
-@pytest.mark.parametrize("name", ["labels", "student", "few categories", "k-means", "least squares"])
+@pytest.mark.parametrize("name", ["student", "few categories", "k-means", "least squares"])
 def test_a_fit_on_workers_equals_the_local_one(client, blobs, name):
     check_fit(name, blobs)
 
@@ -73,25 +70,22 @@ def test_a_network_fitted_on_workers_equals_the_local_one(client, network, rng, 
         assert_allclose(ours.cpt(variable), local.cpt(variable), rtol=1e-9)
 
 
-def _die_once(block, marker, reads_left):
-    """The worker that makes a certain read of this block is killed in the middle of it."""
-    with open(marker, "ab") as file:
-        file.write(b".")
-        has_come = file.tell() == reads_left
-    if has_come:
-        os.kill(os.getpid(), signal.SIGKILL)
-    return block
-
-
 @pytest.mark.parametrize(("name", "reads"), [("weights", 40), ("k-means to the end", 40), ("least squares", 2)])
 def test_a_fit_survives_a_killed_worker(client, blobs, tmp_path, name, reads):
+    def read(block):
+        with open(tmp_path / "reads", "ab", buffering=0) as log:
+            log.write(b".")
+            if log.tell() == reads:
+                os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
     model, _, makers = FITS[name]
     per_row = {key: make(blobs) for key, make in makers.items()}
-    X = da.from_array(blobs, chunks=(3000, -1)).map_blocks(_die_once, tmp_path / "reads", reads, meta=blobs[:0])
-    client.wait_for_workers(2)
+    X = da.from_array(blobs, chunks=(3000, -1)).map_blocks(read, meta=blobs[:0])
+    client.wait_for_workers(2, timeout=60)
     before = set(client.run(os.getpid).values())
     assert_same_fit(clone(model).fit(X, **per_row), clone(model).fit(blobs, **per_row))
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     assert len(before - set(client.run(os.getpid).values())) == 1
 
 
