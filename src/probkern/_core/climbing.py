@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Generic, NamedTuple, TypeVar
 
+from probkern._core.progress import tick
+
 Model = TypeVar("Model")
 
 CLEAR_LEAD = 1e-5  # less than this, in mean log likelihood, is the same optimum with its labels shuffled
@@ -44,6 +46,7 @@ class Run(Generic[Model]):
             self.last_bound = bound
             self.bounds.append(bound)
             self.converged = (gain if stop.on_fall else abs(gain)) < stop.tol
+            tick(len(self.bounds) / stop.max_iter, gain, stop.tol)
             if report:
                 report(len(self.bounds), gain)
 

@@ -8,6 +8,8 @@ import warnings
 from functools import cache
 from typing import Any, TypeVar
 
+from probkern._core.progress import clear_bar
+
 E = TypeVar("E", bound=Exception)
 
 _PACKAGE_ROOT = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -49,4 +51,5 @@ def warn(message: str, category: type[Warning] = ConvergenceWarning) -> None:
     level, frame = 1, sys._getframe()
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE_ROOT):
         level, frame = level + 1, frame.f_back
+    clear_bar()
     warnings.warn(message, compatible(category), stacklevel=level)

@@ -16,6 +16,7 @@ from probkern._core.climbing import Stop
 from probkern._core.columns import named_columns
 from probkern._core.errors import warn
 from probkern._core.intake import checked_weights
+from probkern._core.progress import tracked
 from probkern._core.randomness import generator
 from probkern._core.types import Array, Floats, Seed, State, Table
 from probkern.bayesnet._circuit import PLANS_KEPT, Pattern, Scope
@@ -164,6 +165,7 @@ class BayesianNetwork(Structure):
         """The log probability of each row's observed cells."""
         return self._inference.batch(Evidence(self._inference.model, rows, (), on_unknown, nulls), (), Action.TOTAL)[0]
 
+    @tracked
     def fit(
         self,
         rows: Table,

@@ -14,6 +14,7 @@ from probkern._core.arguments import AUTO, BOOLEAN, NON_NEGATIVE, Domain, intege
 from probkern._core.errors import warn
 from probkern._core.estimator import Estimator, count_usable, in_precision_of
 from probkern._core.intake import checked_floats
+from probkern._core.progress import tracked
 from probkern._core.randomness import generator
 from probkern._core.sklearn_protocol import NamedOutput
 from probkern._core.summary import Columns, itemsize_for
@@ -86,6 +87,7 @@ class KMeans(Estimator, NamedOutput):
         self.nan_policy = nan_policy
         self.rng = rng
 
+    @tracked
     def fit(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the centres, and keep the best of `n_init` runs."""
         rows = self._training_rows(X, sample_weight, "n_clusters")

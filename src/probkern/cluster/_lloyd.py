@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from probkern._core.progress import tick
 from probkern._core.types import Array, Floats
 from probkern.cluster._centres import Centres
 from probkern.cluster._passes import new_costs
@@ -95,6 +96,7 @@ def lloyd(
         n_moved, squares = partition.step()
         if before is not None:
             n_moved, before = int((before != partition.labels).sum()), None
+        tick(n_iter / max_iter, n_moved / space.rows.n_rows, 1 / space.rows.n_rows)
         refilled = not partition.sizes.all() and partition.refill()
         longest, has_settled = max(longest, squares), not refilled and (n_moved == 0 or squares <= tol)
         # A mean keeps the rounding of its longest move, so that must not dwarf the present ones, or the means.

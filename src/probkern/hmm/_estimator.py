@@ -21,6 +21,7 @@ from probkern._core.climbing import Run, Stop, best_run
 from probkern._core.errors import NotFittedError, compatible, warn
 from probkern._core.estimator import Estimator, in_precision_of, require_rows
 from probkern._core.intake import finite_rows, real_array, require_finite
+from probkern._core.progress import tracked
 from probkern._core.randomness import generator
 from probkern._core.types import Array, Floats, Seed, Table
 from probkern.hmm._baum_welch import BaumWelch, ChainSettings, Emissions, Hidden
@@ -161,6 +162,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
 
     # ---- Fitting ----
 
+    @tracked
     def fit(
         self,
         X: Table,

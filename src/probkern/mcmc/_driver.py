@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,12 +12,12 @@ from numpy.typing import DTypeLike
 
 from probkern._core._jobs import for_each
 from probkern._core.arguments import AUTO, BOOLEAN, integer_from
+from probkern._core.progress import Bar
 from probkern._core.randomness import generator
 from probkern._core.types import Floats, Seed
 from probkern.mcmc._trace import Trace, warn_of_problems
 
 SECONDS_PER_ROUND = 0.1
-SECONDS_BEFORE_PROGRESS = 2
 MOST_VALUES = 1 << 33  # in a trace
 
 
@@ -54,29 +53,28 @@ class Driver:
         if (size := len(chains) * n_draws * (len(names) + len(stat_types))) > MOST_VALUES:
             raise ValueError(f"The trace would take {8e-9 * size:.0f} GB. Ask for fewer draws, or thin them.")
         self.chains, self.names, self.stat_types, self.n_draws = chains, names, stat_types, n_draws
-        self.release_gil, self.progress = release_gil, progress
+        self.release_gil = release_gil
         self.info: dict[str, Any] = {}  # for the trace
         self.states: Mapping[str, Sequence[Any]] = {}  # for the trace: the labels of coordinates that are codes
         self.finish: Callable[[Floats], Floats] = np.asarray  # from a chain's rows to the caller's
         self.log_jacobians: Callable[[Floats], Floats] | None = None  # which the chains' "lp" includes
         self._draws, self._stats = self._tables(0, len(names))
         self._n_kept, self._seconds_each = 0, SECONDS_PER_ROUND
-        self._began = time.perf_counter()
-        self._bar: Any = None
+        self._bar = Bar(progress, unit=" draws")
 
     def warm_up(self, n: int, width: int | None = None) -> tuple[Floats, Floats]:
         """Take n transitions that the trace leaves out, and return their rows, which may have another width."""
         tables = self._tables(n, len(self.names) if width is None else width)
         for done in self._rounds(*tables):
-            self._show("warming up", done, n)
+            self._bar.show("warming up", done, n)
         return tables
 
     def sample(self) -> Trace:
         self._draws, self._stats = self._tables(self.n_draws, len(self.names))
         self._seconds_each = SECONDS_PER_ROUND  # thinning may have changed it
         for self._n_kept in self._rounds(self._draws, self._stats):  # noqa: B020
-            self._show("sampling", self._n_kept, self.n_draws)
-        self._close_bar()
+            self._bar.show("sampling", self._n_kept, self.n_draws)
+        self._bar.close()
         warn_of_problems(trace := self._trace())
         return trace
 
@@ -90,7 +88,7 @@ class Driver:
             error.add_note(f"The {self._n_kept} draws per chain so far are in this exception's attribute `trace`.")
             raise
         finally:
-            self._close_bar()
+            self._bar.close()
 
     def _tables(self, n: int, width: int) -> tuple[Floats, Floats]:
         return np.empty((len(self.chains), n, width)), np.empty((len(self.chains), n, len(self.stat_types)))
@@ -115,26 +113,3 @@ class Driver:
         if self.log_jacobians is not None:
             stats["lp"] -= self.log_jacobians(self._draws[kept])
         return Trace(self.finish(self._draws[kept]), self.names, stats, self.info, self.states)
-
-    def _show(self, stage: str, done: int, total: int) -> None:
-        if self._bar is None and self._wants_bar():
-            from tqdm.auto import tqdm
-
-            self._bar = tqdm(unit=" draws", leave=False, disable=False)
-        if (bar := self._bar) is not None:
-            if done <= bar.n or bar.total != total:
-                bar.reset(total)
-            bar.set_description(stage, refresh=False)
-            bar.update(done - bar.n)
-
-    def _wants_bar(self) -> bool:
-        """By default only on a long run that someone watches."""
-        if self.progress != "auto":
-            return bool(self.progress)
-        is_long = time.perf_counter() - self._began > SECONDS_BEFORE_PROGRESS
-        return is_long and ("ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty()))
-
-    def _close_bar(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
-        self._bar = None

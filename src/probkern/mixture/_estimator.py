@@ -17,6 +17,7 @@ from probkern._core.arguments import AUTO, BOOLEAN, NON_NEGATIVE, Domain, intege
 from probkern._core.climbing import Run, Stop, best_run
 from probkern._core.errors import warn
 from probkern._core.estimator import Estimator, count_usable, in_precision_of, require_rows
+from probkern._core.progress import tracked
 from probkern._core.randomness import generator
 from probkern._core.types import Array, Floats, Seed, Table
 from probkern.mixture._arguments import CANDIDATES, checked_labels, distributions, frozen_masks
@@ -137,6 +138,7 @@ class MixtureEstimator(Estimator, Generic[Components]):
 
     # ---- Fitting ----
 
+    @tracked
     def fit(
         self, X: Table, y: object = None, sample_weight: ArrayLike | None = None, *, labels: ArrayLike | None = None
     ) -> Self:

@@ -11,6 +11,7 @@ from probkern._core.arguments import NON_NEGATIVE, integer_from
 from probkern._core.climbing import Run, Stop
 from probkern._core.errors import warn
 from probkern._core.intake import as_rows, checked_floats
+from probkern._core.progress import tracked
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats, Table
 from probkern.regression._likelihood import Likelihood, Point, newton_step
@@ -52,6 +53,7 @@ class HeteroscedasticRegression(Regressor):
         self.max_iter = max_iter
         self.nan_policy = nan_policy
 
+    @tracked
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """A weight counts as that many copies of its row."""
         data = self._training_data(as_rows(X), y, sample_weight)
