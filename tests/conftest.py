@@ -55,3 +55,13 @@ def table():
     if not folder:
         pytest.skip("PROBKERN_TEST_DATA is not set")
     return lambda name: np.loadtxt(Path(folder, "tables", name), delimiter=",", skiprows=1, ndmin=2)
+
+
+@pytest.fixture
+def figures():
+    """Draws without a display, and closes the figures afterwards."""
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    yield
+    pyplot.close("all")

@@ -4,12 +4,13 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["_core", "special", "stats", "regression", "cluster", "mixture", "markov", "bayesnet", "hmm", "mcmc"]
+LAYERS = ["_core", "special", "stats", "regression", "cluster", "mixture", "markov", "bayesnet", "hmm", "mcmc", "plot"]
 EXAMPLE = re.compile(r"```python\n(.*?)```", re.DOTALL)
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if EXAMPLE.search(page.read_text())]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.usefixtures("figures")
 def test_the_examples_in_the_docs_run(page):
     exec(compile("\n".join(EXAMPLE.findall(page.read_text())), page.name, "exec"), {})
 
