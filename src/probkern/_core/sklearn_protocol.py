@@ -46,6 +46,7 @@ class Configurable:
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def get_metadata_routing(self) -> Any:
+        """The requests for `sample_weight`, as scikit-learn's meta-estimators read them."""
         from sklearn.base import clone
         from sklearn.utils.metadata_routing import MetadataRequest
 

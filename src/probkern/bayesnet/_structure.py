@@ -142,6 +142,7 @@ class Structure:
         return [(parent, node.name) for node in self._nodes.values() for parent in node.parents]
 
     def states(self, name: str) -> list[State]:
+        """The variable's states, in the order of its axis."""
         return list(self._get(name).states)
 
     def cpt(self, name: str) -> Floats:
@@ -170,12 +171,15 @@ class Structure:
         return list(self._get(name).parents)
 
     def children(self, name: str) -> list[str]:
+        """The variables that have it as a parent."""
         return list(self._children[self._get(name).name])
 
     def ancestors(self, name: str) -> list[str]:
+        """The variables with a directed path to it."""
         return self._in_order(reachable(self._parents, self.parents(name)))
 
     def descendants(self, name: str) -> list[str]:
+        """The variables with a directed path from it."""
         return self._in_order(reachable(self._children, self.children(name)))
 
     def markov_blanket(self, name: str) -> list[str]:

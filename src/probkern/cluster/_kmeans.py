@@ -182,9 +182,11 @@ class KMeans(Estimator, NamedOutput):
         return total / rows.weight_scale
 
     def fit_predict(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int32]:
+        """`fit`, and then `labels_`."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
     def fit_transform(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Any:
+        """`fit`, and then `transform`."""
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def _n_features_out(self) -> int:

@@ -165,9 +165,11 @@ class MarkovChain:
         return [self._named(members) for members in self._classes.recurrent]
 
     def transient_states(self) -> tuple[State, ...]:
+        """The states that the chain can leave for good."""
         return self._named(np.flatnonzero(~self._classes.is_recurrent))
 
     def is_irreducible(self) -> bool:
+        """Whether every state can reach every other."""
         return len(self._classes.members) == 1
 
     def period(self, state: State | None = None) -> int:

@@ -297,6 +297,7 @@ class MixtureEstimator(Estimator, Generic[Components]):
     def fit_predict(
         self, X: Table, y: object = None, sample_weight: ArrayLike | None = None, *, labels: ArrayLike | None = None
     ) -> NDArray[np.int64]:
+        """`fit`, and then `predict`."""
         return self.fit(X, sample_weight=sample_weight, labels=labels).predict(X)
 
     # ---- Scoring ----

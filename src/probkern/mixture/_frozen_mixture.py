@@ -90,6 +90,7 @@ class Mixture(Summaries):
         return deliver_as(self._terms.log_density(self._points(x)), out, dtype)
 
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The density."""
         return deliver_as(exponentiated(self.logpdf(x)), out, dtype)
 
     def logpmf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
@@ -99,6 +100,7 @@ class Mixture(Summaries):
         return deliver_as(self._terms.log_density(self._points(x), atoms_only=True), out, dtype)
 
     def pmf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """P(X = x)."""
         return deliver_as(exponentiated(self.logpmf(x)), out, dtype)
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
@@ -134,15 +136,19 @@ class Mixture(Summaries):
         return line.by_blocks(partial(function, upper), points[..., 0] if self.dim else points)
 
     def cdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """P(X <= x)."""
         return deliver_as(self._tail(tails.tail, False, x), out, dtype)
 
     def logcdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """log P(X <= x)."""
         return deliver_as(self._tail(tails.log_tail, False, x), out, dtype)
 
     def sf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """P(X > x)."""
         return deliver_as(self._tail(tails.tail, True, x), out, dtype)
 
     def logsf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """log P(X > x)."""
         return deliver_as(self._tail(tails.log_tail, True, x), out, dtype)
 
     def _quantile(self, upper: bool, q: ArrayLike) -> Floats:
@@ -157,6 +163,7 @@ class Mixture(Summaries):
         return deliver_as(self._quantile(True, q), out, dtype)
 
     def support(self) -> tuple[Any, Any]:
+        """The least and the greatest value."""
         return tails.support(self._line)
 
     # ---- Summaries ----
@@ -167,6 +174,7 @@ class Mixture(Summaries):
         return deliver(np.array(np.broadcast_to(average, self._terms.batch + trailing)), None)
 
     def mean(self) -> Any:
+        """The mean."""
         return self._summary((component.mean() for component in self._terms.components), 1)
 
     def cov(self) -> Any:
@@ -181,6 +189,7 @@ class Mixture(Summaries):
         return self._summary(map(about_the_mean, self._terms.components), 2)
 
     def var(self) -> Any:
+        """The variance, or that of each coordinate."""
         return np.diagonal(self.cov(), axis1=-2, axis2=-1).copy() if self.dim else self.cov()
 
     def moment(self, order: int) -> Any:

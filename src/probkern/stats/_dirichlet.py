@@ -101,9 +101,11 @@ class Dirichlet(Seeded):
         return np.moveaxis(points, 0, -1)
 
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The log of `pdf`."""
         return deliver_as(self._log_densities(self._points(x)).squeeze(), out, dtype)
 
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The density of the points along the first axis of `x`."""
         return deliver_as(exponentiated(self._log_densities(self._points(x))).squeeze(), out, dtype)
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
@@ -111,12 +113,15 @@ class Dirichlet(Seeded):
         return log_likelihood_by_blocks(self._log_densities, self._points(x), weights, self._alpha.ndim > 1)
 
     def mean(self) -> Any:
+        """The mean."""
         return self._alpha / self._total
 
     def var(self) -> Any:
+        """The variance of each coordinate."""
         return self.mean() * sums_of_others(self._alpha) / self._total / (self._total + 1)
 
     def cov(self) -> Any:
+        """The covariance matrix."""
         mean, each = self.mean(), np.arange(len(self._alpha))
         cov = -mean[:, None] * mean / (self._total + 1)
         cov[each, each] = self.var()
@@ -129,6 +134,7 @@ class Dirichlet(Seeded):
             return excess / excess.sum(axis=0)
 
     def entropy(self) -> Any:
+        """The entropy, in nats."""
         return deliver(np.asarray(dirichlet_entropy(self._alpha)), None)
 
     def rvs(self, size: Any = 1, random_state: Seed = None, *, rng: Seed = None) -> Floats:
@@ -166,30 +172,39 @@ class DirichletFamily(VectorFamily):
     name = "dirichlet"
 
     def __call__(self, alpha: ArrayLike, seed: Seed = None) -> Dirichlet:
+        """The frozen distribution with these parameters."""
         return Dirichlet(alpha, seed)
 
     def logpdf(self, x: ArrayLike, alpha: ArrayLike, **options: Any) -> Any:
+        """The log of `pdf`."""
         return self(alpha).logpdf(x, **options)
 
     def pdf(self, x: ArrayLike, alpha: ArrayLike, **options: Any) -> Any:
+        """The density of the points along the first axis of `x`."""
         return self(alpha).pdf(x, **options)
 
     def mean(self, alpha: ArrayLike) -> Any:
+        """The mean."""
         return self(alpha).mean()
 
     def var(self, alpha: ArrayLike) -> Any:
+        """The variance of each coordinate."""
         return self(alpha).var()
 
     def cov(self, alpha: ArrayLike) -> Any:
+        """The covariance matrix."""
         return self(alpha).cov()
 
     def mode(self, alpha: ArrayLike) -> Any:
+        """A point of greatest density."""
         return self(alpha).mode()
 
     def entropy(self, alpha: ArrayLike) -> Any:
+        """The entropy, in nats."""
         return self(alpha).entropy()
 
     def rvs(self, alpha: ArrayLike, size: Any = 1, random_state: Seed = None, *, rng: Seed = None) -> Floats:
+        """Random draws."""
         return self(alpha).rvs(size, self._source(rng, random_state))
 
     def fit(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> tuple[Floats]:

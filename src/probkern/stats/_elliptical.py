@@ -81,6 +81,7 @@ class Elliptical(Seeded):
         return self._allow_singular or not self._is_regular
 
     def mode(self) -> Floats:
+        """A point of greatest density."""
         return np.array(np.broadcast_to(self._centre, (*self._stack, self.dim)))
 
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:

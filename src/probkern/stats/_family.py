@@ -104,6 +104,7 @@ class Family(Seeded):
     # ---- Interface ----
 
     def __call__(self, *args: Any, **kwds: Any) -> Any:
+        """The frozen distribution with these parameters."""
         return self._frozen(self, args, kwds).checked()
 
     freeze = __call__
@@ -175,24 +176,31 @@ class Family(Seeded):
         return self._at(args, kwds).stats(moments)
 
     def mean(self, *args: Any, **kwds: Any) -> Any:
+        """The mean."""
         return self._at(args, kwds).mean()
 
     def median(self, *args: Any, **kwds: Any) -> Any:
+        """The median."""
         return self._at(args, kwds).median()
 
     def mode(self, *args: Any, **kwds: Any) -> Any:
+        """A point of greatest density."""
         return self._at(args, kwds).mode()
 
     def var(self, *args: Any, **kwds: Any) -> Any:
+        """The variance."""
         return self._at(args, kwds).var()
 
     def std(self, *args: Any, **kwds: Any) -> Any:
+        """The standard deviation."""
         return self._at(args, kwds).std()
 
     def entropy(self, *args: Any, **kwds: Any) -> Any:
+        """The entropy, in nats."""
         return self._at(args, kwds).entropy()
 
     def support(self, *args: Any, **kwds: Any) -> Any:
+        """The least and the greatest value."""
         return self._at(args, kwds).support()
 
     def moment(self, order: int, *args: Any, **kwds: Any) -> Any:
@@ -232,26 +240,32 @@ class Continuous(Family):
         return float(self(*[1] * self.numargs).b)
 
     def pdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        """The density."""
         family, parameters = self._parse(*args, **kwds)
         return family._density(x, parameters, out, dtype)
 
     def logpdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        """The log density."""
         family, parameters = self._parse(*args, **kwds)
         return family._log_density(x, parameters, out, dtype)
 
     def cdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        """P(X <= x)."""
         family, parameters = self._parse(*args, **kwds)
         return family._cdf(x, parameters, out, dtype)
 
     def logcdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        """log P(X <= x)."""
         family, parameters = self._parse(*args, **kwds)
         return family._logcdf(x, parameters, out, dtype)
 
     def sf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        """P(X > x)."""
         family, parameters = self._parse(*args, **kwds)
         return family._sf(x, parameters, out, dtype)
 
     def logsf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        """log P(X > x)."""
         family, parameters = self._parse(*args, **kwds)
         return family._logsf(x, parameters, out, dtype)
 
@@ -292,26 +306,32 @@ class Discrete(Family):
     b: float = np.inf  # over all shapes
 
     def pmf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        """P(X = k)."""
         family, parameters = self._parse(*args, **kwds)
         return family._density(k, parameters, out, dtype)
 
     def logpmf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        """log P(X = k)."""
         family, parameters = self._parse(*args, **kwds)
         return family._log_density(k, parameters, out, dtype)
 
     def cdf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        """P(X <= k)."""
         family, parameters = self._parse(*args, **kwds)
         return family._cdf(k, parameters, out, dtype)
 
     def logcdf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        """log P(X <= k)."""
         family, parameters = self._parse(*args, **kwds)
         return family._logcdf(k, parameters, out, dtype)
 
     def sf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        """P(X > k)."""
         family, parameters = self._parse(*args, **kwds)
         return family._sf(k, parameters, out, dtype)
 
     def logsf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
+        """log P(X > k)."""
         family, parameters = self._parse(*args, **kwds)
         return family._logsf(k, parameters, out, dtype)
 

@@ -73,24 +73,31 @@ class Frozen(Summaries):
     # ---- Tails and quantiles ----
 
     def cdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """P(X <= x)."""
         return self._family._cdf(x, self._parameters, out, dtype)
 
     def logcdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """log P(X <= x)."""
         return self._family._logcdf(x, self._parameters, out, dtype)
 
     def sf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """P(X > x)."""
         return self._family._sf(x, self._parameters, out, dtype)
 
     def logsf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """log P(X > x)."""
         return self._family._logsf(x, self._parameters, out, dtype)
 
     def ppf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The inverse of `cdf`."""
         return self._family._ppf(q, self._parameters, out, dtype)
 
     def isf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The inverse of `sf`."""
         return self._family._isf(q, self._parameters, out, dtype)
 
     def support(self) -> tuple[Any, Any]:
+        """The least and the greatest value."""
         return self._family._low(0.0, self._parameters, None, None), self._family._high(
             0.0, self._parameters, None, None
         )
@@ -120,12 +127,15 @@ class Frozen(Summaries):
             return np.where(valid, compute(loc, scale, *shapes), np.nan)[()]
 
     def mean(self) -> Any:
+        """The mean."""
         return self._summary(lambda loc, scale, *shapes: loc + scale * self._family._moments(*shapes)[0])
 
     def var(self) -> Any:
+        """The variance."""
         return self._summary(lambda _, scale, *shapes: scale * self._family._moments(*shapes)[1] * scale)
 
     def std(self) -> Any:
+        """The standard deviation."""
         return self._summary(lambda _, scale, *shapes: scale * np.sqrt(self._family._moments(*shapes)[1]))
 
     def mode(self) -> Any:
@@ -133,6 +143,7 @@ class Frozen(Summaries):
         return self._summary(lambda loc, scale, *shapes: loc + scale * self._family._mode(*shapes))
 
     def entropy(self) -> Any:
+        """The entropy, in nats."""
         return self._summary(lambda _, scale, *shapes: self._family._entropy(*shapes) + np.log(scale))
 
     def _skewness(self) -> Any:
@@ -163,10 +174,14 @@ class Frozen(Summaries):
 
 
 class FrozenContinuous(Frozen):
+    """What a continuous family returns when called: its methods, less the parameters."""
+
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The density."""
         return self._family._density(x, self._parameters, out, dtype)
 
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The log density."""
         return self._family._log_density(x, self._parameters, out, dtype)
 
     def expect(
@@ -183,10 +198,14 @@ class FrozenContinuous(Frozen):
 
 
 class FrozenDiscrete(Frozen):
+    """What a discrete family returns when called: its methods, less the parameters."""
+
     def pmf(self, k: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """P(X = k)."""
         return self._family._density(k, self._parameters, out, dtype)
 
     def logpmf(self, k: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """log P(X = k)."""
         return self._family._log_density(k, self._parameters, out, dtype)
 
     def support(self) -> tuple[Any, Any]:

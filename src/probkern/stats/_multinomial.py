@@ -65,9 +65,11 @@ class Multinomial(Seeded):
         return np.asarray(chances.or_nan(logs))
 
     def logpmf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The log of `pmf`."""
         return deliver_as(self._log_masses(x), out, dtype)
 
     def pmf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The probability of the counts along the last axis of `x`."""
         return deliver_as(exponentiated(self._log_masses(x)), out, dtype)
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
@@ -79,12 +81,15 @@ class Multinomial(Seeded):
         return np.where(invalid.reshape(invalid.shape + (1,) * trailing), np.nan, result)[()]
 
     def mean(self) -> Any:
+        """The mean."""
         return self._or_nan(self._n[..., None] * self._chances.p, 1)
 
     def var(self) -> Any:
+        """The variance of each coordinate."""
         return self.mean() * sums_of_others(self._chances.p.T).T
 
     def cov(self) -> Any:
+        """The covariance matrix."""
         cov, each = -self.mean()[..., None] * self._chances.p[..., None, :], np.arange(self._chances.n_classes)
         cov[..., each, each] = self.var()
         return cov
@@ -99,7 +104,8 @@ class Multinomial(Seeded):
         return counts
 
     def entropy(self) -> Any:
-        """The mean of the log masses of the Poisson cells, each of whose counts is binomial."""
+        """The entropy, in nats."""
+        # It comes from the mean of the log masses of the Poisson cells, each of whose counts is binomial.
         n, p = self._n[..., None], np.minimum(self._chances.p, 1)
 
         def term(k: Floats) -> Floats:
@@ -153,34 +159,43 @@ class MultinomialFamily(VectorFamily):
     def __call__(
         self, n: ArrayLike, p: ArrayLike | None = None, seed: Seed = None, *, logits: ArrayLike | None = None
     ) -> Multinomial:
+        """The frozen distribution with these parameters."""
         return Multinomial(n, p, seed, logits=logits).checked()
 
     def logpmf(
         self, x: ArrayLike, n: ArrayLike, p: ArrayLike | None = None, *, logits: ArrayLike | None = None, **options: Any
     ) -> Any:
+        """The log of `pmf`."""
         return Multinomial(n, p, logits=logits).logpmf(x, **options)
 
     def pmf(
         self, x: ArrayLike, n: ArrayLike, p: ArrayLike | None = None, *, logits: ArrayLike | None = None, **options: Any
     ) -> Any:
+        """The probability of the counts along the last axis of `x`."""
         return Multinomial(n, p, logits=logits).pmf(x, **options)
 
     def loglik(self, x: ArrayLike, *args: Any, weights: ArrayLike | None = None, **kwds: Any) -> float:
+        """The weighted sum of the log masses."""
         return Multinomial(*args, **kwds).loglik(x, weights=weights)
 
     def mean(self, *args: Any, **kwds: Any) -> Any:
+        """The mean."""
         return Multinomial(*args, **kwds).mean()
 
     def var(self, *args: Any, **kwds: Any) -> Any:
+        """The variance of each coordinate."""
         return Multinomial(*args, **kwds).var()
 
     def cov(self, *args: Any, **kwds: Any) -> Any:
+        """The covariance matrix."""
         return Multinomial(*args, **kwds).cov()
 
     def mode(self, *args: Any, **kwds: Any) -> Any:
+        """A point of greatest density."""
         return Multinomial(*args, **kwds).mode()
 
     def entropy(self, *args: Any, **kwds: Any) -> Any:
+        """The entropy, in nats."""
         return Multinomial(*args, **kwds).entropy()
 
     def rvs(
@@ -193,6 +208,7 @@ class MultinomialFamily(VectorFamily):
         logits: ArrayLike | None = None,
         rng: Seed = None,
     ) -> Any:
+        """Random draws."""
         return Multinomial(n, p, logits=logits).rvs(size, self._source(rng, random_state))
 
     def fit(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> tuple[Any, Floats]:

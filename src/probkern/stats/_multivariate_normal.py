@@ -101,6 +101,7 @@ class MultivariateNormal(Elliptical):
         return integrate(x, self.mean, self.cov, True, *settings, lower_limit=lower_limit, rng=self._source(rng, None))
 
     def logcdf(self, x: ArrayLike, *, lower_limit: ArrayLike | None = None, rng: Seed = None) -> Any:
+        """The log of `cdf`."""
         with np.errstate(divide="ignore"):
             return np.emath.log(self.cdf(x, lower_limit=lower_limit, rng=rng))
 
@@ -126,6 +127,7 @@ class MultivariateNormalFamily(VectorFamily):
     def __call__(
         self, mean: ArrayLike | None = None, cov: Any = 1, allow_singular: bool = False, seed: Seed = None, **kwds: Any
     ) -> MultivariateNormal:
+        """The frozen distribution with these parameters."""
         return MultivariateNormal(mean, cov, allow_singular, seed, **kwds)
 
     def logpdf(
@@ -147,6 +149,7 @@ class MultivariateNormalFamily(VectorFamily):
     def logcdf(
         self, x: ArrayLike, *args: Any, lower_limit: ArrayLike | None = None, rng: Seed = None, **kwds: Any
     ) -> Any:
+        """The log of `cdf`."""
         return self._for_cdf(args, kwds).logcdf(x, lower_limit=lower_limit, rng=rng)
 
     def _for_cdf(self, args: tuple[Any, ...], kwds: dict[str, Any]) -> MultivariateNormal:
@@ -162,21 +165,27 @@ class MultivariateNormalFamily(VectorFamily):
         *,
         rng: Seed = None,
     ) -> Any:
+        """Random draws."""
         return self(mean, cov, allow_singular=True).rvs(size, self._source(rng, random_state))
 
     def entropy(self, mean: ArrayLike | None = None, cov: Any = 1) -> Any:
+        """The entropy, in nats."""
         return self(mean, cov, allow_singular=True).entropy()
 
     def mode(self, mean: ArrayLike | None = None, cov: Any = 1) -> Floats:
+        """A point of greatest density."""
         return self(mean, cov, allow_singular=True).mode()
 
     def marginal(self, dimensions: ArrayLike, *args: Any, **kwds: Any) -> MultivariateNormal:
+        """The distribution of these coordinates."""
         return self(*args, **kwds).marginal(dimensions)
 
     def condition(self, dimensions: ArrayLike, values: ArrayLike, *args: Any, **kwds: Any) -> MultivariateNormal:
+        """The distribution of the other coordinates, given that these have these values."""
         return self(*args, **kwds).condition(dimensions, values)
 
     def corr(self, mean: ArrayLike | None = None, cov: Any = 1) -> Floats:
+        """The correlation matrix."""
         return self(mean, cov, allow_singular=True).corr
 
     def fit(

@@ -121,6 +121,7 @@ class MultivariateTFamily(VectorFamily):
         allow_singular: bool = False,
         seed: Seed = None,
     ) -> MultivariateT:
+        """The frozen distribution with these parameters."""
         return MultivariateT(loc, shape, df, allow_singular, seed)
 
     def logpdf(
@@ -156,6 +157,7 @@ class MultivariateTFamily(VectorFamily):
         random_state: Seed = None,
         **kwds: Any,
     ) -> Any:
+        """By SciPy's randomised integration."""
         source = self._source(None, random_state)
         return self(*args, **kwds).cdf(x, maxpts=maxpts, lower_limit=lower_limit, random_state=source)
 
@@ -169,15 +171,19 @@ class MultivariateTFamily(VectorFamily):
         *,
         rng: Seed = None,
     ) -> Any:
+        """Random draws."""
         return self(loc, shape, df, allow_singular=True).rvs(size, self._source(rng, random_state))
 
     def entropy(self, loc: ArrayLike | None = None, shape: Any = 1, df: float = 1) -> Any:
+        """The entropy, in nats."""
         return self(loc, shape, df, allow_singular=True).entropy()
 
     def mode(self, loc: ArrayLike | None = None, shape: Any = 1, df: float = 1) -> Floats:
+        """A point of greatest density."""
         return self(loc, shape, df, allow_singular=True).mode()
 
     def marginal(self, dimensions: ArrayLike, *args: Any, **kwds: Any) -> MultivariateT:
+        """The distribution of these coordinates."""
         return self(*args, **kwds).marginal(dimensions)
 
 

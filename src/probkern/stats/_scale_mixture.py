@@ -93,9 +93,11 @@ class ScaleMixture(Summaries):
     # ---- Densities, tails and quantiles ----
 
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The log density."""
         return deliver_as(self._at(self._log_density, real_array(x, "x")), out, dtype)
 
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The density."""
         return deliver_as(exponentiated(self.logpdf(x)), out, dtype)
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
@@ -115,15 +117,19 @@ class ScaleMixture(Summaries):
         return np.where(is_smaller, *((log_smaller, np.log1p(-smaller)) if log else (smaller, 1 - smaller)))
 
     def cdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """P(X <= x)."""
         return deliver_as(self._tail(x, upper=False, log=False), out, dtype)
 
     def logcdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """log P(X <= x)."""
         return deliver_as(self._tail(x, upper=False, log=True), out, dtype)
 
     def sf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """P(X > x)."""
         return deliver_as(self._tail(x, upper=True, log=False), out, dtype)
 
     def logsf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """log P(X > x)."""
         return deliver_as(self._tail(x, upper=True, log=True), out, dtype)
 
     def _offset(self, q: ArrayLike) -> Floats:
@@ -133,12 +139,15 @@ class ScaleMixture(Summaries):
         return np.asarray(np.copysign(exponentiated(self._log_distance(depth)), mass - 0.5))
 
     def ppf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The inverse of `cdf`."""
         return deliver_as(self._loc + self._offset(q), out, dtype)
 
     def isf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The inverse of `sf`."""
         return deliver_as(self._loc - self._offset(q), out, dtype)
 
     def support(self) -> tuple[Any, Any]:
+        """The least and the greatest value."""
         return self._each(-np.inf), self._each(np.inf)
 
     def rvs(
@@ -163,12 +172,15 @@ class ScaleMixture(Summaries):
         return float(np.arange(1.0, order, 2).prod() * (moment if moment > 0 else np.inf))
 
     def mean(self) -> Any:
+        """The mean."""
         return self._each(self._loc + self._central_moment(1))
 
     def mode(self) -> Any:
+        """A point of greatest density."""
         return self._each(self._loc)
 
     def var(self) -> Any:
+        """The variance."""
         return self._each(self._central_moment(2))
 
     def _skewness(self) -> Any:

@@ -21,6 +21,7 @@ class Summaries(Seeded):
     _excess_kurtosis: Callable[..., Any]
 
     def median(self) -> Any:
+        """The median."""
         return self.ppf(0.5)
 
     def interval(self, confidence: ArrayLike) -> tuple[Any, Any]:
@@ -31,6 +32,7 @@ class Summaries(Seeded):
         return self.ppf((1 - share) / 2), self.isf((1 - share) / 2)
 
     def std(self) -> Any:
+        """The standard deviation."""
         return np.sqrt(self.var())
 
     def stats(self, moments: str = "mv") -> Any:

@@ -24,6 +24,7 @@ class VectorFamily(Seeded):
     __call__: Callable[..., Any]  # freezes
 
     def loglik(self, x: ArrayLike, *args: Any, weights: ArrayLike | None = None, **kwds: Any) -> float:
+        """The weighted sum of the log densities."""
         return float(self(*args, **kwds).loglik(x, weights=weights))
 
     def __repr__(self) -> str:
