@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import chart
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -20,3 +21,8 @@ def test_imports_point_one_way(layer):
     sources = [path for path in (ROOT / "src/probkern" / layer).rglob("*") if path.suffix in {".py", ".pyx", ".pxd"}]
     imported = {area for path in sources for area in re.findall(r"from probkern\.(\w+)", path.read_text())}
     assert imported <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+def test_the_chart_has_the_readmes_figures():
+    drawn = re.findall(r">([\d.]+ x .+?)</text>", chart.CHART.read_text())
+    assert drawn and drawn == chart.notes(), "Run python benchmarks/chart.py."
