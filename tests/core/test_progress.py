@@ -5,7 +5,6 @@ import re
 import signal
 import subprocess
 import sys
-import termios
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stderr, suppress
@@ -134,8 +133,7 @@ except KeyboardInterrupt:
 
 
 def test_on_a_real_terminal_a_worker_is_quiet_and_ctrl_c_wipes_the_bar():
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 80))
+    ours, theirs = pty.openpty()  # which has no size
     command, environment = [sys.executable, "-Wignore", "-c", ENDLESS_FIT], os.environ | {"PROBKERN_PROGRESS": "1"}
     with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment) as child:
         os.close(theirs)

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -23,7 +24,8 @@ class Bar:
 
     def __init__(self, wanted: bool | str = "auto", **options: Any) -> None:
         self._is_forced, self._options = wanted != "auto", options
-        self._due = time.perf_counter() + (math.inf if not wanted else 0 if self._is_forced else SECONDS_BEFORE_BAR)
+        self._began = time.perf_counter()
+        self._due = self._began + (math.inf if not wanted else 0 if self._is_forced else SECONDS_BEFORE_BAR)
         self._tqdm: Any = None
 
     def is_visible(self) -> bool:
@@ -31,6 +33,7 @@ class Bar:
             self._due = math.inf
             if self._is_forced or _is_watched():
                 self._tqdm = _new_tqdm(**self._options)
+                self._tqdm.start_t -= time.perf_counter() - self._began
         return self._tqdm is not None
 
     def show(self, stage: str, done: float, total: float, note: str = "") -> None:
@@ -50,6 +53,7 @@ class Bar:
 
     def close(self) -> None:
         if self._tqdm is not None:
+            self._tqdm.n = self._tqdm.total or 0  # a notebook would keep an unfinished bar, in red
             self._tqdm.close()
         self._tqdm, self._due = None, math.inf
 
@@ -76,6 +80,9 @@ def _new_tqdm(**options: Any) -> Any:
 
     # tqdm.auto would warn in a notebook that lacks widgets.
     module = import_module("tqdm.notebook" if _in_notebook() and util.find_spec("ipywidgets") else "tqdm")
+    with suppress(AttributeError, OSError, ValueError):
+        if 0 in os.get_terminal_size(sys.stderr.fileno()):  # as in some containers; tqdm would draw nothing
+            options |= {"ncols": 79, "nrows": 24}
     return module.tqdm(leave=False, disable=False, miniters=0, **options)
 
 
