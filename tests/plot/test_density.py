@@ -72,9 +72,10 @@ def test_a_narrow_component_is_resolved_and_a_pole_is_cut_off():
 def test_wide_counts_are_binned_alike_for_model_and_data(rng):
     ax = plot.density(stats.poisson(1e6), counts := rng.poisson(1e6, 1000))
     heights, edges = bars(ax)
-    assert (edges % 1 == 0.5).all() and ax.get_ylabel() == f"probability per {edges[1] - edges[0]:.0f} values"
-    assert_allclose(curve(ax)[1], np.diff(scipy.stats.poisson.cdf(edges, 1e6)), rtol=1e-6)
-    assert_allclose(heights, np.histogram(counts, edges)[0] / 1000)
+    width = edges[1] - edges[0]
+    assert (edges % 1 == 0.5).all() and ax.get_ylabel() == f"mean probability, in bins of {width:.0f}"
+    assert_allclose(curve(ax)[1], np.diff(scipy.stats.poisson.cdf(edges, 1e6)) / width, rtol=1e-6)
+    assert_allclose(heights, np.histogram(counts, edges)[0] / 1000 / width)
 
 
 def test_rounded_data_make_no_comb():

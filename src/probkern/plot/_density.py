@@ -23,6 +23,7 @@ from probkern.stats._summaries import kind_of
 
 TAIL = 1e-3  # the mass that is not worth showing
 LEVELS = np.linspace(0, 1, 201)
+ATOM_LEVELS = np.linspace(0, 1, 2001)[1:-1]
 MARGIN = 0.02  # of a curve beyond the bins
 MOST_BINS = 120
 MOST_TICKS = 40
@@ -147,20 +148,20 @@ class Picture:
 
     def masses(self, edges: Floats) -> None:
         width, centres = round(edges[1] - edges[0]), (edges[:-1] + edges[1:]) / 2
-        shares = self._histogram(edges, histogram(self.values, edges), 1)
-        curves = {part: _mass_between(part, edges) for part in self.parts}
+        shares = self._histogram(edges, histogram(self.values, edges), width)
+        curves = {part: _mass_between(part, edges) / width for part in self.parts}
         total = self._curves(centres, curves, linestyle="", marker=self.marker, markersize=_dot_size(centres))
         if self.n_finite and len(centres) <= MOST_TICKS:
             self.ax.vlines(
                 edges, 0, shares.max(), self.ax.get_facecolor(), linewidth=min(8, 60 / len(edges)), zorder=0.6
             )
         self.ax.xaxis.set_major_locator(canvas.whole_ticks())
-        self.ax.set_ylabel("probability" if width == 1 else f"probability per {width:,} values")
+        self.ax.set_ylabel("probability" if width == 1 else f"mean probability, in bins of {width:,}")
         self._finish(edges, np.append(shares, total), 0)
 
     def densities(self, edges: Floats) -> None:
         smooth = [part for part in self.parts if not part.is_discrete]
-        atoms = _quantiles([part for part in self.parts if part.is_discrete], LEVELS[1:-1], edges)
+        atoms = _quantiles([part for part in self.parts if part.is_discrete], ATOM_LEVELS, edges)
         on_atoms = _count_equal(self.values, atoms)
         counts = histogram(self.values, edges) - np.histogram(atoms, edges, weights=on_atoms)[0]
         heights = self._histogram(edges, counts, edges[1] - edges[0], on_atoms.sum())
@@ -204,18 +205,15 @@ class Picture:
         return self.ax.fill_between(x, curve, facecolor=(tint, 0.3), edgecolor=tint)
 
     def _atoms(self, atoms: Floats, counts: Floats) -> None:
-        """A mass is no density, so it gets a scale of its own: the full height is certainty."""
+        """A mass is no density, so it gets a scale of its own."""
         masses = np.sum([part.weight * part.dist.pmf(atoms) for part in self.parts if part.is_discrete], axis=0)
         side, tint = self.ax.twinx(), canvas.PALETTE[5]
         side.vlines(atoms, 0, counts / max(1, self.n_finite), color="grey", linewidth=5, alpha=0.6)
         (dots,) = side.plot(atoms, masses, self.marker, color=tint)
-        side.set(ylim=(0, 1.05), yticks=[])
-        name = (
-            f"{canvas.percent(masses[0])} at {atoms[0]:g}"
-            if len(atoms) == 1
-            else f"{canvas.percent(masses.sum())} in all"
-        )
-        self.entries.append((dots, f"point mass\n{name}"))
+        side.set_ylim(0, 1.05)
+        side.set_yticks([0.25, 0.5, 0.75, 1], ["25%", "50%", "75%", "100%"], ha="right")
+        side.tick_params(axis="y", direction="in", pad=-6, colors=tint)  # inside, to leave room for the legend
+        self.entries.append((dots, "point mass\non the right scale"))
 
     def _finish(self, x: Floats, heights: Floats, peak: float) -> None:
         """`heights` are averages over bins. A `peak` far above them, such as a pole, runs off the top."""
