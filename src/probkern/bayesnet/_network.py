@@ -17,6 +17,7 @@ from probkern._core.climbing import Stop
 from probkern._core.columns import named_columns
 from probkern._core.errors import warn
 from probkern._core.intake import checked_weights
+from probkern._core.progress import tracked
 from probkern._core.randomness import generator
 from probkern._core.rowwise import lazily
 from probkern._core.shards import is_lazy
@@ -196,6 +197,7 @@ class BayesianNetwork(Structure):
         evidence = Evidence(self._inference.model, rows, (), on_unknown, nulls)
         return self._inference.batch(evidence, (), Action.TOTAL, None if out is None else [out])[0]
 
+    @tracked
     def fit(
         self,
         rows: Table,

@@ -17,6 +17,7 @@ from probkern._core.errors import warn
 from probkern._core.estimator import Estimator, require_rows
 from probkern._core.intake import checked_floats
 from probkern._core.output import deliver_labels, in_precision_of, output_for
+from probkern._core.progress import tracked
 from probkern._core.randomness import generator
 from probkern._core.rowwise import rowwise
 from probkern._core.sklearn_protocol import NamedOutput
@@ -91,6 +92,7 @@ class KMeans(Estimator, NamedOutput):
         self.nan_policy = nan_policy
         self.rng = rng
 
+    @tracked
     def fit(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find the centres, and keep the best of `n_init` runs."""
         rows = self._table(KMeans._read_for_fit, X, sample_weight=sample_weight)
@@ -197,9 +199,11 @@ class KMeans(Estimator, NamedOutput):
         return total / rows.weight_scale
 
     def fit_predict(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> NDArray[np.int32]:
+        """`fit`, and then `labels_`."""
         return self.fit(X, sample_weight=sample_weight).labels_
 
     def fit_transform(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Any:
+        """`fit`, and then `transform`."""
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def _n_features_out(self) -> int:

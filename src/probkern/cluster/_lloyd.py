@@ -10,6 +10,7 @@ import numpy as np
 
 from probkern._core._rows import Rows
 from probkern._core.blocks import Blocks
+from probkern._core.progress import tick
 from probkern._core.types import Array, Floats
 from probkern.cluster._centres import Centres
 from probkern.cluster._costs import Space
@@ -146,6 +147,7 @@ def lloyd(
         if report:
             report(n_iter, partition.centres)
         has_moved, squares = partition.step()
+        tick(n_iter / max_iter, squares, tol)
         refilled = not partition.sizes.all() and partition.refill()
         longest, has_settled = max(longest, squares), not refilled and (not has_moved or squares <= tol)
         # A mean keeps the rounding of its longest move, so that must not dwarf the present ones, or the means.

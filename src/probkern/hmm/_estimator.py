@@ -22,6 +22,7 @@ from probkern._core.errors import NotFittedError, compatible, warn
 from probkern._core.estimator import Estimator, require_rows
 from probkern._core.intake import finite_rows, real_array, require_finite
 from probkern._core.output import deliver_labels, in_precision_of, output_for
+from probkern._core.progress import tracked
 from probkern._core.randomness import generator
 from probkern._core.types import Array, Floats, Out, Seed, Table
 from probkern.hmm._baum_welch import BaumWelch, ChainSettings, Emissions, Hidden
@@ -162,6 +163,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
 
     # ---- Fitting ----
 
+    @tracked
     def fit(
         self,
         X: Table,

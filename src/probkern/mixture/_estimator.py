@@ -19,6 +19,7 @@ from probkern._core.climbing import Run, Stop, best_run
 from probkern._core.errors import warn
 from probkern._core.estimator import Estimator, require_rows
 from probkern._core.output import deliver_labels, in_precision_of, output_for
+from probkern._core.progress import tracked
 from probkern._core.randomness import generator
 from probkern._core.rowwise import rowwise
 from probkern._core.types import Array, Floats, Out, Seed, Table
@@ -140,6 +141,7 @@ class MixtureEstimator(Estimator, Generic[Components]):
 
     # ---- Fitting ----
 
+    @tracked
     def fit(
         self, X: Table, y: object = None, sample_weight: ArrayLike | None = None, *, labels: ArrayLike | None = None
     ) -> Self:
@@ -306,6 +308,7 @@ class MixtureEstimator(Estimator, Generic[Components]):
     def fit_predict(
         self, X: Table, y: object = None, sample_weight: ArrayLike | None = None, *, labels: ArrayLike | None = None
     ) -> NDArray[np.int64]:
+        """`fit`, and then `predict`."""
         return self.fit(X, sample_weight=sample_weight, labels=labels).predict(X)
 
     # ---- Scoring ----

@@ -96,6 +96,7 @@ class Mixture(Summaries):
 
     @rowwise
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The density."""
         return deliver_as(exponentiated(self.logpdf(x)), out, dtype)
 
     @rowwise
@@ -107,6 +108,7 @@ class Mixture(Summaries):
 
     @rowwise
     def pmf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """P(X = x)."""
         return deliver_as(exponentiated(self.logpmf(x)), out, dtype)
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
@@ -146,18 +148,22 @@ class Mixture(Summaries):
 
     @rowwise
     def cdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """P(X <= x)."""
         return deliver_as(self._tail(tails.tail, False, x), out, dtype)
 
     @rowwise
     def logcdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """log P(X <= x)."""
         return deliver_as(self._tail(tails.log_tail, False, x), out, dtype)
 
     @rowwise
     def sf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """P(X > x)."""
         return deliver_as(self._tail(tails.tail, True, x), out, dtype)
 
     @rowwise
     def logsf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """log P(X > x)."""
         return deliver_as(self._tail(tails.log_tail, True, x), out, dtype)
 
     def _quantile(self, upper: bool, q: ArrayLike) -> Floats:
@@ -174,6 +180,7 @@ class Mixture(Summaries):
         return deliver_as(self._quantile(True, q), out, dtype)
 
     def support(self) -> tuple[Any, Any]:
+        """The least and the greatest value."""
         return tails.support(self._line)
 
     # ---- Summaries ----
@@ -184,6 +191,7 @@ class Mixture(Summaries):
         return deliver(np.array(np.broadcast_to(average, self._terms.batch + trailing)), None)
 
     def mean(self) -> Any:
+        """The mean."""
         return self._summary((component.mean() for component in self._terms.components), 1)
 
     def cov(self) -> Any:
@@ -198,6 +206,7 @@ class Mixture(Summaries):
         return self._summary(map(about_the_mean, self._terms.components), 2)
 
     def var(self) -> Any:
+        """The variance, or that of each coordinate."""
         return np.diagonal(self.cov(), axis1=-2, axis2=-1).copy() if self.dim else self.cov()
 
     def moment(self, order: int) -> Any:

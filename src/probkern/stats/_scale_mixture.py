@@ -98,10 +98,12 @@ class ScaleMixture(Summaries):
 
     @rowwise
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The log density."""
         return deliver_as(self._at(self._log_density, real_array(x, "x")), out, dtype)
 
     @rowwise
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The density."""
         return deliver_as(exponentiated(self.logpdf(x)), out, dtype)
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
@@ -125,18 +127,22 @@ class ScaleMixture(Summaries):
 
     @rowwise
     def cdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """P(X <= x)."""
         return deliver_as(self._tail(x, upper=False, log=False), out, dtype)
 
     @rowwise
     def logcdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """log P(X <= x)."""
         return deliver_as(self._tail(x, upper=False, log=True), out, dtype)
 
     @rowwise
     def sf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """P(X > x)."""
         return deliver_as(self._tail(x, upper=True, log=False), out, dtype)
 
     @rowwise
     def logsf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """log P(X > x)."""
         return deliver_as(self._tail(x, upper=True, log=True), out, dtype)
 
     def _offset(self, q: ArrayLike) -> Floats:
@@ -147,13 +153,16 @@ class ScaleMixture(Summaries):
 
     @rowwise
     def ppf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The inverse of `cdf`."""
         return deliver_as(self._loc + self._offset(q), out, dtype)
 
     @rowwise
     def isf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The inverse of `sf`."""
         return deliver_as(self._loc - self._offset(q), out, dtype)
 
     def support(self) -> tuple[Any, Any]:
+        """The least and the greatest value."""
         return self._each(-np.inf), self._each(np.inf)
 
     def rvs(
@@ -178,12 +187,15 @@ class ScaleMixture(Summaries):
         return float(np.arange(1.0, order, 2).prod() * (moment if moment > 0 else np.inf))
 
     def mean(self) -> Any:
+        """The mean."""
         return self._each(self._loc + self._central_moment(1))
 
     def mode(self) -> Any:
+        """A point of greatest density."""
         return self._each(self._loc)
 
     def var(self) -> Any:
+        """The variance."""
         return self._each(self._central_moment(2))
 
     def _skewness(self) -> Any:
