@@ -19,6 +19,7 @@ cdef class Regression(Target):
     cdef const double[::1] centres, scales, prior_means, prior_inverse_sds
     cdef double offset, constant
     cdef bint prior_is_standardized
+    cdef tuple arguments  # for pickling
 
     def __init__(self, units, prior, double constant):
         self.centres, self.scales, self.offset = units
@@ -81,6 +82,12 @@ cdef class OnePass(Regression):
         columns = [*design.T, y, np.log(np.maximum(y, 1))] if is_poisson else [*design.T, y]
         self.tile = tile = _packed(columns, self.kernels.panel_rows)
         self.ahead = tile.strides[0] if tile.nbytes > CACHED_BYTES else 0
+        self.arguments = units, prior, constant
+
+    def __reduce__(self):
+        """By rows, as the tile's layout is that of this processor."""
+        rows, n = np.asarray(self.tile).mT.reshape(-1, self.tile.shape[1])[:self.n_rows], self.n_coefficients
+        return OnePass, (*self.arguments, rows[:, :n], rows[:, n], self.family == CK_POISSON)
 
     cdef double likelihood(self, const double* standardized, double* slopes, const double* x, double* gradient,
                            char* work) noexcept nogil:
@@ -113,6 +120,10 @@ cdef class LeastSquares(Regression):
         n = self.n_coefficients
         self.rows, self.columns, self.targets = triangle[:, :n].copy(), triangle[:, :n].T.copy(), triangle[:, n].copy()
         self.dim, self.n_rows, self.sigma_mean = n + 1, n_rows, sigma_mean
+        self.arguments = units, prior, triangle, n_rows, sigma_mean
+
+    def __reduce__(self):
+        return LeastSquares, self.arguments
 
     cdef double likelihood(self, const double* standardized, double* slopes, const double* x, double* gradient,
                            char* work) noexcept nogil:

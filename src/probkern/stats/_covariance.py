@@ -79,6 +79,7 @@ class Covariance:
     @property
     def covariance(self) -> Floats:
         """The matrix itself."""
+        self._matrix.flags.writeable = False  # here, as pickling and copying lose the flag
         return self._matrix
 
     @property

@@ -75,6 +75,9 @@ class Dirichlet(Seeded):
     def __repr__(self) -> str:
         return call_text("dirichlet", self._alpha)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._alpha, self._generator)
+
     def _log_densities(self, points: Array) -> Floats:
         """Of points (..., n_components)."""
         alpha, total, tolerance = np.moveaxis(self._alpha, 0, -1), self._total, sum_tolerance(points)

@@ -29,6 +29,9 @@ class VectorFamily(Seeded):
     def __repr__(self) -> str:
         return f"probkern.stats.{self.name}"
 
+    def __reduce__(self) -> str:
+        return self.name  # of the one instance, in its module
+
 
 def exponentiated(logs: Array) -> Array:
     """In place, if it is contiguous."""
