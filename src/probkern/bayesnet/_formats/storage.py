@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import gzip
 import io
-import os
-import shutil
 import zlib
 from pathlib import Path
+
+from probkern._core.atomic import replacing
 
 MAX_BYTES = 2**28  # after gunzip
 
@@ -32,24 +32,9 @@ def decode(data: bytes) -> str:
 
 
 def save(path: Path, data: bytes, gzipped: bool) -> None:
-    """Replace the file in one step, so that a failure leaves the old one whole."""
     _check_size(data)
-    target = Path(os.path.realpath(path))  # a link stays a link
-    if target.exists() and not target.is_file():
-        raise ValueError("it is not a regular file.")
-    draft = target.with_name(f".probkern-{os.urandom(8).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(gzip.compress(data, compresslevel=6, mtime=0) if gzipped else data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from None  # not the draft's name
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(gzip.compress(data, compresslevel=6, mtime=0) if gzipped else data)
 
 
 def _check_size(data: bytes) -> None:
