@@ -1,0 +1,65 @@
+"""NumPy's random streams, stopped where they stand."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.random import BitGenerator, RandomState, SeedSequence
+
+ALGORITHMS = {
+    each.__name__: each
+    for each in (np.random.MT19937, np.random.PCG64, np.random.PCG64DXSM, np.random.Philox, np.random.SFC64)
+}
+MOST_POOL_SIZE = 1024
+# NumPy takes a state on trust. It would read beyond a buffer, or draw zeros until a rejection sampler gave up.
+CONDITIONS = {
+    "pos": lambda pos: 0 <= pos <= 624,
+    "buffer_pos": lambda pos: 0 <= pos <= 4,
+    "inc": lambda inc: inc % 2 == 1,
+    "key": lambda key: len(key) != 624 or key[1:].any(),
+}
+
+
+def seed_fields(seed: SeedSequence) -> dict[str, Any]:
+    return {name: getattr(seed, name) for name in ("entropy", "spawn_key", "pool_size", "n_children_spawned")}
+
+
+def seed_from(fields: dict[str, Any]) -> SeedSequence:
+    if fields["entropy"] is None or not fields["pool_size"] <= MOST_POOL_SIZE:
+        raise ValueError(f"a SeedSequence needs entropy, and a pool_size of at most {MOST_POOL_SIZE}.")
+    return SeedSequence(**fields)
+
+
+def bits_fields(bits: BitGenerator) -> dict[str, Any]:
+    """The seed is for `spawn`."""
+    return {"state": dict(bits.state), "seed": bits.seed_seq}
+
+
+def bits_from(fields: dict[str, Any]) -> BitGenerator:
+    bits = _algorithm(fields["state"])(0 if fields["seed"] is None else fields["seed"])
+    bits.state = _like(bits.state, fields["state"], "state")
+    return bits
+
+
+def legacy_from(state: dict[str, Any]) -> RandomState:
+    stream = RandomState(_algorithm(state)(0))
+    stream.set_state(_like(stream.get_state(legacy=False), state, "state"))
+    return stream
+
+
+def _algorithm(state: dict[str, Any]) -> type[BitGenerator]:
+    if (name := state["bit_generator"]) not in ALGORITHMS:
+        raise ValueError(f"a random stream must be one of {', '.join(ALGORITHMS)}, not {name!r}.")
+    return ALGORITHMS[name]
+
+
+def _like(pattern: Any, value: Any, name: str) -> Any:
+    """`value`, if it has the pattern's parts, types and shapes."""
+    if isinstance(pattern, dict):
+        return {key: _like(part, value[key], key) for key, part in pattern.items()}
+    matches = type(value) is type(pattern) and np.shape(value) == np.shape(pattern)
+    matches = matches and getattr(value, "dtype", None) == getattr(pattern, "dtype", None)
+    if not matches or (name in CONDITIONS and not CONDITIONS[name](value)):
+        raise ValueError(f"the {name} of a random stream is not valid.")
+    return value
