@@ -226,8 +226,6 @@ def behaviour(model):
 
 def plain(value):
     """Something that equals another only if types and bits are the same."""
-    if isinstance(value, str):
-        return str(value)
     if isinstance(value, np.ndarray | np.generic):
         native = np.asarray(value).astype(value.dtype.newbyteorder("="))
         cells = plain(native.tolist()) if value.dtype == object else native.tobytes()

@@ -119,7 +119,7 @@ def _build(cls: type[Estimator], schema: dict[str, Held], fields: Fields) -> Est
             state[held.attribute] = held.restore(fields[name])
     model.__setstate__(state)
     if model.__sklearn_is_fitted__():
-        _check_fitted(model)
+        check_fitted(model)
     elif "_summary" in state:
         raise ValueError("it has a summary, but no coefficients.")
     with suppress(ImportError):  # without scikit-learn, there is no one to heed them
@@ -128,7 +128,7 @@ def _build(cls: type[Estimator], schema: dict[str, Held], fields: Fields) -> Est
     return model
 
 
-def _check_fitted(model: Any) -> None:
+def check_fitted(model: Any) -> None:
     """Make now the checks that a model would make on its first use, and those that a fit makes needless."""
     if isinstance(model, mixture.CategoricalMixture):
         model.probabilities_ = model.probabilities_

@@ -65,6 +65,8 @@ def _sorted(members: set[Any]) -> list[Any]:
 
 # The first whose type fits is taken.
 TAGS = {
+    "numpy_str": Tag(np.str_, str, str, np.str_),
+    "numpy_bytes": Tag(np.bytes_, str, bytes.hex, lambda text: np.bytes_(bytes.fromhex(text))),
     "scalar": Tag(np.generic, list, _scalar_parts, _scalar_from),
     "float": Tag(float, str, repr, float),
     "bytes": Tag(bytes, str, bytes.hex, bytes.fromhex),
@@ -167,9 +169,7 @@ class Decoder:
 
 
 def _unwrapped(value: Any, name: str) -> Any:
-    """NumPy's strings as Python's, and frames, series and masked arrays as the arrays that a model reads in them."""
-    if isinstance(value, np.str_ | np.bytes_):
-        return value.item()
+    """Frames, series and masked arrays, as the arrays that a model reads in them."""
     if isinstance(value, np.generic) or not hasattr(type(value), "__array__"):
         return value
     return real_array(value, name) if is_frame(value) or isinstance(value, np.ma.MaskedArray) else np.asarray(value)
