@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import datetime
 import decimal
+import fractions
 import inspect
 import warnings
 from functools import partial
@@ -62,6 +63,19 @@ def system(prior_cov=COV, noise_cov=(0.5, 2.0)):
 normal = partial(stats.multivariate_normal, MEAN, allow_singular=True)
 SEEDED = {"n_init": 1, "random_state": 0}
 BRIEF = {"n_iter": 3, "tol": 0} | SEEDED
+
+# A value of every type that a file holds.
+VALUES = [
+    *(None, True, 2**70, -0.0, 0.1, np.nan, -np.inf, 'a"[\\\ud800', b"\xff", np.str_("a"), np.bytes_(b"a")),
+    *(np.float16(0.1), np.uint64(2**63), np.True_, np.float64("nan"), np.datetime64("2020-01-01T01:02:03.000000004")),
+    *((1, [2]), {3}, frozenset("a"), range(1, 9, 2), slice(None, 2), {"array": 1}, {(1, 2): {}}),
+    *(decimal.Decimal("1.10"), fractions.Fraction(1, 3), DAYS[0], datetime.time(1, 2), datetime.timedelta(1, 2, 3)),
+    datetime.datetime(2020, 1, 2, 3, tzinfo=datetime.UTC),
+    *(np.array([["é", "bc"]]), np.array([b"a"]), np.array([1], "m8[D]"), np.zeros((0, 3)), np.array(1), WORDS[:2]),
+    *(np.asfortranarray(X[:2]), X[:4:2, ::-1], np.random),
+    *(np.random.Generator(bits(1)) for bits in (np.random.Philox, np.random.SFC64, np.random.PCG64DXSM)),
+    *(np.random.MT19937(1), np.random.RandomState(1), np.random.SeedSequence(1).spawn(2)[1]),
+]
 
 # The first of each kind has the kind's name.
 MODELS = {
@@ -186,7 +200,7 @@ def scores(model):
     if isinstance(model, stats.LinearGaussian):
         return model.posterior(points).logpdf(model.prior.mean)
     if hasattr(model, "predict_dist"):
-        return model.predict(points)
+        return model.predict_dist(points).ppf(0.9) if hasattr(model, "coef_stderr_") else model.predict(points)
     if getattr(model, "kind", None) == "discrete":
         return model.logpmf(points)
     methods = "filter", "score_samples", "transform", "logpdf", "logpmf", "whiten"
@@ -236,6 +250,8 @@ def plain(value):
         return type(value), [plain(each) for each in value]
     if isinstance(value, np.random.Generator):
         return plain(value.bit_generator.state)
+    if isinstance(value, np.random.BitGenerator):
+        return plain(value.state), plain(value.seed_seq)
     if isinstance(value, np.random.RandomState):
         return plain(value.get_state(legacy=False))
     if dataclasses.is_dataclass(value):

@@ -18,8 +18,8 @@ def shipped(tmp_path):
     """What is converted must also go into a file."""
 
     def convert_save_and_load(theirs):
-        probkern.save(probkern.convert(theirs), tmp_path / "model.pk")
-        return probkern.load(tmp_path / "model.pk")
+        probkern.save(probkern.convert(theirs), tmp_path / "model.probkern")
+        return probkern.load(tmp_path / "model.probkern")
 
     return convert_save_and_load
 

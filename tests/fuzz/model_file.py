@@ -55,7 +55,7 @@ ON_POINTS = ["predict", "predict_dist", "predict_proba", "impute", "bic", "score
 ON_NOTHING = ["sample", "rvs", "entropy", "joint", "mpe", "stationary_distributions", "get_feature_names_out"]
 
 FOLDER = tempfile.TemporaryDirectory()
-PATH = Path(FOLDER.name, "model.pk")
+PATH = Path(FOLDER.name, "model.probkern")
 
 
 def saved(model):
@@ -136,7 +136,8 @@ def file_from(data):
 
 def use(model):
     repr(model)
-    with suppress(ValueError):
+    is_network = isinstance(model, probkern.bayesnet.BayesianNetwork)
+    with suppress(ValueError, *[MemoryError] * is_network):  # which is how a network keeps to its max_memory
         points = zoo.points_for(model)
         zoo.scores(model)
         for name in ON_POINTS + ON_NOTHING:
@@ -163,6 +164,7 @@ def test_one_input(data):
 warnings.simplefilter("ignore")
 probkern.set_num_threads(1)
 SEEDS = [saved(build()) for build in zoo.MODELS.values()]
+SEEDS.append(saved(probkern.mixture.GaussianMixture(means_init=zoo.VALUES)))
 
 if __name__ == "__main__":
     atheris.Setup(sys.argv, test_one_input)

@@ -73,7 +73,7 @@ def _gaussian_mixture(theirs: Any) -> mixture.GaussianMixture:
     record = ["converged_", "n_iter_", "lower_bound_", "lower_bounds_"]
     ours = _estimator(mixture.GaussianMixture, theirs, ["weights_", "means_", "precisions_cholesky_"], record)
     # They score by the factors alone, so covariances that a caller left stale must not count.
-    covariances = getattr(theirs, "covariances_", ())
+    covariances: Any = getattr(theirs, "covariances_", ())
     if np.shape(covariances) == ours.covariances_.shape and np.allclose(covariances, ours.covariances_, AGREEMENT, 0):
         ours.covariances_ = covariances
     return _checked(ours)

@@ -16,7 +16,7 @@ class Kind(NamedTuple):
     """The names of kinds and fields are the format's, and stay whatever becomes of the classes."""
 
     name: str
-    type: type
+    cls: type
     fields_of: Callable[[Any], Fields]
     build: Callable[[Fields], Any]  # checks them, as they may come from anywhere
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.random import BitGenerator, RandomState, SeedSequence
 
-ALGORITHMS = {
+ALGORITHMS: dict[str, type[BitGenerator]] = {
     each.__name__: each
     for each in (np.random.MT19937, np.random.PCG64, np.random.PCG64DXSM, np.random.Philox, np.random.SFC64)
 }

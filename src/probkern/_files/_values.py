@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from decimal import Decimal
 from fractions import Fraction
+from operator import index
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,11 +20,11 @@ from probkern._files._kinds import KINDS, kind_of
 
 # What constructors raise for arguments of the wrong type, size or count.
 REJECTIONS = (TypeError, LookupError, AttributeError, ArithmeticError, MemoryError)
-MOST_RANGE = 2**20
+MOST_IN_RANGES = 2**22  # of a whole file, as a range is the one value that is larger than its text
 
 
 class Tag(NamedTuple):
-    type: type
+    cls: type
     simple_type: type
     simplify: Callable[[Any], Any]
     restore: Callable[[Any], Any]
@@ -46,16 +47,21 @@ def _objects_from(parts: list[Any]) -> Array:
     return np.fromiter(cells, object).reshape(shape)
 
 
-def _range_from(parts: list[Any]) -> range:
-    if len(numbers := range(*parts)) > MOST_RANGE:
-        raise ValueError(f"{numbers} is longer than the limit of {MOST_RANGE:,}.")
-    return numbers
+def _whole_microseconds(value: Any) -> Any:
+    """pandas's subclasses are finer."""
+    if getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0):
+        raise ValueError(f"a file holds times to the microsecond, so not {value!r}.")
+    return value
+
+
+def _span_parts(span: datetime.timedelta) -> list[int]:
+    return [_whole_microseconds(span).days, span.seconds, span.microseconds]
 
 
 def _clock_text(value: datetime.datetime | datetime.time) -> str:
-    if not isinstance(value.tzinfo, datetime.timezone | None) or getattr(value, "nanosecond", 0):
-        raise ValueError(f"a file holds times to the microsecond, at a fixed offset from UTC, but not {value!r}.")
-    return value.isoformat()
+    if not isinstance(value.tzinfo, datetime.timezone | None):
+        raise ValueError(f"a file holds no time zone but a fixed offset from UTC, so not {value!r}.")
+    return str(_whole_microseconds(value).isoformat())
 
 
 def _sorted(members: set[Any]) -> list[Any]:
@@ -73,15 +79,16 @@ TAGS = {
     "tuple": Tag(tuple, list, list, tuple),
     "set": Tag(set, list, _sorted, set),
     "frozenset": Tag(frozenset, list, _sorted, frozenset),
-    "range": Tag(range, list, lambda x: [x.start, x.stop, x.step], _range_from),
+    "range": Tag(range, list, lambda x: [x.start, x.stop, x.step], lambda parts: range(*parts)),
     "slice": Tag(slice, list, lambda x: [x.start, x.stop, x.step], lambda parts: slice(*parts)),
     "pairs": Tag(Mapping, list, lambda x: list(map(list, x.items())), dict),
     "objects": Tag(np.ndarray, list, lambda x: [list(x.shape), list(x.flat)], _objects_from),
     "decimal": Tag(Decimal, str, str, Decimal),
-    "fraction": Tag(Fraction, list, lambda x: list(x.as_integer_ratio()), lambda x: Fraction(*map(int, x))),
+    "fraction": Tag(Fraction, list, lambda x: list(x.as_integer_ratio()), lambda parts: Fraction(*map(index, parts))),
     "datetime": Tag(datetime.datetime, str, _clock_text, datetime.datetime.fromisoformat),
     "date": Tag(datetime.date, str, datetime.date.isoformat, datetime.date.fromisoformat),
     "time": Tag(datetime.time, str, _clock_text, datetime.time.fromisoformat),
+    "timedelta": Tag(datetime.timedelta, list, _span_parts, lambda x: datetime.timedelta(*x)),
     "SeedSequence": Tag(np.random.SeedSequence, dict, _streams.seed_fields, _streams.seed_from),
     "BitGenerator": Tag(np.random.BitGenerator, dict, _streams.bits_fields, _streams.bits_from),
     "Generator": Tag(
@@ -122,7 +129,7 @@ class Encoder:
                 fields = kind.all_fields(value)
             return {"model": {"kind": kind.name, "fields": self._each(fields, name, depth)}}
         for label, tag in TAGS.items():
-            if isinstance(value, tag.type):
+            if isinstance(value, tag.cls):
                 with _about(name):
                     simple = tag.simplify(value)
                 return {label: self.encode(simple, name, depth + 1)}
@@ -136,7 +143,7 @@ class Decoder:
     """Takes each array out of `members`, so that a small file cannot ask for many copies of one."""
 
     def __init__(self, members: dict[str, bytes]) -> None:
-        self.members = members
+        self.members, self.n_in_ranges = members, 0
 
     def decode(self, node: Any) -> Any:
         match node:
@@ -161,11 +168,17 @@ class Decoder:
             case dict() if len(node) == 1 and (label := next(iter(node))) in TAGS:
                 if type(simple := self.decode(node[label])) is TAGS[label].simple_type:
                     with _about(f"a {label} is not valid"):
-                        return TAGS[label].restore(simple)
+                        return self._counted(TAGS[label].restore(simple))
         raise ValueError(f"this is no value of a model file: {node}")
 
     def _each(self, fields: dict[str, Any]) -> dict[str, Any]:
         return {key: self.decode(node) for key, node in fields.items()}
+
+    def _counted(self, value: Any) -> Any:
+        self.n_in_ranges += len(value) if isinstance(value, range) else 0
+        if self.n_in_ranges > MOST_IN_RANGES:
+            raise ValueError(f"the ranges are together longer than the limit of {MOST_IN_RANGES:,}.")
+        return value
 
 
 def _unwrapped(value: Any, name: str) -> Any:
