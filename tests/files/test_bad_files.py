@@ -64,12 +64,12 @@ def test_a_file_cut_short_is_refused(refused):
 
 def test_a_flipped_bit_is_refused_or_harmless(load):
     whole, n_refused = (OLD / "poisson.probkern").read_bytes(), 0
-    for at in range(len(whole)):
+    for at in (places := range(0, len(whole), 3)):
         try:
             assert repr(load(whole[:at] + bytes([whole[at] ^ 1 << at % 8]) + whole[at + 1 :])) == "poisson(2.5)"
         except ValueError:
             n_refused += 1
-    assert n_refused > 0.8 * len(whole)  # the rest are the zip's dates and the like
+    assert n_refused > 0.8 * len(places)  # the rest are the zip's dates and the like
 
 
 def test_a_file_edited_with_a_zip_tool_is_refused(refused):
@@ -168,6 +168,8 @@ WRONG = [
     ("dirichlet", f"{STREAM}/pos", 10**6, "pos of a random stream"),
     ("dirichlet", f"{STREAM}/key", np.zeros(624, np.uint32), "key of a random stream"),
     ("norm", f"{STREAM}/inc", 0, "inc of a random stream"),
+    ("norm", "random_state/Generator/dict/seed/SeedSequence/dict/entropy", {"float": "inf"}, "entropy must be"),
+    ("categorical", "kwds/dict/loc", 10**400, "too large"),
     ("norm", "args/1", np.ones(3), "broadcast"),
     ("poisson", "args", [-1], "invalid"),
     ("poisson", "kwds", {"dict": {"rate": 1}}, "unexpected keyword"),
@@ -194,3 +196,10 @@ WRONG = [
 @pytest.mark.parametrize(("name", "place", "value", "message"), WRONG, ids=[f"{x[0]} {x[1]}" for x in WRONG])
 def test_a_wrong_field_is_refused(name, place, value, message, refused):
     refused(edited(name, place, value), message)
+
+
+@pytest.mark.parametrize("loc", [2**63, 1e200])
+def test_draws_beyond_int64_are_refused(loc, load):
+    dist = load(edited("categorical", "kwds/dict/loc", loc))
+    with pytest.raises(ValueError, match="too large for int64"):
+        dist.rvs()

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 import scipy.stats
 from numpy.testing import assert_array_equal
-from zoo import CHAIN, MODELS, VALUES, X, assigned, behaviour, named, plain
+from zoo import CHAIN, MODELS, VALUES, X, assigned, behaviour, named, plain, scores
 
 import probkern
 from probkern import bayesnet, cluster, markov, mcmc, mixture, stats
@@ -51,7 +51,11 @@ def test_wide_factors_keep_their_bits(reloaded, rng):
     prior = stats.multivariate_normal(np.zeros(40), stats.Covariance.from_precision(root @ root.T))
     system = stats.LinearGaussian(prior, rng.normal(size=(30, 40)))
     for model in (prior, system, system.joint(), system.posterior(np.ones(30)), prior.condition([3], [1])):
-        assert behaviour(reloaded(model)) == behaviour(model)
+        other = reloaded(model)
+        assert_array_equal(scores(other), scores(model))
+        if model is not system:
+            assert_array_equal(other.rvs(3, rng=0), model.rvs(3, rng=0))
+            assert_array_equal(scores(other.condition([1], [2])), scores(model.condition([1], [2])))
 
 
 def test_the_weights_of_a_mixture_keep_their_bits(reloaded, rng):

@@ -72,7 +72,8 @@ def _frozen_fields(dist: Frozen) -> Fields:
 def _frozen_from(family: Family, fields: Fields) -> Any:
     args, kwds = checked(fields, args=LIST, kwds=DICT)
     dist = family(*args, **kwds)
-    np.broadcast_shapes(*(p.stack if isinstance(p, Probabilities) else np.shape(p) for p in dist._parameters))
+    # Freezing leaves these to the first use: that the parameters broadcast, and that floats can hold them.
+    np.broadcast(*(p.valid if isinstance(p, Probabilities) else p * 1.0 for p in dist._parameters))
     return dist
 
 

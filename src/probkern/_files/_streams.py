@@ -7,11 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.random import BitGenerator, RandomState, SeedSequence
 
-ALGORITHMS: dict[str, type[BitGenerator]] = {
+from probkern._core.arguments import Domain, integer_from
+from probkern._files._fields import COUNT, DICT, NONE, checked, instance_of
+
+ALGORITHMS: dict[str, Any] = {
     each.__name__: each
     for each in (np.random.MT19937, np.random.PCG64, np.random.PCG64DXSM, np.random.Philox, np.random.SFC64)
 }
-MOST_POOL_SIZE = 1024
+WORD = integer_from(0)
+WORDS = WORD | Domain(
+    "a sequence of such", lambda x: isinstance(x, list | tuple | range | np.ndarray) and all(map(WORD.contains, x))
+)
+POOL_SIZE = Domain("an integer from 4 to 256", lambda x: COUNT.contains(x) and 4 <= x <= 256)  # its square is the cost
 # NumPy takes a state on trust. It would read beyond a buffer, or draw zeros until a rejection sampler gave up.
 CONDITIONS = {
     "pos": lambda pos: 0 <= pos <= 624,
@@ -26,8 +33,7 @@ def seed_fields(seed: SeedSequence) -> dict[str, Any]:
 
 
 def seed_from(fields: dict[str, Any]) -> SeedSequence:
-    if fields["entropy"] is None or not fields["pool_size"] <= MOST_POOL_SIZE:
-        raise ValueError(f"a SeedSequence needs entropy, and a pool_size of at most {MOST_POOL_SIZE}.")
+    checked(fields, entropy=WORDS, spawn_key=WORDS, pool_size=POOL_SIZE, n_children_spawned=COUNT)
     return SeedSequence(**fields)
 
 
@@ -37,8 +43,9 @@ def bits_fields(bits: BitGenerator) -> dict[str, Any]:
 
 
 def bits_from(fields: dict[str, Any]) -> BitGenerator:
-    bits = _algorithm(fields["state"])(0 if fields["seed"] is None else fields["seed"])
-    bits.state = _like(bits.state, fields["state"], "state")
+    state, seed = checked(fields, state=DICT, seed=instance_of("a SeedSequence", SeedSequence) | NONE)
+    bits = _algorithm(state)(seed or 0)
+    bits.state = _like(bits.state, state, "state")
     return bits
 
 

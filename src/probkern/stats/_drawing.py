@@ -41,7 +41,7 @@ def draw(frozen: Frozen, size: Any, rng: np.random.Generator, out: Out, dtype: P
         raise ValueError(f"Domain error in arguments: to draw from {frozen!r}, it needs {family._needs} throughout.")
     shape = shape_of_draws(getattr(out, "shape", None) if size is None else size, ends.shape)
 
-    counts = family._is_discrete and dtype is None and out is None and not np.any(np.mod(loc, 1))
+    counts = family._is_discrete and dtype is None and out is None and not np.any(np.mod(loc, 1.0))
     result = direct_output(out, shape, 8, *(p for p in frozen._parameters if isinstance(p, np.ndarray)))
     if result is None:
         result = np.empty(shape, np.int64 if counts else f"f{float_itemsize(dtype)}")
@@ -56,7 +56,7 @@ def draw(frozen: Frozen, size: Any, rng: np.random.Generator, out: Out, dtype: P
         with np.errstate(over="ignore", under="ignore", divide="ignore"):
             family._draw(source, values, *shapes)
             if counts:  # a loc too large for a float to count from is added to the integers
-                if values.max() >= 2.0**62:
+                if values.max() >= 2.0**62 or not np.max(np.abs(loc * 1.0)) + values.max() < 2.0**63:
                     raise ValueError(f"Draws from {frozen!r} are too large for int64. Pass dtype=np.float64.")
                 np.add(values, np.asarray(loc, dtype=np.int64), out=target, dtype=np.int64, casting="unsafe")
                 return
