@@ -10,6 +10,7 @@ import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from probkern import bayesnet, cluster, hmm, markov, mixture, regression, stats
 
@@ -31,9 +32,7 @@ def counts(n, d):
 
 
 def named(X):
-    import pandas
-
-    return pandas.DataFrame(X, columns=[f"x{j}" for j in range(X.shape[1])])
+    return pd.DataFrame(X, columns=[f"x{j}" for j in range(X.shape[1])])
 
 
 X = waves(60, 3)
@@ -71,6 +70,7 @@ VALUES = [
     *((1, [2]), {3}, frozenset("a"), range(1, 9, 2), slice(None, 2), {"array": 1}, {(1, 2): {}}),
     *(decimal.Decimal("1.10"), fractions.Fraction(1, 3), DAYS[0], datetime.time(1, 2), datetime.timedelta(1, 2, 3)),
     datetime.datetime(2020, 1, 2, 3, tzinfo=datetime.UTC),
+    pd.Interval(0.5, 2, "left"),
     *(np.array([["é", "bc"]]), np.array([b"a"]), np.array([1], "m8[D]"), np.zeros((0, 3)), np.array(1), WORDS[:2]),
     *(np.asfortranarray(X[:2]), X[:4:2, ::-1], np.random),
     *(np.random.Generator(bits(1)) for bits in (np.random.Philox, np.random.SFC64, np.random.PCG64DXSM)),

@@ -186,6 +186,11 @@ WRONG = [
     ("GaussianMixture", "n_components", {"range": [1, 10**12, 1]}, "longer than the limit"),
     ("CategoricalMixture", "probabilities_", np.ones((2, 2)), r"probabilities_\[0\]"),
     ("LinearRegression", "summary/dict/triangle", np.eye(2), "triangle must have shape"),
+    ("BayesianLinearRegression", "summary/dict/weight", 1.7e308, "weight must be"),
+    ("BayesianLinearRegression", "prior_mean", {"dict": {}}, "prior_mean must hold real numbers"),
+    ("LinearRegression", "uncertainty", ..., "uncertainty"),
+    ("GaussianMixture", "ridge_floors", np.ones(2), "ridge_floors must have shape"),
+    ("KMeans", "cluster_weights", -np.ones(2), "cluster_weights must be"),
     ("GaussianHMM", "transmat_", np.eye(3), "transmat_ must have shape"),
     ("MarkovChain", "states", [1, 1, 2], "distinct"),
     ("BayesianNetwork", "variables/1/dict/parents", ["wet"], "cycle"),
@@ -203,3 +208,9 @@ def test_draws_beyond_int64_are_refused(loc, load):
     dist = load(edited("categorical", "kwds/dict/loc", loc))
     with pytest.raises(ValueError, match="too large for int64"):
         dist.rvs()
+
+
+def test_a_huge_uncertainty_overflows_as_floats_do(load):
+    model = load(edited("LinearRegression-targets", "uncertainty/dict/centre_error", 1e200))
+    with np.errstate(over="ignore"):
+        assert not np.isfinite(model.predict_dist([[1, 2, 3]]).std()).any()

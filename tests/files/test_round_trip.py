@@ -81,9 +81,11 @@ def test_random_streams_go_on_where_they_stood(reloaded):
     assert other.rng.spawn(1)[0].random() == modern.spawn(1)[0].random()
 
 
-def test_timestamps_as_labels_still_match(reloaded):
-    days = list(pd.date_range("2020-01-01", periods=2, tz="UTC"))
-    assert reloaded(markov.MarkovChain(CHAIN, states=days)).logpmf(days) == pytest.approx(np.log(0.5 * 0.3))
+@pytest.mark.parametrize("labels", [pd.date_range("2020", periods=2, tz="UTC"), pd.cut([0, 1], 2)])
+def test_labels_of_pandas_still_match(labels, reloaded):
+    assert reloaded(markov.MarkovChain(CHAIN, states=labels)).logpmf(pd.Series(labels)) == pytest.approx(
+        np.log(0.5 * 0.3)
+    )
 
 
 def test_routing_requests_do_not_need_scikit_learn_to_load(path, monkeypatch):

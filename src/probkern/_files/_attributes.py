@@ -35,7 +35,7 @@ def _summary_fields(summary: Summary) -> Fields:
 
 
 def _summary_from(fields: Fields) -> Summary:
-    weight = Domain("a finite number above 0", lambda x: NUMBER.contains(x) and 0 < x < np.inf)
+    weight = Domain("a number between 0 and 1e300", lambda x: NUMBER.contains(x) and 0 < float(x) < 1e300)
     itemsize = Domain("4 or 8", lambda x: COUNT.contains(x) and x in (4, 8))
     summary = Summary(
         *checked(fields, weight=weight, n_rows=COUNT, centre=floats(1), triangle=floats(2), itemsize=itemsize)
@@ -53,7 +53,7 @@ def _uncertainty_from(fields: Fields) -> Uncertainty:
     centre, error, root = checked(fields, centre=floats(1), centre_error=NON_NEGATIVE, root=floats(2))
     if len(root) != len(centre):
         raise ValueError(f"root has shape {root.shape}, but centre has shape {centre.shape}.")
-    return Uncertainty(centre, error, root)
+    return Uncertainty(centre, np.float64(error), root)  # whose square overflows to infinity, not to an error
 
 
 def _monitor_fields(monitor: ConvergenceMonitor) -> Fields:

@@ -11,6 +11,7 @@ import numpy as np
 from probkern import cluster, hmm, mixture, regression
 from probkern._core.arguments import BOOLEAN, NON_NEGATIVE, Domain, one_of
 from probkern._core.estimator import Estimator
+from probkern._core.intake import checked_floats, real_array
 from probkern._files._attributes import CATEGORIES, FEATURE_NAMES, MONITOR, OUTPUT, SUMMARY, UNCERTAINTY, Held
 from probkern._files._fields import COUNT, NONE, NUMBER, TEXT, Fields, Kind, check_names, dict_of, floats, list_of
 from probkern.hmm._estimator import HiddenMarkovModel
@@ -24,6 +25,7 @@ Schema: TypeAlias = dict[str, Domain | Held]
 PARAMETER = floats()  # whose shape and values the model itself checks
 PER_TARGET = NUMBER | floats(0, 1)
 LABELS = Domain("a vector of integers", lambda x: isinstance(x, np.ndarray) and x.ndim == 1 and x.dtype.kind in "iu")
+AMOUNTS = Domain("a float64 vector of numbers from 0", lambda x: floats(1).contains(x) and (x >= 0).all())
 ROUTED = ("fit", "partial_fit", "score")
 REQUESTS = dict_of(one_of(*ROUTED), BOOLEAN | TEXT | NONE)
 
@@ -33,7 +35,7 @@ KMEANS: Schema = {
     "labels_": LABELS,
     "inertia_": NUMBER,
     "n_iter_": COUNT,
-    "cluster_weights": Held("_cluster_weights", floats(1)),
+    "cluster_weights": Held("_cluster_weights", AMOUNTS),
     "transform_output": OUTPUT,
 }
 
@@ -70,7 +72,7 @@ MIXTURE: Schema = {
 ELLIPTICAL: Schema = MIXTURE | {
     "means_": PARAMETER,
     "fitted_covariance_type": Held("_matrices_type", one_of(*COVARIANCE_TYPES)),
-    "ridge_floors": Held("_ridge_floors", floats(1)),
+    "ridge_floors": Held("_ridge_floors", AMOUNTS),
 }
 CATEGORICAL: Schema = {"categories_": CATEGORIES, "probabilities_": Held("_joined_probabilities", floats(2))}
 
@@ -135,16 +137,25 @@ def check_fitted(model: Any) -> None:
     scorer = model._scorer(8)
     if len(names := getattr(model, "feature_names_in_", range(scorer.n_features))) != scorer.n_features:
         raise ValueError(f"it has {len(names)} feature names, but {scorer.n_features} features.")
+    for name in ("prior_mean", "prior_cov", "n_trials"):  # which scoring and partial_fit read
+        if getattr(model, name, None) is not None:
+            real_array(getattr(model, name), name)
     if isinstance(model, MixtureEstimator):
         frozen_masks(model.frozen, model._parameters, scorer.n_components)
     if isinstance(model, HiddenMarkovModel):
         for name in ("startprob_", "transmat_"):
             model._chain_part(name)
     if isinstance(model, SummaryRegressor) and "_summary" in vars(model):
-        with suppress(ValueError):  # too few rows to know the noise
-            model._noise()
-        if len(model._summary.centre) <= len(model._uncertainty.centre):
-            raise ValueError("its summary has no targets.")
+        _check_summary(model)
+    for name in {"_centre", "_ridge_floors"} & vars(model).keys():  # these are the last fit's, whatever was assigned
+        checked_floats(getattr(model, name), name.lstrip("_"), (model.n_features_in_,))
+
+
+def _check_summary(model: SummaryRegressor) -> None:
+    if not len(model._summary.centre) > len(model._uncertainty.centre) == model.n_features_in_:
+        raise ValueError(f"its summary or uncertainty is not that of {model.n_features_in_} features.")
+    with suppress(ValueError):  # too few rows to know the noise; only an absent attribute is a fault
+        model._noise()
 
 
 def _kind(name: str, cls: type[Estimator], schema: Schema) -> Kind:

@@ -24,7 +24,7 @@ def save(model: Any, path: str | os.PathLike[str], metadata: Any = None) -> None
 
     What a file cannot hold, such as a callable argument, raises a ValueError, and nothing is written.
     """
-    if kind_of(model) is None:
+    if (kind := kind_of(model)) is None:
         raise TypeError(
             f"save takes one of probkern's models or frozen distributions, then a path, but not {type(model).__name__}."
             " For a model of scikit-learn, hmmlearn or SciPy, use probkern.convert first. Others can be pickled."
@@ -36,7 +36,7 @@ def save(model: Any, path: str | os.PathLike[str], metadata: Any = None) -> None
             "version": VERSION,
             "written_by": f"probkern {__version__}",
             "metadata": _json.plain(metadata),
-            "content": encoder.encode(model, type(model).__name__),
+            "content": encoder.encode(model, kind.name),
         }
         members = {DOCUMENT: _json.render(document)} | encoder.members
         _rebuild(_json.parse(members[DOCUMENT]), encoder.members)  # a file that would not load is never written

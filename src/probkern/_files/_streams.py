@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.random import BitGenerator, RandomState, SeedSequence
 from probkern._core.arguments import Domain, integer_from
 from probkern._files._fields import COUNT, DICT, NONE, checked, instance_of
 
-ALGORITHMS: dict[str, Any] = {
+ALGORITHMS: dict[str, type[BitGenerator]] = {
     each.__name__: each
     for each in (np.random.MT19937, np.random.PCG64, np.random.PCG64DXSM, np.random.Philox, np.random.SFC64)
 }
@@ -20,7 +21,7 @@ WORDS = WORD | Domain(
 )
 POOL_SIZE = Domain("an integer from 4 to 256", lambda x: COUNT.contains(x) and 4 <= x <= 256)  # its square is the cost
 # NumPy takes a state on trust. It would read beyond a buffer, or draw zeros until a rejection sampler gave up.
-CONDITIONS = {
+CONDITIONS: dict[str, Callable[[Any], Any]] = {
     "pos": lambda pos: 0 <= pos <= 624,
     "buffer_pos": lambda pos: 0 <= pos <= 4,
     "inc": lambda inc: inc % 2 == 1,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import math
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from decimal import Decimal
@@ -28,6 +29,22 @@ class Tag(NamedTuple):
     simple_type: type
     simplify: Callable[[Any], Any]
     restore: Callable[[Any], Any]
+
+
+class Bin(NamedTuple):
+    """Stands for a pandas.Interval, the label that pandas.cut gives."""
+
+    left: Any
+    right: Any
+    closed: str
+
+
+def _interval_from(parts: list[Any]) -> Any:
+    try:
+        from pandas import Interval
+    except ImportError:
+        raise ValueError("it needs pandas, which is not installed.") from None
+    return Interval(*parts)
 
 
 def _scalar_parts(scalar: np.generic) -> list[Any]:
@@ -76,6 +93,7 @@ TAGS = {
     "scalar": Tag(np.generic, list, _scalar_parts, _scalar_from),
     "float": Tag(float, str, repr, float),
     "bytes": Tag(bytes, str, bytes.hex, bytes.fromhex),
+    "interval": Tag(Bin, list, list, _interval_from),
     "tuple": Tag(tuple, list, list, tuple),
     "set": Tag(set, list, _sorted, set),
     "frozenset": Tag(frozenset, list, _sorted, frozenset),
@@ -167,7 +185,7 @@ class Decoder:
                     return KINDS[name].build(fields)
             case dict() if len(node) == 1 and (label := next(iter(node))) in TAGS:
                 if type(simple := self.decode(node[label])) is TAGS[label].simple_type:
-                    with _about(f"a {label} is not valid"):
+                    with _about(f"a value of type {label} cannot be built"):
                         return self._counted(TAGS[label].restore(simple))
         raise ValueError(f"this is no value of a model file: {node}")
 
@@ -182,7 +200,9 @@ class Decoder:
 
 
 def _unwrapped(value: Any, name: str) -> Any:
-    """Frames, series and masked arrays, as the arrays that a model reads in them."""
+    """Without other libraries' types. Frames, series and masked arrays become the arrays that a model reads in them."""
+    if isinstance(value, getattr(sys.modules.get("pandas"), "Interval", ())):
+        return Bin(value.left, value.right, value.closed)
     if isinstance(value, np.generic) or not hasattr(type(value), "__array__"):
         return value
     return real_array(value, name) if is_frame(value) or isinstance(value, np.ma.MaskedArray) else np.asarray(value)
