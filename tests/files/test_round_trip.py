@@ -2,6 +2,7 @@ import datetime
 import enum
 import os
 import sys
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -104,6 +105,12 @@ def test_the_same_model_gives_the_same_bytes(path):
     first = path.read_bytes()
     probkern.save(probkern.load(path), path)
     assert path.read_bytes() == first
+
+
+def test_a_file_with_the_zip_records_of_a_large_one_loads(reloaded, path, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 100)
+    assert_array_equal(reloaded(stats.norm(X)).mean(), X)
+    assert b"PK\6\6" in path.read_bytes()
 
 
 def cyclic():

@@ -201,7 +201,7 @@ class Decoder:
 
 def _unwrapped(value: Any, name: str) -> Any:
     """Without other libraries' types. Frames, series and masked arrays become the arrays that a model reads in them."""
-    if isinstance(value, getattr(sys.modules.get("pandas"), "Interval", ())):
+    if (pandas := sys.modules.get("pandas")) and isinstance(value, pandas.Interval):
         return Bin(value.left, value.right, value.closed)
     if isinstance(value, np.generic) or not hasattr(type(value), "__array__"):
         return value
