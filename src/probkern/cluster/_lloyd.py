@@ -147,9 +147,9 @@ def lloyd(
         if report:
             report(n_iter, partition.centres)
         has_moved, squares = partition.step()
-        tick(n_iter / max_iter, squares, tol)
         refilled = not partition.sizes.all() and partition.refill()
         longest, has_settled = max(longest, squares), not refilled and (not has_moved or squares <= tol)
+        tick(n_iter / max_iter, squares / (longest or 1), tol / (longest or 1))
         # A mean keeps the rounding of its longest move, so that must not dwarf the present ones, or the means.
         present = ((partition.centres * scales) ** 2).sum() if has_settled else squares
         is_blurred = present * MOST_TURNOVER**4 < longest

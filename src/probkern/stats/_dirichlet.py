@@ -79,6 +79,9 @@ class Dirichlet(Seeded):
     def __repr__(self) -> str:
         return call_text("dirichlet", self._alpha)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._alpha, self._generator)
+
     def _log_densities(self, points: Array) -> Floats:
         """Of points (..., n_components), or of those without their last share."""
         if points.shape[-1] < len(self._alpha):
