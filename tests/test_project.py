@@ -5,7 +5,20 @@ import chart
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LAYERS = "_core special stats regression cluster mixture markov bayesnet hmm mcmc _files plot".split()
+LAYERS = [
+    "_core",
+    "special",
+    "stats",
+    "regression",
+    "cluster",
+    "mixture",
+    "markov",
+    "bayesnet",
+    "hmm",
+    "mcmc",
+    "_files",
+    "plot",
+]
 EXAMPLE = re.compile(r"```python\n(.*?)```", re.DOTALL)
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if EXAMPLE.search(page.read_text())]
 

@@ -12,7 +12,19 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = ["convert", "get_num_threads", "load", "save", "set_num_threads", "show_config"]
 
-_AREAS = ("bayesnet", "cluster", "exceptions", "hmm", "markov", "mcmc", "mixture", "regression", "special", "stats")
+_AREAS = (
+    "bayesnet",
+    "cluster",
+    "exceptions",
+    "hmm",
+    "markov",
+    "mcmc",
+    "mixture",
+    "plot",
+    "regression",
+    "special",
+    "stats",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -29,14 +29,14 @@ def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **options) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        Client(cluster) as client,
     ):
         yield client
 
 
 @pytest.fixture
 def client(cluster, _through_pickles):
-    with dask.config.set(scheduler=cluster):
+    with dask.config.set(scheduler="distributed"):
         yield cluster
 
 
