@@ -13,20 +13,27 @@ from harness import FLOOR, OURS
 
 from probkern._core._dispatch import usable_isas
 
-FOLDER = Path(__file__).parent
+FOLDER = Path(__file__).resolve().parent
 RESULTS = FOLDER.parent / ".benchmarks"
 
 
-def run(name, cpus, pytest_arguments, **settings):
+def all_cpus():
+    return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count()))
+
+
+def run_on(cpus, command, stdout, **settings):
     """One process per thread count: JAX takes its count from the CPUs that it may use."""
     environment = {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
     environment |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PROBKERN_NUM_THREADS"), str(len(cpus)))
     # glibc then reuses freed memory. Otherwise, who pays for fresh pages depends on what ran before.
     environment |= {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_ARENA_MAX": "1"}
-    command = [sys.executable, "-m", "pytest", str(FOLDER), "-q", "-Wdefault", "--benchmark-quiet"]
-    command += [f"--benchmark-json={RESULTS / name}.json", *pytest_arguments]
     pin = (lambda: os.sched_setaffinity(0, cpus)) if hasattr(os, "sched_setaffinity") else None
-    subprocess.run(command, env=environment | settings, preexec_fn=pin, stdout=sys.stderr, check=True)
+    return subprocess.run(command, env=environment | settings, preexec_fn=pin, stdout=stdout, check=True)
+
+
+def run(name, cpus, pytest_arguments, **settings):
+    command = [sys.executable, "-m", "pytest", str(FOLDER), "-q", "-Wdefault", "--benchmark-quiet"]
+    run_on(cpus, [*command, f"--benchmark-json={RESULTS / name}.json", *pytest_arguments], sys.stderr, **settings)
 
 
 def load(name):
@@ -88,7 +95,7 @@ def main():
     options, pytest_arguments = parser.parse_known_args()
     if not options.reuse:
         RESULTS.mkdir(exist_ok=True)
-        cpus = sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count()))
+        cpus = all_cpus()
         run("one", cpus[:1], pytest_arguments)
         run("all", cpus, pytest_arguments)
         if "avx512" in usable_isas():

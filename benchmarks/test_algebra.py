@@ -58,7 +58,9 @@ def plain_scale_mixture(x, dist):
     log_v, step = np.linspace(-7, 9, N_NODES, retstep=True)
     weights = step * dist.variance_dist.pdf(np.exp(log_v)) * np.exp(log_v / 2) / np.sqrt(2 * np.pi)
     rates = -0.5 * np.exp(-log_v)
-    return np.log(np.concatenate([np.exp(np.outer(part**2, rates)) @ weights for part in np.array_split(x, 1000)]))
+    return np.log(
+        np.concatenate([np.exp(np.outer(part**2, rates)) @ weights for part in np.array_split(x, 1 + len(x) // 1000)])
+    )
 
 
 CONDITIONING = {

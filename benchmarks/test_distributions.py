@@ -33,26 +33,34 @@ FAMILIES = {
 DISCRETE = ("poisson", "binom", "bernoulli", "categorical", "multinomial")
 IN_JAX = {*FAMILIES, "multinomial", "dirichlet"} - {"lognorm", "invgamma"}
 IN_NUMBA_STATS = ("norm", "lognorm", "laplace", "t", "uniform", "expon", "poisson", "binom")
-GENERATOR = {
-    "norm": lambda rng, loc, scale: rng.normal(loc, scale, N),
-    "lognorm": lambda rng, s, loc, scale: rng.lognormal(np.log(scale), s, N),
-    "laplace": lambda rng, loc, scale: rng.laplace(loc, scale, N),
-    "cauchy": lambda rng, loc, scale: rng.standard_cauchy(N) * scale + loc,
-    "t": lambda rng, df, loc, scale: rng.standard_t(df, N) * scale + loc,
-    "uniform": lambda rng, loc, scale: rng.uniform(loc, loc + scale, N),
-    "expon": lambda rng, loc, scale: rng.exponential(scale, N),
-    "gamma": lambda rng, a, loc, scale: rng.gamma(a, scale, N),
-    "chi2": lambda rng, df, loc, scale: rng.chisquare(df, N),
-    "invgamma": lambda rng, a, loc, scale: scale / rng.standard_gamma(a, N),
-    "beta": lambda rng, a, b, loc, scale: rng.beta(a, b, N),
-    "poisson": lambda rng, mu: rng.poisson(mu, N),
-    "binom": lambda rng, n, p: rng.binomial(n, p, N),
-    "bernoulli": lambda rng, p: rng.binomial(1, p, N),
-    "categorical": lambda rng, p: rng.choice(len(p), N, p=p) if p.ndim == 1 else rng.multinomial(1, p).argmax(axis=1),
-    "multinomial": lambda rng, n, p: rng.multinomial(n, p, N),
-    "dirichlet": lambda rng, alpha: rng.dirichlet(alpha, N),
-    "multivariate_normal": lambda rng, mean, cov: rng.multivariate_normal(mean, cov, N, method="cholesky"),
-}
+
+
+def generator_draws(size):
+    return {
+        "norm": lambda rng, loc, scale: rng.normal(loc, scale, size),
+        "lognorm": lambda rng, s, loc, scale: rng.lognormal(np.log(scale), s, size),
+        "laplace": lambda rng, loc, scale: rng.laplace(loc, scale, size),
+        "cauchy": lambda rng, loc, scale: rng.standard_cauchy(size) * scale + loc,
+        "t": lambda rng, df, loc, scale: rng.standard_t(df, size) * scale + loc,
+        "uniform": lambda rng, loc, scale: rng.uniform(loc, loc + scale, size),
+        "expon": lambda rng, loc, scale: rng.exponential(scale, size),
+        "gamma": lambda rng, a, loc, scale: rng.gamma(a, scale, size),
+        "chi2": lambda rng, df, loc, scale: rng.chisquare(df, size),
+        "invgamma": lambda rng, a, loc, scale: scale / rng.standard_gamma(a, size),
+        "beta": lambda rng, a, b, loc, scale: rng.beta(a, b, size),
+        "poisson": lambda rng, mu: rng.poisson(mu, size),
+        "binom": lambda rng, n, p: rng.binomial(n, p, size),
+        "bernoulli": lambda rng, p: rng.binomial(1, p, size),
+        "categorical": lambda rng, p: (
+            rng.choice(len(p), size, p=p) if p.ndim == 1 else rng.multinomial(1, p).argmax(axis=1)
+        ),
+        "multinomial": lambda rng, n, p: rng.multinomial(n, p, size),
+        "dirichlet": lambda rng, alpha: rng.dirichlet(alpha, size),
+        "multivariate_normal": lambda rng, mean, cov: rng.multivariate_normal(mean, cov, size, method="cholesky"),
+    }
+
+
+GENERATOR = generator_draws(N)
 
 
 @lru_cache(1)

@@ -65,13 +65,13 @@ def predictive_scales(X, y, _):
     return lambda: model.predict_dist(X).args[2]
 
 
-def plain_predictive_scales(X, y, _):
-    model, mean = LinearRegression().fit(X, y), X.mean(axis=0)
+def plain_scales(X, y):
+    model, mean, share = LinearRegression().fit(X, y), X.mean(axis=0), 1 / len(X)
     whitener = scipy.linalg.inv(np.linalg.qr(X - mean, mode="r"))
 
-    def call():
+    def call(X):
         white = (X - mean) @ whitener
-        scales = model.residual_std_ * np.sqrt(1 + 1 / len(X) + np.einsum("ij,ij->i", white, white))
+        scales = model.residual_std_ * np.sqrt(1 + share + np.einsum("ij,ij->i", white, white))
         return (X @ model.coef_ + model.intercept_, scales)[1]
 
     return call
@@ -97,7 +97,7 @@ def all_cases():
     yield from cases("least squares fit, weighted", estimators(fitting, True) | by_hand, SHAPES[::2])
     yield from cases("least squares predict", estimators(predicting) | {"NumPy": plain_prediction}, SHAPES[::2])
     yield from cases("least squares score", estimators(scoring), SHAPES[::2])
-    scales = {OURS: predictive_scales, "NumPy": plain_predictive_scales}
+    scales = {OURS: predictive_scales, "NumPy": lambda X, y, _: partial(plain_scales(X, y), X)}
     yield from cases("least squares predict_dist", scales, SHAPES[::2], ["float64"])
     bayesian = {
         OURS: partial(fitting, BayesianLinearRegression, False),
