@@ -4,7 +4,7 @@ import scipy.stats
 from numpy.testing import assert_array_equal
 
 from probkern.markov import MarkovChain
-from probkern.markov._drawing import draw_paths
+from probkern.markov._drawing import alias_tables, walk
 
 
 def assert_drawn_from(counts, rows):
@@ -21,14 +21,14 @@ def test_draws_follow_the_chain_and_never_take_an_impossible_step(rng, n, bits):
     P[0, 0] = 1
     P /= P.sum(axis=1, keepdims=True)
     stream = np.random.Generator(bits(n))
-    (path,) = draw_paths(P[0], P, 1, 400_000, stream)
+    (path,) = walk(alias_tables(P[0], P), 1, 400_000, stream)
     assert_drawn_from(np.bincount(n * path[:-1] + path[1:], minlength=n * n).reshape(n, n), P)
-    firsts = draw_paths(P[0], np.asfortranarray(P), 100_000, 2, stream)[:, 0]
+    firsts = walk(alias_tables(P[0], np.asfortranarray(P)), 100_000, 2, stream)[:, 0]
     assert_drawn_from(np.bincount(firsts, minlength=n)[None], P[:1])
 
 
 def test_a_long_path_is_unbroken():
-    paths = draw_paths(np.eye(7)[0], np.roll(np.eye(7), 1, axis=1), 2, 200_000, np.random.default_rng(0))
+    paths = walk(alias_tables(np.eye(7)[0], np.roll(np.eye(7), 1, axis=1)), 2, 200_000, np.random.default_rng(0))
     assert paths.dtype == np.int64
     assert_array_equal(paths, [np.arange(200_000) % 7] * 2)
 

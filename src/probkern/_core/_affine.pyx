@@ -25,10 +25,12 @@ cdef class Affine(Scorer):
         dtype = dtype_of(self.kernels)
         self.matrix = np.array(matrix, dtype, order="C")
         self.n_components, self.n_features = k, d = (<object>self.matrix).shape
-        if k * d == 0 or np.shape(constants) != (k,) or not (centre is None or np.shape(centre) == (d,)):
+        constants = np.asarray(constants)
+        if k * d == 0 or constants.shape != (k,) or not (centre is None or centre.shape == (d,)):
             raise ValueError("Expected a constant per row of the matrix, and a centre as wide as it.")
         if centre is not None:
-            self.centre, self.ones = np.array(centre, dtype), np.ones(d, dtype)
+            self.centre, self.ones = np.array(centre, dtype), np.empty(d, dtype)
+            self.ones.fill(1)
             if itemsize == 4:  # give back what rounding the centre lost
                 constants = constants + (matrix * (self.centre - centre)).sum(axis=1)
         self.constants = np.array(constants, dtype)
@@ -43,7 +45,7 @@ cdef class Affine(Scorer):
                 and is_ready(rows.matrix, self.kernels.itemsize)):
             job = Dots.__new__(Dots)
             job.map, job.rows, job.constant = self, rows, self.constants[0]
-            job.centre = np.zeros_like(self.matrix) if self.centre is None else self.centre
+            job.centre = np.zeros(self.n_features, self.matrix.dtype) if self.centre is None else self.centre
             job.out = np.empty((rows.n_rows, 1), self.matrix.dtype)
             job.chunk_rows = job.split(rows.n_rows, 0.02 * self.n_features * self.kernels.itemsize, 1)
             job.run()

@@ -60,15 +60,16 @@ cdef class Scorer(Rebuilt):
         return job.collect(self, rows, SCORES, out, refuse_nonfinite)
 
     def of_plain_points(self, cnp.ndarray x not None):
-        """The short way to one component's scores of a real point or matrix. None for any other x."""
+        """The short way to one component's scores of a real point or matrix, squeezed. None for any other x."""
         cdef int ndim = cnp.PyArray_NDIM(x)
-        if not (1 <= ndim <= 2 and cnp.PyArray_ISFLOAT(x) and cnp.PyArray_DIM(x, ndim - 1) == self.n_features):
+        if not (1 <= ndim <= 2 and cnp.PyArray_DIM(x, ndim - 1) == self.n_features
+                and (cnp.PyArray_ISFLOAT(x) or cnp.PyArray_ISINTEGER(x))):
             return None
         cdef Rows rows = Rows.__new__(Rows, x)
         cdef cnp.npy_intp n_rows = rows.n_rows
         cdef cnp.ndarray out = cnp.PyArray_EMPTY(n_rows != 1, &n_rows, cnp.NPY_DOUBLE, 0)
         new_results().collect(self, rows, SCORES, out, False)
-        return out if n_rows != 1 else out[()]
+        return out
 
     def log_totals(self, Rows rows not None, bint refuse_nonfinite, cnp.ndarray out=None):
         """The log of the summed exponentials of each row's scores."""

@@ -11,6 +11,8 @@ import numpy as np
 from probkern._core._cells import factorize
 from probkern._core.types import Array, Table
 
+FEW_LABELS = 4096  # fewer become Python objects sooner than Polars plans a query
+
 
 def named_columns(rows: Table) -> list[tuple[Any, Any]]:
     if isinstance(rows, Mapping) or (hasattr(rows, "iloc") and hasattr(rows, "columns")):
@@ -45,7 +47,9 @@ def factorized(part: Any) -> tuple[Array, list[Any]]:
             part = part.cast(part.type.value_type)  # Arrow cannot merge dictionaries that hold a null
         encoded = (part.combine_chunks() if hasattr(part, "combine_chunks") else part).dictionary_encode()
         return encoded.indices.cast("int32").fill_null(-1).to_numpy(), encoded.dictionary.to_pylist()
-    if library == "polars" and part.dtype != (polars := sys.modules["polars"]).Object:
+    if library == "polars" and len(part) < FEW_LABELS and not part.dtype.is_temporal():
+        part = part.to_list()
+    elif library == "polars" and part.dtype != (polars := sys.modules["polars"]).Object:
         if part.dtype == polars.Enum:
             return part.to_physical().cast(polars.Int32).fill_null(-1).to_numpy(), part.dtype.categories.to_list()
         labels = part.drop_nulls().unique()

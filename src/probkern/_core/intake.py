@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from probkern._core._lists import from_list
 from probkern._core._rows import Rows
 from probkern._core.blocks import AnyRows
 from probkern._core.errors import is_in_block, row_number
@@ -16,6 +18,8 @@ from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Table
 
 CELLS_PER_SCAN = 1 << 18
+SHORT_FRAME = 4096  # up to this many rows, to copy a column is quicker than to ask for a view of it
+POLARS_NUMBERS = {"Float32", "Float64", *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))}
 NAN_REMEDY = (
     "Drop or impute such rows, or set nan_policy='propagate' to pass over them. "
     "Mixtures and HMMs also take 'marginalize', for missing cells."
@@ -26,13 +30,18 @@ def real_array(value: ArrayLike, name: str) -> Array:
     """An array of any real dtype and layout. It is copied only if it was not one already."""
     if type(value) is np.ndarray and value.dtype.kind in "fiub":
         return value
+    if type(value) is float:
+        return np.array(value)
+    if (array := from_list(value)) is not None:
+        return array
     if is_frame(value):
-        columns = frame_columns(value, name)[0]
-        is_one_block = columns[0].base is not None and all(column.base is columns[0].base for column in columns)
-        return np.asarray(value, dtype=np.result_type(*columns)) if is_one_block else np.stack(columns).T
-    if hasattr(value, "toarray"):
+        cells = frame_cells(value, name)
+        return np.array(cells).T if isinstance(cells, list) else cells
+    if _library_of(value) in ("pandas", "polars") and hasattr(type(value), "to_numpy"):
+        value = value.to_numpy()  # type: ignore[union-attr]
+    elif hasattr(value, "toarray"):
         raise TypeError(f"{name} is sparse, but dense data is required. Convert it with .toarray().")
-    if _has_masked_values(value):
+    elif _has_masked_values(value):
         raise ValueError(f"{name} has masked values. Fill them with .filled(), or drop them.")
     array = np.asarray(value)
     if array.dtype.kind in "fiub":
@@ -75,8 +84,46 @@ def is_frame(value: object) -> bool:
     return hasattr(type(value), "columns")
 
 
-def frame_columns(native: Any, name: str) -> tuple[list[Array], tuple[str, ...] | None]:
-    """A data frame's columns, with nulls as NaN, and their names if all are strings."""
+def _library_of(value: object) -> str:
+    return type(value).__module__.partition(".")[0]
+
+
+def frame_cells(frame: Any, name: str) -> Array | list[Array]:
+    """A data frame as a matrix, or as its columns where they lie apart. Nulls are NaN.
+
+    narwhals takes up to 30 microseconds a column, so plain numbers are fetched without it.
+    """
+    if not has_only_numbers(frame):
+        return _converted_columns(frame, name)
+    return _pandas_cells(frame) if _library_of(frame) == "pandas" else _polars_cells(frame)
+
+
+def _pandas_cells(frame: Any) -> Array | list[Array]:
+    """From its blocks, as pandas has no public way to tell whether `to_numpy` would copy."""
+    blocks = frame._mgr.blocks
+    if len(blocks) == 1 and blocks[0].mgr_locs.indexer == slice(0, len(blocks[0].values), 1):
+        return cast(Array, blocks[0].values.T)
+    columns = {j: column for block in blocks for j, column in zip(block.mgr_locs, block.values, strict=True)}
+    return [columns[j] for j in range(len(columns))]
+
+
+def _polars_cells(frame: Any) -> Array | list[Array]:
+    if frame.height <= SHORT_FRAME and frame.width > 4 and len(set(map(type, frame.dtypes))) == 1:
+        return cast(Array, frame.to_numpy())
+    return [column.to_numpy() for column in frame.get_columns()]
+
+
+def has_only_numbers(X: Table) -> bool:
+    """Where that is quick to tell. False means only that it may hold something else."""
+    if isinstance(X, np.ndarray):
+        return X.dtype.kind in "fiub"
+    if _library_of(X) == "polars" and hasattr(type(X), "get_columns"):
+        return bool(X.width) and all(kind.__name__ in POLARS_NUMBERS for kind in set(map(type, X.dtypes)))
+    blocks = X._mgr.blocks if _library_of(X) == "pandas" and is_frame(X) else ()
+    return bool(blocks) and all(type(block.values) is np.ndarray and block.dtype.kind in "fiub" for block in blocks)
+
+
+def _converted_columns(native: Any, name: str) -> list[Array]:
     import narwhals as nw
 
     if is_lazy(native):
@@ -94,14 +141,25 @@ def frame_columns(native: Any, name: str) -> tuple[list[Array], tuple[str, ...] 
         elif not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object, nw.Unknown)):
             raise ValueError(f"Column {series.name!r} of {name} is {dtype}, not numeric. Drop or encode it.")
         columns.append(real_array(series.to_numpy(), f"Column {series.name!r} of {name}"))
-    names = tuple(frame.columns)
-    return columns, names if all(isinstance(column, str) for column in names) else None
+    return columns
+
+
+def column_names(frame: Any) -> tuple[str, ...] | None:
+    """None unless all are strings."""
+    names = frame.column_names if hasattr(type(frame), "column_names") else frame.columns
+    if not isinstance(names, list):
+        names = names.tolist() if hasattr(names, "tolist") else list(names)
+    if not all(issubclass(kind, str) for kind in set(map(type, names))):
+        return None
+    if len(set(names)) < len(names):
+        raise ValueError(f"The column name {Counter(names).most_common(1)[0][0]!r} is not unique. Rename one.")
+    return tuple(names)
 
 
 def as_rows(X: Table, name: str = "X") -> Rows:
     """A table (n_samples, n_features)."""
     if type(X) is not np.ndarray and is_frame(X):
-        return Rows(*frame_columns(X, name))
+        return Rows(frame_cells(X, name), column_names(X))
     matrix = real_array(X, name)
     if matrix.ndim != 2:
         raise ValueError(
@@ -135,11 +193,14 @@ def borders_of(lengths: ArrayLike, n_steps: int, name: str, steps: str) -> Array
     sizes = real_array(lengths, "lengths")
     if sizes.ndim != 1:
         raise ValueError(f"lengths must hold one number per sequence, not have shape {sizes.shape}.")
-    if len(faults := np.flatnonzero(~((sizes >= 0) & (sizes == np.floor(sizes))))):
+    is_plain = sizes.dtype.kind == "i" and sizes.min(initial=0) >= 0
+    if not is_plain and len(faults := np.flatnonzero(~((sizes >= 0) & (sizes == np.floor(sizes))))):
         raise ValueError(f"lengths[{faults[0]}] is {sizes[faults[0]]}, but must be a whole number of at least 0.")
     if (total := sizes.sum(dtype=np.float64)) != n_steps:
         raise ValueError(f"lengths must sum to the {n_steps} {steps} in {name}, but they sum to {total:.0f}.")
-    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+    borders = np.zeros(len(sizes) + 1, np.int64)
+    sizes.cumsum(dtype=np.int64, out=borders[1:])
+    return borders
 
 
 def with_sample_weight(rows: Rows, weights: ArrayLike | None, name: str = "sample_weight") -> Rows:

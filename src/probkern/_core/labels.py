@@ -56,8 +56,8 @@ class Labels:
 
     def __init__(self, name: str, states: tuple[State, ...]) -> None:
         self.name, self.states = name, states
-        self.exact: dict[Any, int] = {state: code for code, state in enumerate(states)}
-        self.null_like = [code for code, state in enumerate(states) if state in READ_AS_NULL]
+        self.exact: dict[Any, int] = dict(zip(states, range(len(states)), strict=True))
+        self.null_like = sorted(self.exact[state] for state in READ_AS_NULL if state in self.exact)
 
     @cached_property
     def _inexact(self) -> list[tuple[Callable[[object], Hashable], dict[Hashable, list[int]]]]:
@@ -109,6 +109,14 @@ class Labels:
         kinds = set(map(type, self.states))
         return np.array(self.states).dtype if len(kinds) == 1 and str not in kinds else np.dtype(object)
 
+    @cached_property
+    def _array(self) -> Array:
+        return np.array(self.states)
+
+    @cached_property
+    def are_their_codes(self) -> bool:
+        return self.states == tuple(range(len(self.states))) and self.dtype.kind == "i"
+
     def decode(self, codes: Array, out: Array | None = None) -> Array:
         """The labels of int32 codes, with None for -1."""
         if out is None:
@@ -116,7 +124,7 @@ class Labels:
         if out.dtype == object:
             take_objects((*self.states, None), codes, out)
         else:
-            np.take(self.states, codes, out=out, mode="clip")
+            self._array.take(codes, out=out, mode="clip")
         return out
 
 

@@ -50,6 +50,8 @@ def deliver(result: Array, out: Out) -> Any:
 
 def deliver_as(result: Array, out: Out, dtype: DTypeLike | None) -> Any:
     """`deliver`, for a result that was computed without regard to `out` and `dtype`."""
+    if out is None and dtype is None and type(result) is np.ndarray and result.itemsize == 8 and result.ndim:
+        return result
     result = np.asarray(result)
     if out is not None:
         direct_output(out, result.shape, 0)

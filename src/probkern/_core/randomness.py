@@ -17,6 +17,8 @@ def generator(rng: Seed = None, random_state: Seed = None) -> np.random.Generato
     if rng is not None and random_state is not None:
         raise ValueError("Pass either rng or random_state, not both.")
     seed = random_state if rng is None else rng
+    if type(seed) is np.random.Generator:
+        return seed
     if seed is None or seed is np.random:
         return np.random.Generator(np.random.get_bit_generator())  # type: ignore[attr-defined, unused-ignore]
     if isinstance(seed, np.random.RandomState):

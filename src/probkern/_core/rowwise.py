@@ -26,8 +26,8 @@ def rowwise(method: Method) -> Method:
 
     @wraps(method)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if not kwargs and args and type(args[0]) is np.ndarray:
-            return method(self, *args)
+        if args and type(args[0]) is np.ndarray and (not kwargs or kwargs.get("out") is None):
+            return method(self, *args, **kwargs)
         if not args and name in kwargs:
             args = (kwargs.pop(name),)
         if args and is_lazy(args[0]):

@@ -87,13 +87,20 @@ def serial_blas(n_columns: int) -> AbstractContextManager[None]:
 @contextmanager
 def _hold_blas() -> Iterator[None]:
     # The limit is global, so overlapping holds would restore each other's counts.
-    with _blas_lock, _blas_controller().limit(limits=1):
-        yield
+    with _blas_lock:
+        threaded = [(blas, count) for blas in _blas_libraries() if (count := blas.get_num_threads()) != 1]
+        try:
+            for blas, _ in threaded:
+                blas.set_num_threads(1)
+            yield
+        finally:
+            for blas, count in threaded:
+                blas.set_num_threads(count)
 
 
 @cache
-def _blas_controller() -> Any:
+def _blas_libraries() -> list[Any]:
     import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded to be found)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)

@@ -31,7 +31,7 @@ from probkern.hmm._filtered import logs_of_previous, with_last_logs
 from probkern.hmm._inference import Inference
 from probkern.hmm._paths import ungrouped
 from probkern.hmm._sequences import Sequences, as_sequences
-from probkern.markov._drawing import draw_paths
+from probkern.markov._drawing import alias_tables, walk
 from probkern.markov._long_run import limit_from
 from probkern.mixture._arguments import checked_labels, distributions, within
 from probkern.mixture._em import Components, Hold, log_of, with_labels
@@ -374,7 +374,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         if currstate is not None:
             Domain(f"a state from 0 to {k - 1}", lambda x: x in range(k)).check("currstate", currstate)
             start = np.eye(k)[int(currstate)]
-        states = draw_paths(start, self._chain_part("transmat_"), 1, n_samples, source)[0]
+        states = walk(alias_tables(start, self._chain_part("transmat_")), 1, n_samples, source)[0]
         return ungrouped(self._emit(self._components(), np.bincount(states, minlength=k), source), states), states
 
 

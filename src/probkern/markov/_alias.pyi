@@ -3,5 +3,6 @@ import numpy as np
 from probkern._core.types import Array, Floats
 
 class AliasTables:
+    n_states: int
     def __init__(self, weights: Floats) -> None: ...
     def walk(self, origins: Array, paths: Array, bit_generator: np.random.BitGenerator) -> None: ...

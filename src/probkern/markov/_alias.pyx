@@ -4,6 +4,8 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int64_t, uint64_t
 from numpy.random cimport bitgen_t
 
+from probkern._core._rebuilt cimport Rebuilt
+
 import numpy as np
 
 cdef double WORDS = 2.0 ** 64
@@ -11,7 +13,7 @@ cdef double BELOW_ONE = 1 - 2.0 ** -53
 
 
 @cython.final
-cdef class AliasTables:
+cdef class AliasTables(Rebuilt):
     """Each row of `weights` (n_rows, n_states) spread over 2^bits equally likely slots.
 
     A slot is one word: the chance of keeping the slot's own state in the high bits, and the state
@@ -20,11 +22,12 @@ cdef class AliasTables:
 
     cdef uint64_t[:, ::1] slots
     cdef int bits
+    cdef readonly Py_ssize_t n_states
 
     def __cinit__(self, const double[:, ::1] weights):
         if not 0 < weights.shape[1] <= weights.shape[0]:
             raise ValueError("Expected a row for each state.")
-        self.bits = int(weights.shape[1] - 1).bit_length()
+        self.n_states, self.bits = weights.shape[1], int(weights.shape[1] - 1).bit_length()
         self.slots = np.empty((weights.shape[0], 1 << self.bits), np.uint64)
         cdef double[::1] shares = np.empty(1 << self.bits)
         cdef Py_ssize_t[::1] stacks = np.empty(1 << self.bits, np.intp)

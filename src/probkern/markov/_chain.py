@@ -14,12 +14,13 @@ from probkern._core.arguments import BOOLEAN, integer_from, one_of
 from probkern._core.randomness import generator
 from probkern._core.types import Array, Floats, Seed, State
 from probkern.markov import _hitting, _long_run
-from probkern.markov._drawing import draw_paths
+from probkern.markov._alias import AliasTables
+from probkern.markov._drawing import alias_tables, walk
 from probkern.markov._fitting import estimate
 from probkern.markov._graph import Classes, find_classes, period_of
 from probkern.markov._parameters import code_of, default_states, distribution_of, labels_of, mask_of, probabilities
 from probkern.markov._powers import advance
-from probkern.markov._scoring import log_probabilities
+from probkern.markov._scoring import Steps, log_probabilities
 from probkern.markov._sequences import read_sequences
 
 COUNT = integer_from(0)
@@ -69,8 +70,8 @@ class MarkovChain:
         one_of("uniform", "stay").check("never_left", never_left)
         read = read_sequences(sequences, lengths, None if states is None else labels_of(states), split, on_unknown)
         fitted = estimate(read, weights, prior, initial_prior, never_left)
-        chain = cls(fitted.transitions, fitted.initial, read.labels.states)
-        chain._counts = fitted.counts
+        chain = cls.__new__(cls)  # shares of counts need no checks
+        chain._labels, (chain._initial, chain._transitions, chain._counts) = read.labels, fitted
         return chain
 
     def __repr__(self) -> str:
@@ -113,14 +114,15 @@ class MarkovChain:
         """
         BOOLEAN.check("given_first", given_first)
         read = read_sequences(sequences, lengths, self._labels, split, on_unknown)
-        logs = log_probabilities(read, self._initial, self._transitions, given_first)
+        logs = log_probabilities(read, self._steps, given_first)
         return logs[0] if read.is_single else logs
 
     def rvs(self, length: int, size: int | None = None, *, start: Any = None, rng: Seed = None) -> Array:
         """Labels of shape (length,), or (size, length). The first of each path is drawn from `start`."""
         COUNT.check("length", length)
         COUNT.check("size", n_paths := 1 if size is None else size)
-        paths = draw_paths(self._start(start), self._transitions, int(n_paths), int(length), generator(rng))
+        tables = self._tables if start is None else alias_tables(self._start(start), self._transitions)
+        paths = walk(tables, int(n_paths), int(length), generator(rng))
         labels = self._labels.decode(paths.ravel().astype(np.int32))
         return labels if size is None else labels.reshape(paths.shape)
 
@@ -201,6 +203,14 @@ class MarkovChain:
     @cached_property
     def _classes(self) -> Classes:
         return find_classes(self._transitions)
+
+    @cached_property
+    def _steps(self) -> Steps:
+        return Steps.of(self._initial, self._transitions)
+
+    @cached_property
+    def _tables(self) -> AliasTables:
+        return alias_tables(self._initial, self._transitions)
 
     def _start(self, start: Any) -> Floats:
         return self._initial if start is None else distribution_of(start, self._labels, "start")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core._arrays import all_finite
 from probkern._core.arguments import NON_NEGATIVE
 from probkern._core.intake import checked_weights
 from probkern._core.labels import Labels
@@ -28,17 +29,20 @@ def estimate(
     """Posterior means under Dirichlet priors, which are the maximum-likelihood shares where those are 0."""
     labels, n_states = sequences.labels, len(sequences.labels.states)
     added = _pseudocounts(prior, labels, "prior", 2)
-    added_first = added.mean() if initial_prior is None else _pseudocounts(initial_prior, labels, "initial_prior", 1)
-    weights = checked_weights(1.0 if weights is None else weights, "weights", (len(sequences.borders) - 1,))
+    added_first = (
+        added.sum() / added.size if initial_prior is None else _pseudocounts(initial_prior, labels, "initial_prior", 1)
+    )
+    shape = (len(sequences.borders) - 1,)
+    weights = np.ones(shape) if weights is None else checked_weights(weights, "weights", shape)
     table = count_pairs(sequences.codes, sequences.borders, np.ascontiguousarray(weights, np.float64), n_states)
     counts, first_counts = table[1:-1, 1:].copy(), table[-1, 1:]
-    if not (counts.any() or added.any()):
+    if not (added.any() or counts.max() > 0):
         raise ValueError(
             "sequences holds no transition between two known labels. "
             "Pass one sequence as a flat list, or several as the rows of an array, or add a prior."
         )
-    fallback = np.eye(n_states) if never_left == "stay" else 1.0
-    return Estimate(_shares(first_counts + added_first, 1.0), _shares(counts + added, fallback), counts)
+    initial = _shares((first_counts + added_first)[None], never_left="uniform")[0]
+    return Estimate(initial, _shares(counts + added, never_left), counts)
 
 
 def _pseudocounts(value: Any, labels: Labels, name: str, ndim: int) -> Floats:
@@ -48,10 +52,14 @@ def _pseudocounts(value: Any, labels: Labels, name: str, ndim: int) -> Floats:
     return np.array(value, dtype=np.float64)
 
 
-def _shares(counts: Floats, fallback: Floats | float) -> Floats:
-    counts = np.where(counts.any(axis=-1, keepdims=True), counts, fallback)
-    with np.errstate(over="ignore"):
-        totals: Floats = counts.sum(axis=-1, keepdims=True)
-    if np.isinf(totals).any():
+@np.errstate(over="ignore")
+def _shares(counts: Floats, never_left: str) -> Floats:
+    """In place."""
+    totals = counts.sum(axis=1)
+    if not all_finite(totals):
         raise ValueError("The counts overflow. Divide weights and prior by a common factor.")
-    return counts / totals
+    if len(empty := (totals == 0).nonzero()[0]):
+        counts[empty, empty if never_left == "stay" else slice(None)] = 1
+        totals[empty] = 1 if never_left == "stay" else counts.shape[1]
+    counts /= totals[:, None]
+    return counts

@@ -10,7 +10,7 @@ from probkern._core._jobs cimport Job
 
 import numpy as np
 
-cdef double NANOSECONDS_PER_STEP = 1.5
+cdef double NANOSECONDS_PER_STEP = 0.6
 
 
 def count_pairs(const int32_t[::1] codes, const int64_t[::1] borders, const double[::1] weights, Py_ssize_t n_states):
@@ -27,10 +27,13 @@ def sum_pairs(const int32_t[::1] codes, const int64_t[::1] borders, const double
     """For each sequence, the sum of its pairs' entries."""
     cdef Summing job = Summing.__new__(Summing)
     job.prepare(codes, borders, table.shape[1] - 1)
-    sums, carries, owners = np.zeros(borders.shape[0] - 1), np.zeros(job.n_chunks), np.zeros(job.n_chunks, np.int64)
-    job.table, job.sums, job.carries, job.owners = &table[1, 1], sums, carries, owners
+    sums = np.zeros(borders.shape[0] - 1)
+    job.table, job.sums = &table[1, 1], sums
+    job.carries, job.owners = np.zeros(job.n_chunks), np.zeros(job.n_chunks, np.int64)
     job.run()
-    np.add.at(sums, owners, carries)
+    cdef Py_ssize_t chunk
+    for chunk in range(job.n_chunks):
+        job.sums[job.owners[chunk]] += job.carries[chunk]
     return sums
 
 
@@ -95,10 +98,12 @@ cdef class Summing(Pass):
                     Py_ssize_t n, double* totals) noexcept nogil:
         cdef Py_ssize_t width = self.n_states + 1, i
         cdef bint is_start = previous == self.n_states
-        cdef double total = 0
-        for i in range(n):
-            total += self.table[previous * width + codes[i]]
-            previous = codes[i]
+        cdef const double* table = self.table
+        cdef double total = table[previous * width + codes[0]] if n else 0, other = 0
+        for i in range(1, n - 1, 2):  # two sums, so that neither waits for its last addition
+            total += table[codes[i - 1] * width + codes[i]]
+            other += table[codes[i] * width + codes[i + 1]]
+        total += other + (table[codes[n - 2] * width + codes[n - 1]] if n > 0 and n % 2 == 0 else 0)
         if is_start:
             self.sums[sequence] = total
         else:

@@ -23,14 +23,16 @@ def is_one_label(value: object) -> bool:
 def labels_of(states: Iterable[Any]) -> Labels:
     if not isinstance(states, Iterable) or isinstance(states, set | frozenset):
         raise TypeError(f"states must list the labels in order, as in range(3) or ['dry', 'wet'], not {states!r}.")
-    plain = tuple(state.item() if isinstance(state, np.generic) else state for state in states)
+    plain = tuple(states)
     if not plain:
         raise ValueError("states is empty, but a chain needs at least one.")
-    for state in plain:
-        if is_null(state) or not is_one_label(state):
-            raise ValueError(f"states must be strings, numbers or booleans, not {state!r}.")
-    state, count = Counter(plain).most_common(1)[0]
-    if count > 1:
+    if not set(map(type, plain)) <= {str, int, bool}:
+        plain = tuple(state.item() if isinstance(state, np.generic) else state for state in plain)
+        for state in plain:
+            if is_null(state) or not is_one_label(state):
+                raise ValueError(f"states must be strings, numbers or booleans, not {state!r}.")
+    if len(set(plain)) < len(plain):
+        state, count = Counter(plain).most_common(1)[0]
         raise ValueError(f"states must be distinct, but {state!r} occurs {count} times.")
     return Labels("the chain", plain)
 

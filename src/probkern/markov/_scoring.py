@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from probkern._core.types import Array, Floats
@@ -12,12 +14,20 @@ from probkern.markov._sequences import Sequences
 LOG_SAFE = -650.0  # a probability above e^-650 has lost nothing to underflow
 
 
-def log_probabilities(sequences: Sequences, initial: Floats, transitions: Floats, given_first: bool) -> Floats:
-    rows = np.vstack([transitions, initial])  # the start is one more state to come from
-    table = np.zeros((len(rows) + 1, len(rows)))
-    table[1:, 1:] = _log(rows)
+class Steps(NamedTuple):
+    rows: Floats  # the transitions, and the start as one more state to come from
+    table: Floats  # of their logs, as `sum_pairs` reads it
+
+    @classmethod
+    def of(cls, initial: Floats, transitions: Floats) -> Steps:
+        rows = np.vstack([transitions, initial])
+        return cls(rows, np.pad(_log(rows), ((1, 0), (1, 0))))
+
+
+def log_probabilities(sequences: Sequences, steps: Steps, given_first: bool) -> Floats:
+    rows, table = steps
     if given_first:
-        table[-1] = 0
+        table = np.vstack([table[:-1], np.zeros(len(rows))])
     sums = sum_pairs(sequences.codes, sequences.borders, table)
     if sequences.has_gaps:
         owners, origins, ends, n_missing = _gaps(sequences, given_first)

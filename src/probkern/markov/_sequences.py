@@ -20,6 +20,7 @@ from probkern.markov._parameters import labels_of
 
 STEPS_PER_SLAB = 1 << 20
 MOST_STATES_FOUND = 4096
+ON_UNKNOWN = one_of("raise", "missing")
 
 
 class Sequences(NamedTuple):
@@ -30,17 +31,29 @@ class Sequences(NamedTuple):
     is_single: bool  # given as one sequence, not as a batch
 
 
+class Equal(NamedTuple):
+    """The lengths of a matrix's rows."""
+
+    n_sequences: int
+    length: int
+
+
 def read_sequences(
     sequences: Any, lengths: ArrayLike | None, labels: Labels | None, split: bool, on_unknown: str
 ) -> Sequences:
     """Without `labels`, the states are those that occur, in sorted order."""
     BOOLEAN.check("split", split)
-    one_of("raise", "missing").check("on_unknown", on_unknown)
+    ON_UNKNOWN.check("on_unknown", on_unknown)
     column, own_lengths = _end_to_end(sequences, split, lengths is not None)
     if lengths is not None and own_lengths is not None:
         raise ValueError("lengths cuts up one long sequence, but sequences already holds several. Leave lengths out.")
     lengths = own_lengths if lengths is None else lengths
-    borders = borders_of([len(column)] if lengths is None else lengths, len(column), "sequences", "labels")
+    if isinstance(lengths, Equal):
+        borders = np.arange(lengths.n_sequences + 1) * lengths.length
+    else:
+        borders = (
+            np.array([0, len(column)]) if lengths is None else borders_of(lengths, len(column), "sequences", "labels")
+        )
     if labels is not None and _are_codes(column, labels):
         return Sequences(column.astype(np.int32, order="C", copy=False), borders, labels, False, lengths is None)
 
@@ -75,6 +88,8 @@ def _end_to_end(sequences: Any, split: bool, has_lengths: bool) -> tuple[Any, Ar
     """One column or string, and the lengths of its parts if it came in parts."""
     if isinstance(sequences, str | bytes):
         return _text(sequences), None
+    if type(sequences) is np.ndarray and sequences.ndim == 1 and sequences.dtype.kind in "iu" and not split:
+        return sequences, None
     if is_frame(sequences) or not _is_sequence(sequences):
         raise TypeError(
             "sequences must be a list, array, string or column of labels, or a list of those, "
@@ -85,7 +100,7 @@ def _end_to_end(sequences: Any, split: bool, has_lengths: bool) -> tuple[Any, Ar
             raise ValueError(f"sequences must have shape (n_steps,) or (n_sequences, n_steps), not {sequences.shape}.")
         is_column = has_lengths and sequences.shape[1] == 1
         flat = sliceable("sequences", sequences.reshape(-1))
-        return flat, None if is_column else np.full(len(sequences), sequences.shape[1])
+        return flat, None if is_column else Equal(*sequences.shape)
     column = sliceable("sequences", sequences)
     if not split and not any(map(_is_sequence, _as_list(column[:1]))):
         return column, None
@@ -112,9 +127,9 @@ def _are_codes(column: Any, labels: Labels) -> bool:
     """Whether the column holds only integers that are their states' own numbers."""
     if not (isinstance(column, np.ndarray) and column.dtype.kind in "iu" and column.dtype.isnative and len(column)):
         return False
-    if np.ma.isMaskedArray(column) or labels.dtype.kind != "i" or labels.states != tuple(range(len(labels.states))):
+    if hasattr(column, "mask") or not labels.are_their_codes:
         return False
-    return int(column.view(f"u{column.itemsize}").max()) < min(len(labels.states), np.iinfo(column.dtype).max)
+    return int(column.view(f"u{column.itemsize}").max()) < min(len(labels.states), (1 << 8 * column.itemsize - 1) - 1)
 
 
 def _factorized(part: Any) -> tuple[Array, list[Any]]:

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from probkern._core._cells import translate
+from probkern._core._lists import from_list
 from probkern._core._rows import Rows
 from probkern._core.columns import factorized, named_columns, sliceable
 from probkern._core.errors import row_number
-from probkern._core.intake import as_rows, first_fault, is_frame, require_finite
+from probkern._core.intake import as_rows, column_names, first_fault, has_only_numbers, is_frame, require_finite
 from probkern._core.labels import MISSING, Labels, is_null, text_of
 from probkern._core.shards import Shards
 from probkern._core.summary import sample_rows
@@ -30,26 +31,25 @@ class LabelTable:
     """X as `numbers` if it holds nothing else, and as each column's codes and distinct labels on demand."""
 
     def __init__(self, X: Table) -> None:
-        self.numbers: Rows | None = None
-        self._columns: tuple[Any, ...]
-        if is_frame(X):
-            names, self._columns = zip(*named_columns(X), strict=True) if len(X.columns) else ((), ())
-            self.names = names if all(isinstance(name, str) for name in names) else None
-        else:
-            X = X if isinstance(X, np.ndarray) or hasattr(X, "toarray") else np.array(X, dtype=object)
-            if np.ndim(X) != 2 and not hasattr(X, "toarray"):
-                as_rows(np.broadcast_to(0, np.shape(X)))  # to complain of the shape, not of text
-            self.names, self._columns = None, tuple(X.T) if hasattr(X, "flat") else ()
-        if not self._columns or not any(map(_may_hold_text, self._columns)):
-            self.numbers = as_rows(X)
-        self.n_features = len(self._columns)
+        if not (is_frame(X) or isinstance(X, np.ndarray) or hasattr(X, "toarray")):
+            numbers = from_list(X)
+            X = np.array(X, dtype=object) if numbers is None or not abs(numbers).max() < 2**53 else numbers
+        if isinstance(X, np.ndarray) and X.ndim != 2:
+            as_rows(np.broadcast_to(0, X.shape))  # to complain of the shape, not of text
+        self._source = X
+        self.numbers = as_rows(X) if has_only_numbers(X) or not any(map(_may_hold_text, self._columns)) else None
+        self.names = self.numbers.names if self.numbers else column_names(X) if is_frame(X) else None
+        self.n_features = self.numbers.n_features if self.numbers else len(self._columns)
+
+    @cached_property
+    def _columns(self) -> list[Any]:
+        X = self._source
+        return [column for _, column in named_columns(X)] if is_frame(X) else list(X.T) if hasattr(X, "flat") else []
 
     @cached_property
     def factorized(self) -> list[tuple[Array, list[Any]]]:
-        return [factorized(sliceable(j, column)) if len(column) else (np.empty(0, int), []) for j, column in self]
-
-    def __iter__(self) -> Any:
-        return enumerate(self._columns)
+        columns = enumerate(self._columns)
+        return [factorized(sliceable(j, column)) if len(column) else (np.empty(0, int), []) for j, column in columns]
 
 
 def _may_hold_text(column: Any) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from probkern._core.types import Array, Floats
 from probkern.stats._bernoulli import bernoulli
 from probkern.stats._elliptical import Adopted, Elliptical
+from probkern.stats._formulas import Formula
 from probkern.stats._frozen import Frozen
 from probkern.stats._multivariate_normal import MultivariateNormal, as_multivariate_normal
 from probkern.stats._multivariate_t import MultivariateT
@@ -60,6 +61,11 @@ class Component:
     def draw(self, shape: Shape, rng: np.random.Generator) -> Array:
         """Independent draws shape + event, where the batch broadcasts to `shape`."""
         return np.asarray(self.dist.rvs(size=shape, random_state=rng))
+
+    def as_formula(self) -> tuple[int, list[float]] | None:
+        """Its log density, if that is one of our formulas at one set of parameters."""
+        method = self.dist._family._log_density if isinstance(self.dist, Frozen) and not self.batch else None
+        return method.bound(self.dist._parameters) if isinstance(method, Formula) else None
 
     def as_normal(self) -> MultivariateNormal | None:
         """Itself, if it is one regular normal."""
@@ -129,7 +135,7 @@ class NormalComponent(VectorComponent):
         return self.dist.cov
 
     def as_normal(self) -> MultivariateNormal | None:
-        return self.dist if self.dist._is_plain else None
+        return self.dist if isinstance(self.dist, MultivariateNormal) and self.dist._is_plain else None
 
     def as_univariate(self) -> Any:
         loc, scale = self.dist._centre[..., 0], np.sqrt(self.dist._cov.covariance[..., 0, 0])

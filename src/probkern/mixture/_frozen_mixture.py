@@ -64,7 +64,7 @@ class Mixture(Summaries):
     @property
     def kind(self) -> str:
         """One of "continuous", "discrete" and "mixed"."""
-        return "discrete" if self._terms.discrete.all() else "mixed" if self._terms.discrete.any() else "continuous"
+        return self._terms.kind
 
     def __repr__(self) -> str:
         return call_text("Mixture", f"[{', '.join(map(distribution_text, self._distributions))}]", weights=self.weights)

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from probkern._core._arrays import all_finite
 from probkern._core._jobs import for_each
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.types import Array, Floats
+from probkern.mixture._densities import Densities
 from probkern.mixture._frozen_components import Component, Shape
 from probkern.special import logsumexp, softmax
 from probkern.stats._formulas import look_up
@@ -31,6 +33,7 @@ class Terms:
         self.weights = np.moveaxis(weights, -1, 0)
         self.batch = np.broadcast_shapes(weights.shape[:-1], *(component.batch for component in components))
         self.discrete = np.array([component.is_discrete for component in components])
+        self.kind = "discrete" if self.discrete.all() else "mixed" if self.discrete.any() else "continuous"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Terms, (self.components, np.moveaxis(self.weights, 0, -1))
@@ -107,13 +110,22 @@ class Terms:
         if self._gaussians is not None:
             rows, shape = self._rows(x)
             result = self._gaussians.log_totals(Rows(rows), False)
-            if np.isnan(result.min(initial=0)):
+            if not all_finite(result):
                 result[np.isnan(result) & ~np.isnan(rows).any(axis=1)] = -np.inf
             return result.reshape(shape)
-        if self.discrete.all() and not (self.batch or self.event) and x.dtype.kind in "iu" and x.size > FEWEST_ROWS:
+        if x.size > FEWEST_ROWS and x.dtype.kind in "iu" and self.kind == "discrete" and not (self.batch or self.event):
             low, high = int(x.min()), int(x.max())
             if high - low < x.size // 8 and max(-low, high) < 1 << 52:  # then score each count once
-                return look_up(self.log_density(np.arange(low - 1.0, high + 2)), x, float(low), False)
+                return look_up(self.log_density(np.arange(low - 1.0, high + 3)), x, float(low), False)
+        if self._densities is not None:
+            result = self._densities.log_totals(Rows(x.reshape(-1, 1)), False).reshape(x.shape)
+            if not all_finite(result):
+                unusual = ~np.isfinite(result)
+                result[unusual] = self._log_density_by_blocks(x[unusual], atoms_only)
+            return result
+        return self._log_density_by_blocks(x, atoms_only)
+
+    def _log_density_by_blocks(self, x: Array, atoms_only: bool) -> Floats:
         return self.by_blocks(lambda terms, part: logsumexp(terms._log_terms(part, atoms_only), axis=0), x)
 
     def responsibilities(self, x: Array) -> Floats:
@@ -140,12 +152,20 @@ class Terms:
         constants = self.log_weighted(np.array([normal._quadratic.constant for normal in normals]))
         return gaussian_scorer(np.array([n.mean for n in normals]), np.array(whiteners), constants, diagonal, 8)
 
+    @cached_property
+    def _densities(self) -> Scorer | None:
+        """For our own families, all discrete or all continuous."""
+        formulas = [formula for component in self.components if (formula := component.as_formula()) is not None]
+        if self.batch or len(formulas) < len(self.components) or self.kind == "mixed":
+            return None
+        return Densities(formulas, self.log_weighted(np.zeros(len(formulas))))
+
     def _log_terms(self, x: Array, atoms_only: bool = False) -> Floats:
         terms = np.empty((len(self.components), *x.shape[: x.ndim - len(self.event)]))
         for component, row in zip(self.components, terms, strict=True):
             component.score(x, row)
         self.log_weighted(terms)
-        if self.discrete.any() and not self.discrete.all():  # any mass outweighs any density
+        if self.kind == "mixed":  # any mass outweighs any density
             on_atom = atoms_only | (terms[self.discrete] > -np.inf).any(axis=0)
             terms[~self.discrete] = np.where(on_atom, -np.inf, terms[~self.discrete])
         return terms

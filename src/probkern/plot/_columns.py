@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from probkern._core.columns import named_columns
-from probkern._core.intake import frame_columns, is_frame, real_array
+from probkern._core.intake import is_frame, real_array
 from probkern._core.types import Array, Table
 
 
@@ -24,7 +24,7 @@ def position(column: int | str, names: Sequence[str] | None, n_columns: int) -> 
 
 def numbers(column: Any, name: str) -> Array:
     """A vector, with nulls as NaN. An array is not copied."""
-    return frame_columns(column.to_frame(), name)[0][0] if hasattr(column, "to_frame") else real_array(column, name)
+    return real_array(column.to_frame(), name)[:, 0] if hasattr(column, "to_frame") else real_array(column, name)
 
 
 class Columns:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -148,7 +149,7 @@ class SummaryRegressor(Regressor):
 
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to these rows alone. A weight counts as that many copies of its row."""
-        summary, columns = self._summarized(X, y, sample_weight)
+        summary, columns = self._summarized(False, X, y, sample_weight)
         self._require_weight(summary.weight if summary else 0)
         assert summary is not None
         return self._fit_summary(summary, columns)
@@ -157,8 +158,7 @@ class SummaryRegressor(Regressor):
         """Fit to these rows together with all those since the last `fit`, and its own."""
         if "_summary" not in vars(self):
             return self.fit(X, y, sample_weight)
-        summary, (features, targets, _) = self._summarized(X, y, sample_weight)
-        self._checked(features)
+        summary, (features, targets, _) = self._summarized(True, X, y, sample_weight)
         if targets.n_features != (before := len(self._summary.centre) - features.n_features):
             raise ValueError(f"y has {targets.n_features} targets, but had {before}. Call fit to start anew.")
         if summary is None:
@@ -167,10 +167,10 @@ class SummaryRegressor(Regressor):
         as_before = Observations(Rows(features.data, names), targets, self.coef_.shape[:-1])
         return self._fit_summary(self._summary.merge(summary), as_before)
 
-    def _summarized(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None) -> Summarized:
+    def _summarized(self, is_batch: bool, X: Table, y: ArrayLike, sample_weight: ArrayLike | None) -> Summarized:
         if shards := shards_of(X, y=y, sample_weight=sample_weight):
-            return shards.reduce(self._summarized, _merged)
-        data = self._training_data(as_rows(X), y, sample_weight)
+            return shards.reduce(partial(self._summarized, is_batch), _merged)
+        data = self._training_data(self._scoring_rows(X)[1] if is_batch else as_rows(X), y, sample_weight)
         return Summary.of(data) if data.weight else None, data.without_rows()
 
     def _fit_summary(self, summary: Summary, data: Observations) -> Self:
@@ -184,8 +184,10 @@ class SummaryRegressor(Regressor):
         _, rows = self._scoring_rows(X)
         self._require_summary()
         df, noises = self._noise()
-        scales = self._uncertainty.predictive_scales(np.ravel(noises))
-        return t(df, self._per_target(self._scorer(8), rows), self._per_target(scales, rows))
+        prepared, noises = vars(self)["_scorers"], np.asarray(noises).ravel()
+        if (key := noises.tobytes()) not in prepared:  # by value, as a caller may assign the noise
+            prepared[key] = self._uncertainty.predictive_scales(noises)
+        return t(df, self._per_target(self._scorer(8), rows), self._per_target(prepared[key], rows))
 
     def _require_summary(self) -> None:
         if "_summary" not in vars(self):

@@ -56,10 +56,17 @@ def solve(summary: Summary, problem: Centred, n_features: int, tol: float = 0.0)
     errors = PASS_ERROR[size] * lengths(factor) + SPACING[size] * math.sqrt(summary.weight) * np.abs(problem.centre[:d])
     errors[errors == 0] = 1
     scaled = factor / errors
-    scaled[:, lengths(scaled) <= 1] = 0  # constant but for rounding
+    sizes = lengths(scaled)
+    scaled[:, sizes <= 1] = 0  # constant but for rounding
+    if np.abs(scaled.diagonal()).min() > 1:
+        regular = solve_regular(problem.triangle, d)
+        # Frobenius norms bound the singular values, which as a rule settles the rank without them.
+        with np.errstate(over="ignore", invalid="ignore"):
+            inverse_size = np.linalg.norm(regular.root * errors[:, None])
+        if inverse_size * max(1, tol * np.linalg.norm(sizes)) < 1:
+            return regular
     values = np.linalg.svd(scaled, compute_uv=False)
-    rank = np.count_nonzero(values > max(1, tol * values[0]))
-    if rank == d:
+    if (rank := np.count_nonzero(values > max(1, tol * values[0]))) == d:
         return solve_regular(problem.triangle, d)
 
     left, values, right = np.linalg.svd(scaled)

@@ -58,7 +58,7 @@ class Summary(NamedTuple):
     def _attempt(cls, data: Observations, centre: Floats, spreads: Floats, itemsize: int) -> tuple[Summary, bool]:
         scales = np.ldexp(1.0, -np.frexp(np.append(0.5, spreads))[1].clip(-1000, 1000))  # powers of two round nothing
         scaled = factor_table(data.features, data.targets, centre, scales, itemsize)
-        whole, centred = np.linalg.norm(scaled, axis=0), np.linalg.norm(scaled[1:], axis=0)
+        whole, centred = np.sqrt(np.add.reduce(squares := scaled * scaled)), np.sqrt(np.add.reduce(squares[1:]))
         is_accurate = ((centred >= np.maximum(LEAST_LENGTH, whole / MOST_DRIFT)) | ~scaled.any(axis=0))[1:].all()
         triangle = scaled / scales / math.sqrt(data.features.weight_scale)
         return cls(data.weight, data.features.n_rows, centre, triangle, data.features.itemsize), bool(is_accurate)
@@ -109,5 +109,9 @@ def r_factor(matrix: Floats) -> Floats:
 
 def lengths(matrix: Floats) -> Floats:
     """The length of each column, even where its square would overflow or underflow."""
+    if matrix.size > 400:  # from here on, a look at the range costs less than hypot
+        squares = np.einsum("i...,i...->...", matrix, matrix)
+        if squares.min() > 1e-250 and squares.max() < np.inf:
+            return np.asarray(np.sqrt(squares))
     result: Floats = np.hypot.reduce(matrix, axis=0, initial=0.0)
     return result

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.types import Floats
-from probkern.stats._drawing import draw_by_rejection, draw_uniforms
+from probkern.stats._drawing import draw_by_rejection, draw_uniforms, greatest
 from probkern.stats._family import Discrete, Moments, Parsed
 from probkern.stats._formulas import Formula
 from probkern.stats._poisson import entropy_of_counts
@@ -59,7 +59,7 @@ class Binom(Discrete):
     def _draw(self, rng: np.random.Generator, out: Floats, n: Any, chance: Any) -> None:
         p, q = self._chances(chance)
         draw_by_rejection(_attempt, draw_uniforms, partial(Discrete._draw, binom), rng, out, n, np.minimum(p, q))
-        if np.any(flipped := p > q):
+        if greatest(flipped := p > q):
             out += flipped * (n - 2 * out)
 
     def _fit(self, sample: Sample, n: float | None, p: float | None, loc: float | None) -> tuple[float, ...]:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from probkern._core.intake import checked_weights
 from probkern._core.output import float_itemsize
 from probkern._core.rowwise import into, refuse_out
@@ -15,7 +17,7 @@ from probkern._core.types import Array, Out, Precision
 
 
 def has_lazy(x: object, parameters: tuple[Any, ...]) -> bool:
-    return is_lazy(x) or any(map(is_lazy, parameters))
+    return any(type(value) not in (float, np.ndarray) and is_lazy(value) for value in (x, *parameters))
 
 
 def lazy_values(method: Callable[..., Any], x: Any, parameters: tuple[Any, ...], out: Out, dtype: Precision) -> Any:

@@ -19,7 +19,7 @@ from probkern.stats._classes import count_below, pick
 from probkern.stats._family import Discrete, Method, Moments, Parameters, Parsed
 from probkern.stats._formulas import look_up
 from probkern.stats._sample import Sample
-from probkern.stats._simplex import NEEDS, Probabilities, sum_tolerance
+from probkern.stats._simplex import NEEDS, Probabilities, padded, sum_tolerance
 
 MOST_FITTED_CLASSES = 10**8
 TIE = 64 * np.finfo(np.float64).eps  # as for the other counts, a tie must not hang on the rounding of a sum
@@ -108,12 +108,14 @@ def _classes(k: ArrayLike, loc: Any) -> Array:
 
 def _entries(tables: Floats, k: ArrayLike, loc: Any, below: float, above: float, whole_only: bool) -> Floats:
     if tables.ndim == 1 and np.ndim(loc) == 0:
-        return look_up(np.concatenate(([below], tables, [above])), k, float(loc), whole_only)
+        return look_up(padded(tables, below, above), k, float(loc), whole_only)
     return pick(tables, _classes(k, loc), below, above, whole_only)
 
 
 def _mass(log: bool, k: ArrayLike, parameters: Parameters, out: Out, dtype: Precision) -> Any:
     chances, loc, _ = parameters
+    if not chances.stack and isinstance(loc, int | float) and chances.are_all_valid:
+        return deliver_as(look_up(chances.padded_log_p if log else chances.padded_p, k, loc, True), out, dtype)
     classes = _classes(k, loc) if chances.stack else None
     if chances.are_logits or classes is None or classes.shape not in ((), chances.stack):
         tables, nothing = (chances.log_p, -np.inf) if log else (chances.p, 0)

@@ -10,6 +10,8 @@ from probkern._core.ckernels cimport ck_operand
 
 import numpy as np
 
+from probkern._core._arrays import broadcast, common_shape
+
 cnp.import_array()
 
 cdef enum:
@@ -48,20 +50,20 @@ cdef class PerClass(Job):
     cdef object collect(self, stack_of_tables, x):
         cdef cnp.ndarray tables = np.ascontiguousarray(stack_of_tables, np.float64)
         stack = (<object>tables).shape[: tables.ndim - 1]
-        shape = np.broadcast_shapes(stack, x.shape)
+        shape = common_shape(stack, x.shape)
         cdef cnp.ndarray out = np.empty(shape)
         self.tables, self.n_classes = <double*>cnp.PyArray_DATA(tables), cnp.PyArray_DIM(tables, tables.ndim - 1)
         self.out, self.n = <double*>cnp.PyArray_DATA(out), cnp.PyArray_SIZE(out)
         if self.n_classes == 0:
             raise ValueError("A table needs at least one class.")
-        self.x = FlatReader(np.broadcast_to(x, shape))
+        self.x = FlatReader(broadcast(np.asarray(x), shape))
         cdef Py_ssize_t n_members = cnp.PyArray_SIZE(tables) // self.n_classes
         if n_members == self.n:
             self.step = 1
         elif self.checks:
             raise ValueError("Only tables with one x each can be checked.")
         elif n_members > 1:
-            self.members = FlatReader(np.broadcast_to(np.arange(n_members, dtype=np.float64).reshape(stack), shape))
+            self.members = FlatReader(broadcast(np.arange(n_members, dtype=np.float64).reshape(stack), shape))
         self.reserve(2 * BLOCK * sizeof(double))
         self.chunk_size = self.split(self.n, 3 if self.searches else 1 + 0.3 * self.n_classes * self.checks, BLOCK)
         self.run()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,8 @@ def log_gamma_excess(a: Any, step: Any) -> Any:
 def digamma_gap(a: Any) -> Any:
     """log(a) - digamma(a), which is about 1 / 2a."""
     inverse = 1 / np.maximum(a, 12)
-    series = inverse * (0.5 + inverse * np.polyval(ASYMPTOTIC[::-1], inverse * inverse))
+    square = inverse * inverse
+    series = inverse * (0.5 + inverse * reduce(lambda rest, term: rest * square + term, ASYMPTOTIC[::-1]))
     return np.where(a < 12, np.log(a) - digamma(a), series)
 
 

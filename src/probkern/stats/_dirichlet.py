@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core._arrays import all_finite
 from probkern._core.intake import is_frame, real_array
 from probkern._core.output import deliver, deliver_as
 from probkern._core.randomness import Seeded, draw_in_blocks
@@ -17,7 +19,7 @@ from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
 from probkern.special import softmax
 from probkern.stats._blockwise import lazy_total
-from probkern.stats._drawing import shape_of_draws
+from probkern.stats._drawing import least, shape_of_draws
 from probkern.stats._formulas import Formula
 from probkern.stats._gamma import gamma
 from probkern.stats._printing import call_text
@@ -41,8 +43,7 @@ def dirichlet_entropy(alpha: Floats) -> Any:
 def draw_shares(rng: np.random.Generator, alpha: Sequence[Any], n: int) -> Floats:
     """(n_components, n) normalised gamma draws. Each alpha is a number or has length n."""
     draws = np.empty((len(alpha), n))
-    least = min(np.min(shape) for shape in alpha)
-    if least >= LEAST_PLAIN_SHAPE:
+    if min(map(least, alpha)) >= LEAST_PLAIN_SHAPE:
         for row, shape in zip(draws, alpha, strict=True):
             gamma._draw(rng, row, shape)
         draws /= draws.sum(axis=0)
@@ -82,19 +83,27 @@ class Dirichlet(Seeded):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._alpha, self._generator)
 
+    @cached_property
+    def _plain_parameters(self) -> tuple[Any, ...]:
+        """Of the terms (alpha - 1) log(x) + a share of the constant. Empty where those would cancel."""
+        alpha = self._alpha
+        if alpha.ndim > 1 or self._total > LARGEST_PLAIN_TOTAL:
+            return ()
+        return alpha - 1, (math.lgamma(self._total) - sum(map(math.lgamma, alpha))) / len(alpha), 0.0, 1.0
+
     def _log_densities(self, points: Array) -> Floats:
         """Of points (..., n_components), or of those without their last share."""
         if points.shape[-1] < len(self._alpha):
             last = 1 - points.sum(axis=-1, dtype=np.float64, keepdims=True)
             points = np.concatenate((points, np.where(last < -sum_tolerance(points), last, np.maximum(last, 0))), -1)
-        alpha, total, tolerance = np.moveaxis(self._alpha, 0, -1), self._total, sum_tolerance(points)
-        if alpha.ndim == 1 and total <= LARGEST_PLAIN_TOTAL:
-            share_of_constant = (math.lgamma(total) - sum(map(math.lgamma, alpha))) / len(alpha)
-            logs = _power_terms.over_last_axis(points, (alpha - 1, share_of_constant, 0.0, 1.0), 1, tolerance, np.nan)
+        tolerance = sum_tolerance(points)
+        if self._plain_parameters:
+            logs = _power_terms.over_last_axis(points, self._plain_parameters, 1, tolerance, np.nan)
         else:  # the shares are gammas, given that they sum to 1
+            alpha, total = np.moveaxis(self._alpha, 0, -1), self._total
             logs = _gamma_terms.over_last_axis(points, (alpha, 0.0, 1 / total[..., None]), 1, tolerance, np.nan)
             logs -= gamma.logpdf(1.0, total, scale=1 / total)
-        if logs.size and not logs.min() > -np.inf:
+        if not all_finite(logs):
             _require_simplex(points, tolerance)
         return logs
 
@@ -106,7 +115,7 @@ class Dirichlet(Seeded):
                 f"x has shape {points.shape}, but its first axis must hold the {len(self._alpha)} components, or all "
                 "but the last. For draws, which have them last, pass x.T."
             )
-        return np.moveaxis(points, 0, -1)
+        return points.T if points.ndim < 3 else np.moveaxis(points, 0, -1)
 
     @rowwise
     def _evaluate(self, points: Array, log: bool, *, out: Out = None, dtype: Precision = None) -> Any:

@@ -9,7 +9,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.intake import as_rows, frozen_floats, is_frame, real_array
+from probkern._core._affine import Affine
+from probkern._core._rows import Rows
+from probkern._core._scoring import Scorer
+from probkern._core.intake import frame_cells, frozen_floats, is_frame, real_array
 from probkern._core.output import deliver, deliver_as, direct_output, float_itemsize
 from probkern._core.randomness import Seeded, draw_in_blocks
 from probkern._core.rowwise import rowwise
@@ -20,7 +23,7 @@ from probkern.stats._blockwise import lazy_total
 from probkern.stats._covariance import FromRoots, as_covariance
 from probkern.stats._norm import norm
 from probkern.stats._quadratic import Quadratic
-from probkern.stats._roots import from_root
+from probkern.stats._roots import from_root, square_root
 from probkern.stats._vectors import exponentiated, log_likelihood_by_blocks
 
 Size = int | tuple[int, ...] | None
@@ -36,7 +39,6 @@ class Elliptical(Seeded):
     """A frozen distribution, or a stack of them, whose log density is a function of `_quadratic`."""
 
     _names: ClassVar[tuple[str, str]]  # of the location and the matrix
-    _quadratic_is_log_density: ClassVar[bool]
 
     def __init__(self, location: ArrayLike | Adopted | None, matrix: Any, allow_singular: bool, seed: Seed) -> None:
         name, matrix_name = self._names
@@ -61,11 +63,12 @@ class Elliptical(Seeded):
         """What `_quadratic` gives at the centre: NaN for an invalid member."""
         raise NotImplementedError
 
-    def _log_density_from(self, scores: Array, points: Array) -> Array:
+    def _log_density_from(self, scores: Array, points: ArrayLike) -> Array:
         return scores
 
-    def _spread_draws(self, offsets: Floats, source: np.random.Generator) -> None:
-        """Turn normal offsets from the centre into this family's, in place."""
+    def _draw_scales(self, source: np.random.Generator, shape: tuple[int, ...]) -> Floats | None:
+        """What turns normal offsets from the centre into this family's."""
+        return None
 
     @property
     def dim(self) -> int:
@@ -83,11 +86,12 @@ class Elliptical(Seeded):
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The log density of the points along the last axis of `x`."""
         if out is None and dtype is None and self._is_plain:
-            scorer = self._quadratic.scorer(8)
-            if type(x) is np.ndarray and (result := scorer.of_plain_points(x)) is not None:
-                return result
-            if is_frame(x):  # its columns are read where they lie
-                return deliver(scorer.scores(as_rows(x, "x")).squeeze(), None)
+            scorer, points = self._quadratic.scorer(8), x if type(x) is np.ndarray else _cells_of(x)
+            if isinstance(points, list):  # a frame's columns, which are read where they lie
+                return deliver(self._log_density_from(scorer.scores(Rows(points))[:, 0], x).squeeze(), None)
+            if (scores := scorer.of_plain_points(points)) is not None:
+                return self._log_density_from(scores, points)[()]
+            x = points
         return self._evaluate(x, out, dtype, log=True)
 
     @rowwise
@@ -103,8 +107,7 @@ class Elliptical(Seeded):
 
     @cached_property
     def _is_plain(self) -> bool:
-        simple = self._is_regular and not self._stack and self._quadratic.undefined is None
-        return simple and self._quadratic_is_log_density
+        return self._is_regular and not self._stack and self._quadratic.undefined is None
 
     def _evaluate(self, x: ArrayLike, out: Out, dtype: Precision, log: bool) -> Any:
         points = self._points(x)
@@ -156,7 +159,7 @@ class Elliptical(Seeded):
     def rvs(self, size: Size = 1, random_state: Seed = None, *, rng: Seed = None) -> Any:
         """Draws of shape size + stack + (dim,). As in SciPy, axes of length 1 are dropped if there is no stack."""
         is_one = size is None or (self._stack and np.ndim(size) == 0 and size == 1)
-        counts = () if is_one else tuple(np.atleast_1d(size))  # type: ignore[arg-type]
+        counts = () if is_one else (size,) if isinstance(size, int) else tuple(np.atleast_1d(size))  # type: ignore[arg-type]
         draws = np.empty((math.prod(counts), *self._stack, self.dim))
         self._fill_with_draws(draws, self._source(rng, random_state))
         draws = draws.reshape(*counts, *self._stack, self.dim)
@@ -164,14 +167,25 @@ class Elliptical(Seeded):
 
     def _fill_with_draws(self, draws: Floats, rng: np.random.Generator) -> None:
         def fill(source: np.random.Generator, block: slice) -> None:
-            norm._draw(source, draws[block].reshape(-1))
-            offsets = self._cov._transformed(root, draws[block])
-            self._spread_draws(offsets, source)
-            np.add(offsets, self._centre, out=draws[block])
+            norm._draw(source, (part := draws[block]).reshape(-1))
+            scales = self._draw_scales(source, part.shape[:-1])
+            if colouring is not None and (scales is None or scales.max() < 1e100):
+                colouring.scores(Rows(part if scales is None else np.multiply(part, scales, out=part)), part)
+                return
+            offsets = self._cov._transformed(self._cov._root, part)
+            with np.errstate(over="ignore"):
+                np.add(offsets if scales is None else offsets * scales, self._centre, out=part)
 
-        root = self._cov._root
-        with serial_blas(len(draws) * self.dim // 1000 + self.dim):
+        colouring = self._colouring
+        with serial_blas(0 if colouring else len(draws) * self.dim // 1000 + self.dim):
             draw_in_blocks(fill, len(draws), rng, min(math.prod(draws.shape[1:]), 512))
+
+    @cached_property
+    def _colouring(self) -> Scorer | None:
+        """The map from standard vectors, unless there are several, or it would be mostly zeros."""
+        if self._stack or self._quadratic.undefined is not None or (self._cov._factors.diagonal and self.dim > 32):
+            return None
+        return Affine(square_root(self._cov), self._centre, None, 8)
 
     def _marginal_parameters(self, dimensions: ArrayLike) -> tuple[Adopted, Any]:
         kept = checked_coordinates(dimensions, self.dim)
@@ -183,6 +197,10 @@ class Elliptical(Seeded):
     def _require_one(self, method: str) -> None:
         if self._stack:
             raise ValueError(f"{method} needs one distribution, not a stack of shape {self._stack}.")
+
+
+def _cells_of(x: ArrayLike) -> Array | list[Array]:
+    return frame_cells(x, "x") if is_frame(x) else real_array(x, "x")
 
 
 def checked_coordinates(dimensions: ArrayLike, dim: int) -> Array:

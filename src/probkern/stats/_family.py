@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core._arrays import broadcast
 from probkern._core.intake import real_array
 from probkern._core.randomness import Seeded
 from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
+from probkern.stats._drawing import draw
 from probkern.stats._formulas import Formula
 from probkern.stats._frozen import Frozen, FrozenContinuous, FrozenDiscrete
 
@@ -98,9 +101,8 @@ class Family(Seeded):
 
     def _flattened(self, parameter: Any, shape: tuple[int, ...]) -> Any:
         """A number, or something that slices like the draws laid end to end."""
-        return (
-            np.asarray(parameter).item() if np.size(parameter) == 1 else np.broadcast_to(parameter, shape).reshape(-1)
-        )
+        array = np.asarray(parameter)
+        return array.item() if array.size == 1 else broadcast(array, shape).reshape(-1)
 
     # ---- Interface ----
 
@@ -122,11 +124,11 @@ class Family(Seeded):
     def __reduce__(self) -> tuple[Any, ...]:
         return _named, (self.name,)
 
-    @property
+    @cached_property
     def _shape_names(self) -> list[str]:
         return self.shapes.split(", ") if self.shapes else []
 
-    @property
+    @cached_property
     def _parameter_names(self) -> list[str]:
         return [*self._shape_names, "loc"] + ["scale"] * (not self._is_discrete)
 
@@ -165,10 +167,10 @@ class Family(Seeded):
 
     def rvs(self, *args: Any, size: Any = None, random_state: Seed = None, rng: Seed = None, **kwds: Any) -> Any:
         """Random draws. As in SciPy, `size` may follow the parameters by position."""
-        options = {name: kwds.pop(name) for name in ("out", "dtype") if name in kwds}
+        out, dtype = kwds.pop("out", None), kwds.pop("dtype", None)
         if len(args) == len(self._parameter_names) + 1:
             args, size = args[:-1], args[-1]
-        return self._at(args, kwds).rvs(size, random_state, rng=rng, **options)
+        return draw(self._frozen(self, args, kwds), size, self._source(rng, random_state), out, dtype)
 
     def stats(self, *args: Any, moments: str = "mv", **kwds: Any) -> Any:
         """Those of mean, variance, skewness and excess kurtosis whose letters (m, v, s, k) are in `moments`."""

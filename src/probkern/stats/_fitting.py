@@ -26,7 +26,7 @@ def fit(
     family: Family, data: ArrayLike, guesses: tuple[Any, ...], weights: ArrayLike | None, kwds: dict[str, Any]
 ) -> tuple[Any, ...]:
     method = str(kwds.get("method", "mle")).lower()
-    if method != "mle" or "optimizer" in kwds or hasattr(data, "num_censored"):
+    if method != "mle" or "optimizer" in kwds or hasattr(type(data), "num_censored"):
         if weights is not None or family._is_discrete:
             raise ValueError("Weights and discrete families are fitted only by maximum likelihood, to plain data.")
         return tuple(from_scipy("stats", family.name).fit(data, *guesses, **kwds))

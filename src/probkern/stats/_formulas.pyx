@@ -6,6 +6,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
 from cpython.long cimport PyLong_Check
+from libc.math cimport fabs
 
 from probkern._core._convert cimport FlatReader, is_plain
 from probkern._core._dispatch cimport current_formulas, formula_named
@@ -15,9 +16,11 @@ from probkern._core.ckernels cimport CK_A, CK_LOC, CK_N_OPERANDS, CK_SCALE, CK_X
 
 import numpy as np
 
+from probkern._core._arrays import broadcast, common_shape
 from probkern._core.intake import real_array
 from probkern._core.output import deliver, direct_output, float_itemsize
-from probkern.stats._blockwise import has_lazy, lazy_values, sliced_values
+from probkern._core.shards import is_lazy
+from probkern.stats._blockwise import lazy_values, sliced_values
 
 cnp.import_array()
 
@@ -49,10 +52,10 @@ cdef inline bint read_number(object value, double* number) except -1:
 
 cdef inline bint is_in_memory(x, tuple parameters) except -1:
     """The usual operands are told at once."""
-    cdef bint is_usual = cnp.PyArray_CheckExact(x)
-    for value in parameters:
-        is_usual = is_usual and (PyFloat_Check(value) or PyLong_Check(value) or cnp.PyArray_CheckExact(value))
-    return is_usual or not has_lazy(x, parameters)
+    for value in (x, *parameters):
+        if not (PyFloat_Check(value) or PyLong_Check(value) or cnp.PyArray_Check(value)) and is_lazy(value):
+            return False
+    return True
 
 
 @cython.final
@@ -119,6 +122,10 @@ cdef class Formula(Rebuilt):
             job.table_start = low
         return 0
 
+    def bound(self, tuple parameters not None):
+        """Its index and its operands, for a loop of one's own. The parameters are numbers."""
+        return self.index, Operands(0.0, tuple(map(float, parameters))).numbers
+
     def total(self, x, tuple parameters not None, weights=None, bint with_squares=False):
         """The weighted sum of the results, and if asked of their squares. A weight of zero leaves its term out."""
         cdef Operands given = Operands(x, parameters)
@@ -126,8 +133,8 @@ cdef class Formula(Rebuilt):
         job.needs_buffers = True
         shape = given.shape
         if weights is not None:
-            shape = np.broadcast_shapes(shape, weights.shape)
-            job.weights = FlatReader(np.broadcast_to(weights, shape))
+            shape = common_shape(shape, weights.shape)
+            job.weights = FlatReader(broadcast(weights, shape))
         totals = job.new_totals(1 + with_squares)
         job.start(self.index, given, shape, 1)
         return totals if with_squares else totals[0]
@@ -141,29 +148,49 @@ cdef class Formula(Rebuilt):
         shape, n_columns = given.shape[: len(given.shape) - 1], given.shape[len(given.shape) - 1]
         sums = np.empty(shape)
         if n_columns == 0 or sums.size < min(n_columns, 128):  # columns too short to fill the lanes
-            with np.errstate(invalid="ignore"):
-                self(x, parameters).sum(axis=-1, out=sums)
-                misses = np.broadcast_to(x, given.shape).sum(axis=-1, dtype=FLOAT64) - expected
-                return np.add(sums, mark, out=sums, where=~(np.abs(misses) <= tolerance))
+            sum_few_rows(self(x, parameters), FlatReader(broadcast(x, given.shape)),
+                         FlatReader(broadcast(np.asarray(expected), shape)), tolerance, mark, sums)
+            return sums
         cdef RowSums job = RowSums.__new__(RowSums)
         job.sums, job.n_columns, job.needs_buffers = <double*>cnp.PyArray_DATA(sums), n_columns, True
-        job.expected, job.tolerance, job.mark = FlatReader(np.broadcast_to(expected, shape)), tolerance, mark
+        job.expected, job.tolerance, job.mark = FlatReader(broadcast(np.asarray(expected), shape)), tolerance, mark
         for i, array in enumerate(given.arrays):
             if array is not None:
-                array = np.broadcast_to(array, given.shape)
+                array = broadcast(array, given.shape)
                 job.column_strides[i], given.arrays[i] = array.strides[len(shape)], array[..., 0]
         job.start(self.index, given, shape, n_columns)
         return sums
 
 
+cdef int sum_few_rows(terms, FlatReader x, FlatReader expected, double tolerance, double mark,
+                      cnp.ndarray sums) except -1:
+    """`over_last_axis`, row by row."""
+    cdef cnp.ndarray cells = np.ascontiguousarray(terms)
+    cdef Py_ssize_t row, n = cnp.PyArray_DIM(cells, cnp.PyArray_NDIM(cells) - 1)
+    cdef double* out = <double*>cnp.PyArray_DATA(sums)
+    cdef double* values
+    cdef double wanted
+    for row in range(cnp.PyArray_SIZE(sums)):
+        values = <double*>cnp.PyArray_DATA(cells) + row * n
+        out[row] = current_formulas().sum(values, NULL, n, False)
+        x.copy(row * n, n, values, 8, 0)
+        expected.copy(row, 1, &wanted, 8, 0)
+        if not fabs(current_formulas().sum(values, NULL, n, False) - wanted) <= tolerance:
+            out[row] += mark
+    return 0
+
+
 def look_up(table, x, loc, bint whole_only):
-    """table[1 + floor(x - loc)], held within the table. With `whole_only`, a fraction gets table[0]."""
-    cdef Operands given = Operands(x, (0, 1))
+    """table[1 + floor(x - loc)], held within the table, whose last entry is for NaN alone.
+
+    With `whole_only`, a fraction gets table[0].
+    """
+    cdef Operands given = Operands(x, (0.0, 1.0))
     cdef Values job = Values.__new__(Values)
     result = np.empty(given.shape)
     job.out, job.itemsize = cnp.PyArray_BYTES(result), 8
     job.takes_integers = True
-    job.table, job.table_start, job.whole_only = np.append(table, np.nan), loc, whole_only
+    job.table, job.table_start, job.whole_only = np.ascontiguousarray(table, np.float64), loc, whole_only
     if not 1 < cnp.PyArray_SIZE(job.table) < 1 << 31:
         raise ValueError("A table must have from 1 to 2^31 - 2 entries.")
     job.start(0, given, given.shape, 1)
@@ -195,7 +222,7 @@ cdef class Operands:
             self.shape = array.shape
         elif array.shape != self.shape:
             try:
-                self.shape = np.broadcast_shapes(self.shape, array.shape)
+                self.shape = common_shape(self.shape, array.shape)
             except ValueError:
                 raise ValueError(f"Arguments of shapes {self.shape} and {array.shape} do not broadcast.") from None
         return 0
@@ -236,7 +263,7 @@ cdef class Elementwise(Job):
             self.n *= length
         for i, array in enumerate(given.arrays):
             if array is not None:
-                reader = FlatReader(array if array.shape == shape or array.size == 1 else np.broadcast_to(array, shape))
+                reader = FlatReader(array if array.shape == shape or array.size == 1 else broadcast(array, shape))
                 self.keep_alive.append(reader)
                 self.readers[i], self.varies[i] = <void*>reader, not reader.is_constant()
                 if i == CK_X and self.takes_integers and self.varies[i] and reader.ndim == 1 and is_plain(

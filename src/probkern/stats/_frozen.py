@@ -14,14 +14,12 @@ from probkern._core.output import deliver
 from probkern._core.types import Floats, Out, Precision, Seed
 from probkern.stats import _integrals
 from probkern.stats._blockwise import has_lazy, lazy_total
-from probkern.stats._drawing import draw
+from probkern.stats._drawing import NUMBERS, draw
 from probkern.stats._printing import call_text
 from probkern.stats._summaries import Summaries, checked_order
 
 if TYPE_CHECKING:
     from probkern.stats._family import Family
-
-NUMBERS = (float, int)
 
 
 class Frozen(Summaries):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from probkern._core.intake import real_array
 from probkern._core.types import Floats
-from probkern.stats._drawing import draw_by_rejection
+from probkern.stats._drawing import draw_by_rejection, greatest
 from probkern.stats._family import Continuous, Family, Moments, Parsed
 from probkern.stats._fitting import fit_with_lower_end
 from probkern.stats._formulas import Formula
@@ -60,7 +60,7 @@ class Gamma(Continuous):
         return np.maximum(a - 1, 0)
 
     def _draw(self, rng: np.random.Generator, out: Floats, a: Any) -> None:
-        if np.max(a) < 1:
+        if greatest(a) < 1:
             _draw_one_by_one(rng, out, a)
         else:
             draw_by_rejection(_attempt, norm._draw, _draw_one_by_one, rng, out, a)

@@ -18,6 +18,7 @@ N_NODES = 10
 DEEPEST_TAIL = 700.0  # minus the log of the least mass that an integral reaches
 LEAST_MASS, NEGLIGIBLE = 1e-320, 1e-17
 MOST_TERMS, TERMS_PER_BLOCK = 10**9, 1 << 20
+TERMS_AT_ONCE = 1 << 14
 
 
 def mass_between(frozen: Frozen, a: Array, b: Array) -> Floats:
@@ -134,4 +135,11 @@ def mean_over_counts(term: Callable[[Floats], Floats], mean: Floats, variance: F
     stride = np.maximum(1, np.floor(sd / 3))
     reach = np.ceil((9 * sd + 30) / stride)
     first = np.maximum(np.round(mean) - reach * stride, 0)
-    return stride * sum(term(first + i * stride) for i in range(2 * int(reach.max(initial=0)) + 1))
+    steps = np.arange(2 * reach.max(initial=0) + 1).reshape(-1, *[1] * first.ndim)
+    at_once = max(1, TERMS_AT_ONCE // max(1, first.size))
+    total = np.zeros(first.shape)
+    for start in range(0, len(steps), at_once):
+        terms = term(first + steps[start : start + at_once] * stride)
+        terms[0] += total
+        total = terms.cumsum(axis=0)[-1]  # in order, so that a value has the same bits alone and in an array
+    return stride * total

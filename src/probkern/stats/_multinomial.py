@@ -66,7 +66,7 @@ class Multinomial(Seeded):
         cells, p = (_cells_of_logits, chances.log_p) if chances.are_logits else (_cells, chances.values)
         logs = cells.over_last_axis(counts, (self._n[..., None], p, 0.0, 1.0), self._n, 0, -np.inf)
         logs -= self._log_total
-        return np.asarray(chances.or_nan(logs))
+        return logs if chances.are_all_valid else np.asarray(chances.or_nan(logs))
 
     @rowwise
     def logpmf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core._arrays import all_finite
 from probkern._core.fallback import from_scipy
 from probkern._core.intake import as_rows, real_array, require_finite, with_sample_weight
 from probkern._core.output import deliver
 from probkern._core.summary import mean_and_covariance
-from probkern._core.types import Floats, Seed
+from probkern._core.types import Array, Floats, Seed
 from probkern.stats._covariance import Covariance, as_covariance
 from probkern.stats._elliptical import Adopted, Elliptical, Size, checked_coordinates, read_only
 from probkern.stats._observations import Observations
@@ -23,10 +24,19 @@ from probkern.stats._vectors import VectorFamily
 LOG_2PI = math.log(2 * math.pi)
 
 
+class Regression(NamedTuple):
+    """Of the `rest` of the coordinates on the `given` ones."""
+
+    given: Array
+    rest: Array
+    gain: Floats
+    cov: Covariance
+
+
 class MultivariateNormal(Elliptical):
     """A frozen multivariate normal, or a stack of them. Its covariance is factored once."""
 
-    _names, _quadratic_is_log_density = ("mean", "cov"), True
+    _names = "mean", "cov"
 
     def __init__(
         self,
@@ -82,17 +92,28 @@ class MultivariateNormal(Elliptical):
         Rows of `values` (..., len(dimensions)) give a stack of means under one covariance. A row that is
         not finite, or that a singular covariance rules out, gives a mean of NaN.
         """
+        given, rest, gain, cov = self._regression(dimensions)
+        seen = Observations(values, "values", len(given))
+        means = seen.shift(self._centre.take(rest, -1), gain, self._centre.take(given, -1))
+        if not self._is_regular:
+            seen.void_impossible(means, self.marginal(given))
+        return MultivariateNormal(Adopted(means), cov, self.allow_singular)
+
+    def _regression(self, dimensions: ArrayLike) -> Regression:
+        """The last one is kept, as batch after batch is conditioned on the same coordinates."""
+        key = (asked := np.asarray(dimensions)).dtype, asked.tolist()
+        last: tuple[Any, Regression] | None = vars(self).get("_last_regression")
+        if last and last[0] == key:
+            return last[1]
         given = checked_coordinates(dimensions, self.dim)
         if len(given) == self.dim:
             raise ValueError(f"dimensions names all {self.dim} coordinates. Leave at least one to predict.")
-        seen, rest = Observations(values, "values", len(given)), np.delete(np.arange(self.dim), given)
-        root = square_root(self._cov)
+        rest, root = np.delete(np.arange(self.dim), given), square_root(self._cov)
         roots = root[..., rest, :], root[..., given, :]
         gain, left = regress(*roots) if self._is_regular else regress_singular(*roots)
-        means = seen.shift(self._centre[..., rest], gain, self._centre[..., given])
-        if not self._is_regular:
-            seen.void_impossible(means, self.marginal(given))
-        return MultivariateNormal(Adopted(means), from_root(left, self._is_regular), self.allow_singular)
+        found = Regression(given, rest, gain, from_root(left, self._is_regular))
+        self._last_regression = key, found
+        return found
 
     def cdf(self, x: ArrayLike, *, lower_limit: ArrayLike | None = None, rng: Seed = None) -> Any:
         """By SciPy's randomised integration."""
@@ -203,7 +224,7 @@ class MultivariateNormalFamily(VectorFamily):
         if rows.n_rows == 0:
             raise ValueError("x has no rows to fit.")
         mean, cov = mean_and_covariance(rows, diagonal=fix_cov is not None)
-        if not np.isfinite(cov).all():
+        if not all_finite(cov):
             require_finite(rows, "x", "Drop or impute such rows.", weighted_only=True)
             raise ValueError("The covariance of x overflows float64. Rescale it.")
         if fix_cov is not None:

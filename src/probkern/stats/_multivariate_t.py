@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core._arrays import all_finite
 from probkern._core.fallback import from_scipy
 from probkern._core.intake import frozen_floats
 from probkern._core.output import deliver
@@ -27,7 +28,7 @@ _log1p = Formula("log1p")
 class MultivariateT(Elliptical):
     """A frozen multivariate t. `loc` and `shape` may be stacks, as for the normal; `df` is one number."""
 
-    _names, _quadratic_is_log_density = ("loc", "shape"), False
+    _names = "loc", "shape"
 
     def __init__(
         self,
@@ -50,21 +51,24 @@ class MultivariateT(Elliptical):
     def _constant(self) -> Any:
         return 0 * self._cov._factors.log_pdet
 
-    def _log_density_from(self, scores: Array, points: Array) -> Array:
+    def _log_density_from(self, scores: Array, points: ArrayLike) -> Array:
         """The scores are minus half the squared distances."""
         df, factors = self._finite_df, self._cov._factors
         power = -0.5 * (df + factors.rank)
         _log1p(scores, (power, self._log_peak, 0.0, -0.5 * df), scores)
-        if scores.size and not scores.min() > -np.inf:
+        if not all_finite(scores):
             shrunk = Quadratic(self._centre, SHRINK * factors.whitener, self._quadratic.constant, factors.diagonal)
             with np.errstate(divide="ignore", over="ignore"):
-                far = power * (np.log(-2 * shrunk(points, 8)) - 2 * math.log(SHRINK) - math.log(df)) + self._log_peak
+                far = (
+                    power * (np.log(-2 * shrunk(self._points(points), 8)) - 2 * math.log(SHRINK) - math.log(df))
+                    + self._log_peak
+                )
                 np.copyto(scores, far, where=np.isneginf(scores))
         return scores
 
-    def _spread_draws(self, offsets: Floats, source: np.random.Generator) -> None:
+    def _draw_scales(self, source: np.random.Generator, shape: tuple[int, ...]) -> Floats:
         with np.errstate(divide="ignore", over="ignore"):
-            offsets *= inverse_scales(source, self._df, offsets.shape[:-1])[..., None]
+            return inverse_scales(source, self._df, shape)[..., None]
 
     @property
     def loc(self) -> Floats:

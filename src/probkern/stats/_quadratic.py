@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from probkern._core._arrays import common_shape
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.types import Array, Floats
@@ -25,7 +26,7 @@ class Quadratic:
         self.mean, self.whitener, self.constant, self.diagonal = mean, whitener, constant, diagonal
         self.dim: int = mean.shape[-1]
         self.core = whitener.shape[constant.ndim :]
-        self.stack = np.broadcast_shapes(mean.shape[:-1], constant.shape) if mean.ndim + constant.ndim > 1 else ()
+        self.stack = common_shape(mean.shape[:-1], constant.shape)
         self._scorers: dict[int, Scorer] = {}
 
     @cached_property

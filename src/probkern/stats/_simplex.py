@@ -15,11 +15,17 @@ from probkern.special import log_softmax, logsumexp, softmax
 from probkern.stats._classes import pick
 
 NEEDS = "p >= 0 that sums to 1 along its last axis, or logits with a finite maximum"
+SUM_TOLERANCES = {2: 1e-2, 4: 1e-5}  # by the size of the floats
 
 
 def sum_tolerance(array: Array) -> float:
     """How far from 1 rounding can take a sum. Anything farther is invalid, and is never rescaled."""
-    return {2: 1e-2, 4: 1e-5}.get(array.itemsize, 1e-8) if array.dtype.kind == "f" else 0
+    return SUM_TOLERANCES.get(array.itemsize, 1e-8) if array.dtype.kind == "f" else 0
+
+
+def padded(table: Floats, below: float, above: float) -> Floats:
+    """As `look_up` reads it."""
+    return np.concatenate(([below], table, [above, np.nan]))
 
 
 class Probabilities:
@@ -70,8 +76,20 @@ class Probabilities:
             return np.asarray(np.isfinite(logsumexp(self.values, axis=-1)))
         return np.asarray(~np.isnan(pick(self.p, np.zeros(()), 0, 0, False, sum_tolerance(self.values))))
 
+    @cached_property
+    def are_all_valid(self) -> bool:
+        return bool(self.valid.all())
+
+    @cached_property
+    def padded_p(self) -> Floats:
+        return padded(self.p, 0, 0)
+
+    @cached_property
+    def padded_log_p(self) -> Floats:
+        return padded(self.log_p, -np.inf, -np.inf)
+
     def or_nan(self, result: Any, trailing: int = 0) -> Any:
         """`result`, whose last `trailing` axes are classes, with NaN for each invalid member."""
-        if self.valid.all():
+        if self.are_all_valid:
             return result
         return np.where(self.valid.reshape(self.stack + (1,) * trailing), result, np.nan)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core._arrays import broadcast
 from probkern._core.types import Floats
 from probkern.stats._family import Continuous, Moments, Parsed
 from probkern.stats._fitting import maximize
@@ -83,7 +84,7 @@ def mean_log_spread(df: Any, dim: Any) -> Any:
 def inverse_scales(rng: np.random.Generator, df: Any, shape: tuple[int, ...]) -> Floats:
     """sqrt(df / chi2(df)), which turns a normal draw into a t."""
     half, scales = np.minimum(df, 1e100) / 2, np.empty(shape)
-    gamma._draw(rng, scales.reshape(-1), half if np.ndim(half) == 0 else np.broadcast_to(half, shape).reshape(-1))
+    gamma._draw(rng, scales.reshape(-1), broadcast(half, shape).reshape(-1) if half.ndim else half)
     np.sqrt(np.divide(half, scales, out=scales), out=scales)
     return scales
 

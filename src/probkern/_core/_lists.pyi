@@ -1,0 +1,3 @@
+from probkern._core.types import Array
+
+def from_list(values: object) -> Array | None: ...

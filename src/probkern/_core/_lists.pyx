@@ -1,0 +1,49 @@
+"""Reads lists of plain numbers in one pass. NumPy takes two, to be ready for anything."""
+cimport numpy as cnp
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
+from cpython.list cimport PyList_CheckExact, PyList_GET_ITEM, PyList_GET_SIZE
+from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
+from libc.stdint cimport int64_t
+
+cnp.import_array()
+
+ctypedef fused number:
+    double
+    int64_t
+
+
+def from_list(values):
+    """np.array(values) for a list of floats and integers, or of equal lists of them. None for anything else."""
+    if not PyList_CheckExact(values) or not values or (PyList_CheckExact(values[0]) and not values[0]):
+        return None
+    cdef bint is_nested = PyList_CheckExact(values[0])
+    cdef list rows = values if is_nested else [values]
+    cdef cnp.npy_intp[2] shape = [len(values), len(rows[0])]
+    if not (PyLong_CheckExact(rows[0][0]) or PyFloat_CheckExact(rows[0][0])):
+        return None
+    cdef cnp.ndarray array
+    if PyLong_CheckExact(rows[0][0]):
+        array = cnp.PyArray_EMPTY(1 + is_nested, shape, cnp.NPY_INT64, 0)
+        if fill(rows, shape[1], <int64_t*>cnp.PyArray_DATA(array)):
+            return array
+    array = cnp.PyArray_EMPTY(1 + is_nested, shape, cnp.NPY_DOUBLE, 0)
+    return array if fill(rows, shape[1], <double*>cnp.PyArray_DATA(array)) else None
+
+
+cdef bint fill(list rows, Py_ssize_t width, number* out) except -1:
+    cdef Py_ssize_t j
+    cdef int overflow = 0
+    for row in rows:
+        if not PyList_CheckExact(row) or PyList_GET_SIZE(row) != width:
+            return False
+        for j in range(width):
+            if number is double and PyFloat_CheckExact(<object>PyList_GET_ITEM(row, j)):
+                out[j] = <number>PyFloat_AS_DOUBLE(<object>PyList_GET_ITEM(row, j))
+            elif PyLong_CheckExact(<object>PyList_GET_ITEM(row, j)):
+                out[j] = <number>PyLong_AsLongLongAndOverflow(<object>PyList_GET_ITEM(row, j), &overflow)
+                if overflow:
+                    return False
+            else:
+                return False
+        out += width
+    return True

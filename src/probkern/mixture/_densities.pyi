@@ -1,0 +1,5 @@
+from probkern._core._scoring import Scorer
+from probkern._core.types import Floats
+
+class Densities(Scorer):
+    def __init__(self, formulas: list[tuple[int, list[float]]], log_weights: Floats) -> None: ...
