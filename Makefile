@@ -1,44 +1,90 @@
-# Each target sets up the virtual environment that it needs, under .venvs/.
+# Each target sets up the virtual environment that it needs, under $(VENVS), and installs a wheel built from the sdist.
+# Another Python or compiler needs a folder of its own: make test PYTHON=python3.13 VENVS=.venvs/3.13
 PYTHON ?= python3
-COMPILED := pyproject.toml setup.py $(wildcard ckernels/*.[ch] ckernels/*/*.[ch] src/probkern/*/*.pyx src/probkern/*/*.pxd)
-SOURCES := $(COMPILED) $(shell find src -name '*.py')
+VENVS ?= .venvs
+SOURCES := pyproject.toml setup.py MANIFEST.in $(shell find ckernels src -name '*.[ch]' -o -name '*.py' -o -name '*.py[ix]' -o -name '*.pxd')
+BUILT := $(VENVS)/built
+INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
+PYTEST := -m pytest -q -n auto
 
 .PHONY: demo test lint bench bench-samplers accuracy coefficients clean
-.PRECIOUS: .venvs/%/bin/python
+.PHONY: dist test-wheel test-sources test-oldest test-clang test-aarch64
+.PRECIOUS: $(VENVS)/%/bin/python
 
-demo: .venvs/demo/installed
-	.venvs/demo/bin/python benchmarks/demo.py
+demo: $(VENVS)/demo/installed
+	$(<D)/bin/python benchmarks/demo.py
 
-test: .venvs/test/installed
-	.venvs/test/bin/python -m pytest -q -n auto
+test: $(VENVS)/test/installed
+	$(<D)/bin/python $(PYTEST) $(ARGS)
 
 # cython-lint looks for pycodestyle on the PATH.
-lint: export PATH := $(CURDIR)/.venvs/test/bin:$(PATH)
-lint: .venvs/test/installed
-	.venvs/test/bin/ruff check .
-	.venvs/test/bin/ruff format --check .
-	.venvs/test/bin/cython-lint src
-	.venvs/test/bin/mypy
+lint: export PATH := $(abspath $(VENVS))/test/bin:$(PATH)
+lint: $(VENVS)/test/installed
+	$(<D)/bin/ruff check .
+	$(<D)/bin/ruff format --check .
+	$(<D)/bin/cython-lint src
+	$(<D)/bin/mypy
 
-bench: .venvs/bench/installed
-	.venvs/bench/bin/python benchmarks/report.py $(ARGS)
+bench: $(VENVS)/bench/installed
+	$(<D)/bin/python benchmarks/report.py $(ARGS)
 
-bench-samplers: .venvs/bench/installed
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venvs/bench/bin/python benchmarks/sampler_ratios.py $(ARGS)
+bench-samplers: $(VENVS)/bench/installed
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(<D)/bin/python benchmarks/sampler_ratios.py $(ARGS)
 
-accuracy: .venvs/test/installed
-	.venvs/test/bin/python tests/sweep.py 3000
+accuracy: $(VENVS)/test/installed
+	$(<D)/bin/python tests/sweep.py 3000
 
-coefficients: .venvs/test/installed
-	.venvs/test/bin/python ckernels/coefficients/make.py
+coefficients: $(VENVS)/test/installed
+	$(<D)/bin/python ckernels/coefficients/make.py
 
 clean:
-	rm -rf .venvs build src/*.egg-info
+	rm -rf $(VENVS) build dist src/*.egg-info
 	find src -name '*.so' -delete
 
-.venvs/%/bin/python:
-	$(PYTHON) -m venv .venvs/$*
+# ---- Packages and platforms: see docs/platforms.md ----
 
-.venvs/%/installed: .venvs/%/bin/python $(SOURCES)
-	$< -m pip install --quiet --disable-pip-version-check '.[$*]'
+# auditwheel looks for patchelf on the PATH.
+dist: export PATH := $(abspath $(VENVS))/build/bin:$(PATH)
+dist: $(BUILT)
+	$(VENVS)/build/bin/python $(INSTALL) auditwheel patchelf
+	rm -rf dist
+	$(VENVS)/build/bin/auditwheel repair --strip --wheel-dir dist $(BUILT)/*.whl
+	cp $(BUILT)/*.tar.gz dist
+	$(PYTHON) tools/check_contents.py dist/*.tar.gz dist/*.whl
+
+test-wheel: dist
+	tools/try_install.sh $(PYTHON) dist/*.whl
+
+test-sources: $(BUILT)
+	tools/try_install.sh $(PYTHON) $(BUILT)/*.tar.gz
+	tools/try_install.sh $(PYTHON) git+file://$(CURDIR)
+
+# The wheel is built against the newest releases, as a published one would be.
+test-oldest: $(VENVS)/oldest/installed
+	$(<D)/bin/python $(PYTEST) $(ARGS)
+
+test-clang:
+	CC=clang CFLAGS="-Werror $(CFLAGS)" $(MAKE) test VENVS=$(VENVS)/clang
+
+test-aarch64:
+	tools/test_aarch64.sh $(VENVS)/aarch64 $(ARGS)
+
+# ---- Environments ----
+
+$(VENVS)/%/bin/python:
+	$(PYTHON) -m venv $(VENVS)/$*
+
+$(BUILT): $(VENVS)/build/bin/python $(SOURCES)
+	$< $(INSTALL) build
+	rm -rf $@ src/*.egg-info
+	$< -m build --outdir $@ > $@.log 2>&1 || { tail -n 50 $@.log; rm -rf $@; false; }
+
+EXTRA = $*
+$(VENVS)/oldest/installed: EXTRA = test
+$(VENVS)/oldest/installed: PINS = $(shell $(PYTHON) tools/oldest_pins.py)
+
+# The first command replaces an earlier build of the same version.
+$(VENVS)/%/installed: $(VENVS)/%/bin/python $(BUILT)
+	$< $(INSTALL) --force-reinstall --no-deps $(BUILT)/*.whl
+	$< $(INSTALL) "$$(echo $(BUILT)/*.whl)[$(EXTRA)]" $(PINS)
 	touch $@

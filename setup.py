@@ -1,7 +1,7 @@
 """Builds the Cython modules, and ckernels once per instruction set. CFLAGS may add to the flags."""
 
 import os
-import platform
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,7 +14,10 @@ from setuptools.command.build_ext import build_ext
 KERNEL_FLAGS = ["-std=c11", "-O2", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-Wall", "-Wextra"]
 KERNEL_FLAGS += ["-Wno-unused-parameter"]  # families share signatures, whatever their number of shapes
 ISA_FLAGS: dict[str, list[str]] = {"baseline": [], "scalar": []}
-if platform.machine().lower() in {"x86_64", "amd64"}:
+# The platform that we build for, which in a cross-build is not this machine. A universal2 build for macOS gives the
+# same flags to both of its processors, so it goes without AVX.
+if sysconfig.get_platform().endswith("x86_64"):
+    KERNEL_FLAGS += ["-DCK_HAS_AVX"]
     ISA_FLAGS["avx2"] = ["-mavx2", "-mfma"]
     ISA_FLAGS["avx512"] = ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma"]
 
@@ -24,12 +27,27 @@ KERNEL_SOURCES = {"ckernels/dispatch.c": []} | {
 }
 NUMPY_RANDOM = Path(numpy.__file__).parent / "random" / "lib"
 KERNEL_OWNER = "probkern._core._dispatch"  # every other module reaches the kernels through this one
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "initializedcheck": False,
+    "cdivision": True,
+    "auto_pickle": False,
+}
 
 
 class BuildWithKernels(build_ext):
     def finalize_options(self) -> None:
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
+
+    def run(self) -> None:
+        # Here and not on import, so that making an sdist neither waits for Cython nor ships its output.
+        in_c = cythonize(self.extensions, build_dir="build/cython", include_path=["src"], compiler_directives=DIRECTIVES)
+        for ext, translated in zip(self.extensions, in_c, strict=True):
+            ext.sources = translated.sources
+        super().run()
 
     def build_extension(self, ext: Extension) -> None:
         if ext.name == KERNEL_OWNER:
@@ -57,18 +75,6 @@ def extension(source: Path) -> Extension:
 
 
 setup(
-    ext_modules=cythonize(
-        [extension(source) for source in sorted(Path("src").rglob("*.pyx"))],
-        build_dir="build/cython",
-        include_path=["src"],
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": False,
-            "wraparound": False,
-            "initializedcheck": False,
-            "cdivision": True,
-            "auto_pickle": False,
-        },
-    ),
+    ext_modules=[extension(source) for source in sorted(Path("src").rglob("*.pyx"))],
     cmdclass={"build_ext": BuildWithKernels},
 )

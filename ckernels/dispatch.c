@@ -10,7 +10,7 @@
 int ck_usable_isas(ck_isa isas[CK_MAX_ISAS])
 {
     int n = 0;
-#if defined(__GNUC__) && defined(__x86_64__)
+#if defined(CK_HAS_AVX) /* set by the build, where it compiles those kernels */
     /* The builtin also asks whether the operating system saves the wide registers. */
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))

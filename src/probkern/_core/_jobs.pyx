@@ -256,7 +256,7 @@ cdef class Crew:
         cdef double* sums
         for _ in range(most):
             chunk = atomic_fetch_add(&self.next_chunk, 1)
-            if chunk >= self.job.n_chunks or self.cancelled:
+            if chunk >= self.job.n_chunks or self.cancelled != 0:  # a bare atomic here makes C that Clang rejects
                 return False
             if self.window == 0:
                 self.job.work(chunk, scratch, NULL)
