@@ -6,6 +6,8 @@ SOURCES := pyproject.toml setup.py MANIFEST.in $(shell find ckernels src -name '
 BUILT := $(VENVS)/built
 INSTALL := -m pip install --quiet --disable-pip-version-check --no-compile
 PYTEST := -m pytest -q -n auto
+# The stubs leave out what only Cython code uses.
+STUBTEST := --mypy-config-file pyproject.toml --allowlist tools/stubtest_allowlist.txt --ignore-missing-stub --ignore-disjoint-bases
 
 .PHONY: demo test lint bench bench-samplers accuracy coefficients clean
 .PHONY: dist test-wheel test-sources test-oldest test-clang test-aarch64
@@ -24,6 +26,7 @@ lint: $(VENVS)/test/installed
 	$(<D)/bin/ruff format --check .
 	$(<D)/bin/cython-lint src
 	$(<D)/bin/mypy
+	$(<D)/bin/python -m mypy.stubtest $(STUBTEST) $(subst /,.,$(patsubst src/%.pyi,%,$(filter %.pyi,$(SOURCES))))
 
 bench: $(VENVS)/bench/installed
 	$(<D)/bin/python benchmarks/report.py $(ARGS)

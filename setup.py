@@ -27,13 +27,17 @@ KERNEL_SOURCES = {"ckernels/dispatch.c": []} | {
 }
 NUMPY_RANDOM = Path(numpy.__file__).parent / "random" / "lib"
 KERNEL_OWNER = "probkern._core._dispatch"  # every other module reaches the kernels through this one
-DIRECTIVES = {
-    "language_level": 3,
-    "boundscheck": False,
-    "wraparound": False,
-    "initializedcheck": False,
-    "cdivision": True,
-    "auto_pickle": False,
+CYTHON_OPTIONS = {
+    "build_dir": "build/cython",
+    "include_path": ["src"],
+    "compiler_directives": {
+        "language_level": 3,
+        "boundscheck": False,
+        "wraparound": False,
+        "initializedcheck": False,
+        "cdivision": True,
+        "auto_pickle": False,
+    },
 }
 
 
@@ -44,10 +48,14 @@ class BuildWithKernels(build_ext):
 
     def run(self) -> None:
         # Here and not on import, so that making an sdist neither waits for Cython nor ships its output.
-        in_c = cythonize(self.extensions, build_dir="build/cython", include_path=["src"], compiler_directives=DIRECTIVES)
-        for ext, translated in zip(self.extensions, in_c, strict=True):
+        for ext, translated in zip(self.extensions, cythonize(self.extensions, **CYTHON_OPTIONS), strict=True):
             ext.sources = translated.sources
         super().run()
+
+    def build_extensions(self) -> None:
+        # Some Pythons pass on the path of their own libraries, which has no place in a wheel.
+        self.compiler.linker_so = [flag for flag in self.compiler.linker_so if not flag.startswith("-Wl,-rpath,")]
+        super().build_extensions()
 
     def build_extension(self, ext: Extension) -> None:
         if ext.name == KERNEL_OWNER:

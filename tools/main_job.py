@@ -23,6 +23,8 @@ assert abs(assert_type(chain.score(X), float) / len(X) + entropy) < 0.1
 shape, _, scale = stats.gamma.fit(stats.gamma(3, scale=2).rvs(5000, rng=0), floc=0)
 assert abs(shape - 3) < 0.2 and abs(scale - 2) < 0.2
 assert np.isclose(assert_type(stats.gamma(2).loglik([1.0, 2.0]), float), np.log(2) - 3)
+assert np.allclose(assert_type(stats.norm.logpdf(scores), NDArray[Any]), -(scores**2 + np.log(2 * np.pi)) / 2)
+assert np.allclose(assert_type(stats.expon().logsf(-scores), NDArray[Any]), scores)
 
 net = bayesnet.BayesianNetwork()
 net.add("rain", ["no", "yes"], cpt=[0.7, 0.3])

@@ -1,5 +1,8 @@
+from typing import final
+
 from probkern._core.types import Array, Floats
 
+@final
 class Rows:
     data: Array | list[Array]
     names: tuple[str, ...] | None

@@ -1,4 +1,5 @@
 from enum import IntEnum
+from typing import final
 
 from probkern._core.types import Array, Floats
 
@@ -13,6 +14,7 @@ class Action(IntEnum):
     LIKELIEST = 7
     COUNT = 8
 
+@final
 class Program:
     def __init__(
         self,

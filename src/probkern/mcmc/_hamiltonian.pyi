@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, final
 
 from probkern._core.types import Floats
 from probkern.mcmc._walker import Walker
@@ -7,11 +7,13 @@ class Hamiltonian(Walker):
     def turn_about(self, centre: Floats | None) -> None: ...
     def find_step_size(self) -> None: ...
 
+@final
 class Hmc(Hamiltonian):
     path_length: float
     most_steps: int
     def __init__(self, *start: Any) -> None: ...
 
+@final
 class Nuts(Hamiltonian):
     max_depth: int
     def __init__(self, *start: Any, max_depth: int) -> None: ...

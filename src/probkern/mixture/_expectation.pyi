@@ -1,3 +1,5 @@
+from typing import final
+
 from probkern._core._moments import Accumulator
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
@@ -5,5 +7,6 @@ from probkern._core.types import Array, Floats
 
 def expect(scorer: Scorer, accumulator: Accumulator, rows: Rows) -> tuple[float, Floats]: ...
 
+@final
 class Labelled(Scorer):
     def __init__(self, scorer: Scorer, labels: Array) -> None: ...

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,7 @@ from probkern.regression._regressor import Regressor, Unwrapped
 from probkern.regression._scales import LogLinear
 from probkern.regression._solving import solve, warn_if_collinear
 from probkern.regression._summary import Summary
+from probkern.stats._frozen import FrozenContinuous
 from probkern.stats._norm import norm
 
 STALLED_SLOPE = 1e-6  # a climb that ends on a steeper one was stopped by rounding, not by a maximum
@@ -97,7 +98,7 @@ class HeteroscedasticRegression(Regressor):
             warn(f"The fit did not converge in max_iter={self.max_iter} iterations. Raise max_iter or tol.")
         return run.converged
 
-    def predict_dist(self, X: Table) -> Any:
+    def predict_dist(self, X: Table) -> FrozenContinuous:
         """A normal for each row's new target, at the fitted parameters."""
         _, rows = self._scoring_rows(X)
         slopes = checked_floats(self.log_scale_coef_, "log_scale_coef_", (rows.n_features,))

@@ -20,6 +20,7 @@ from probkern.regression._observations import Observations
 from probkern.regression._passes import squared_errors
 from probkern.regression._solving import Uncertainty
 from probkern.regression._summary import Summary
+from probkern.stats._frozen import FrozenContinuous
 from probkern.stats._gaussians import fits_float32
 from probkern.stats._t import t
 
@@ -156,7 +157,7 @@ class SummaryRegressor(Regressor):
         self._adopt(data.features, _summary=summary, _centre=summary.centre[: data.features.n_features], **fitted)
         return self
 
-    def predict_dist(self, X: Table) -> Any:
+    def predict_dist(self, X: Table) -> FrozenContinuous:
         """A Student's t for each row's new targets. It includes the noise, and the uncertainty of the fit."""
         _, rows = self._scoring_rows(X)
         self._require_summary()

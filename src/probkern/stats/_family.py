@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from probkern._core.intake import real_array
 from probkern._core.randomness import Seeded
-from probkern._core.types import Array, Floats, Out, Precision, Seed
+from probkern._core.types import Array, Floats, Out, Precision, Seed, elementwise
 from probkern.stats._formulas import Formula
 from probkern.stats._frozen import Frozen, FrozenContinuous, FrozenDiscrete
 
@@ -132,11 +132,13 @@ class Family(Seeded):
     def numargs(self) -> int:
         return len(self._shape_names)
 
+    @elementwise
     def ppf(self, q: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """The inverse of `cdf`."""
         family, parameters = self._parse(*args, **kwds)
         return family._ppf(q, parameters, out, dtype)
 
+    @elementwise
     def isf(self, q: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """The inverse of `sf`."""
         family, parameters = self._parse(*args, **kwds)
@@ -221,6 +223,10 @@ def _named(name: str) -> Family:
 class Continuous(Family):
     _frozen = FrozenContinuous
 
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: Any, **kwds: Any) -> FrozenContinuous: ...
+
     @property
     def a(self) -> float:
         """The lower end of the standard support."""
@@ -231,26 +237,32 @@ class Continuous(Family):
         """The upper end of the standard support."""
         return float(self(*[1] * self.numargs).b)
 
+    @elementwise
     def pdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         family, parameters = self._parse(*args, **kwds)
         return family._density(x, parameters, out, dtype)
 
+    @elementwise
     def logpdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         family, parameters = self._parse(*args, **kwds)
         return family._log_density(x, parameters, out, dtype)
 
+    @elementwise
     def cdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         family, parameters = self._parse(*args, **kwds)
         return family._cdf(x, parameters, out, dtype)
 
+    @elementwise
     def logcdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         family, parameters = self._parse(*args, **kwds)
         return family._logcdf(x, parameters, out, dtype)
 
+    @elementwise
     def sf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         family, parameters = self._parse(*args, **kwds)
         return family._sf(x, parameters, out, dtype)
 
+    @elementwise
     def logsf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         family, parameters = self._parse(*args, **kwds)
         return family._logsf(x, parameters, out, dtype)
@@ -291,26 +303,36 @@ class Discrete(Family):
     a: float = 0
     b: float = np.inf  # over all shapes
 
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: Any, **kwds: Any) -> FrozenDiscrete: ...
+
+    @elementwise
     def pmf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         family, parameters = self._parse(*args, **kwds)
         return family._density(k, parameters, out, dtype)
 
+    @elementwise
     def logpmf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         family, parameters = self._parse(*args, **kwds)
         return family._log_density(k, parameters, out, dtype)
 
+    @elementwise
     def cdf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         family, parameters = self._parse(*args, **kwds)
         return family._cdf(k, parameters, out, dtype)
 
+    @elementwise
     def logcdf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         family, parameters = self._parse(*args, **kwds)
         return family._logcdf(k, parameters, out, dtype)
 
+    @elementwise
     def sf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         family, parameters = self._parse(*args, **kwds)
         return family._sf(k, parameters, out, dtype)
 
+    @elementwise
     def logsf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         family, parameters = self._parse(*args, **kwds)
         return family._logsf(k, parameters, out, dtype)

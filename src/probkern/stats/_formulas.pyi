@@ -1,9 +1,10 @@
-from typing import Any
+from typing import Any, final
 
 from numpy.typing import ArrayLike, DTypeLike
 
 from probkern._core.types import Array, Floats
 
+@final
 class Formula:
     def __init__(self, name: str, of_counts: bool = False) -> None: ...
     def __call__(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.intake import checked_weights, deliver, real_array
-from probkern._core.types import Floats, Out, Precision, Seed
+from probkern._core.types import Floats, Out, Precision, Seed, elementwise
 from probkern.stats import _integrals
 from probkern.stats._drawing import draw
 from probkern.stats._printing import call_text
@@ -72,21 +72,27 @@ class Frozen(Summaries):
 
     # ---- Tails and quantiles ----
 
+    @elementwise
     def cdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return self._family._cdf(x, self._parameters, out, dtype)
 
+    @elementwise
     def logcdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return self._family._logcdf(x, self._parameters, out, dtype)
 
+    @elementwise
     def sf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return self._family._sf(x, self._parameters, out, dtype)
 
+    @elementwise
     def logsf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return self._family._logsf(x, self._parameters, out, dtype)
 
+    @elementwise
     def ppf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return self._family._ppf(q, self._parameters, out, dtype)
 
+    @elementwise
     def isf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return self._family._isf(q, self._parameters, out, dtype)
 
@@ -163,9 +169,11 @@ class Frozen(Summaries):
 
 
 class FrozenContinuous(Frozen):
+    @elementwise
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return self._family._density(x, self._parameters, out, dtype)
 
+    @elementwise
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return self._family._log_density(x, self._parameters, out, dtype)
 
@@ -183,9 +191,11 @@ class FrozenContinuous(Frozen):
 
 
 class FrozenDiscrete(Frozen):
+    @elementwise
     def pmf(self, k: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return self._family._density(k, self._parameters, out, dtype)
 
+    @elementwise
     def logpmf(self, k: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         return self._family._log_density(k, self._parameters, out, dtype)
 
