@@ -10,7 +10,7 @@ PYTEST := -m pytest -q -n auto
 STUBTEST := --mypy-config-file pyproject.toml --allowlist tools/stubtest_allowlist.txt --ignore-missing-stub --ignore-disjoint-bases
 
 .PHONY: demo test lint bench bench-samplers accuracy coefficients clean
-.PHONY: dist test-wheel test-sources test-oldest test-clang test-aarch64
+.PHONY: dist test-wheel test-sdist test-git test-oldest test-clang test-aarch64
 .PRECIOUS: $(VENVS)/%/bin/python
 
 demo: $(VENVS)/demo/installed
@@ -58,8 +58,10 @@ dist: $(BUILT)
 test-wheel: dist
 	tools/try_install.sh $(PYTHON) dist/*.whl
 
-test-sources: $(BUILT)
+test-sdist: $(BUILT)
 	tools/try_install.sh $(PYTHON) $(BUILT)/*.tar.gz
+
+test-git:
 	tools/try_install.sh $(PYTHON) git+file://$(CURDIR)
 
 # The wheel is built against the newest releases, as a published one would be.
@@ -70,7 +72,7 @@ test-clang:
 	CC=clang CFLAGS="-Werror $(CFLAGS)" $(MAKE) test VENVS=$(VENVS)/clang
 
 test-aarch64:
-	tools/test_aarch64.sh $(VENVS)/aarch64 $(ARGS)
+	PYTHON=$(PYTHON) tools/test_aarch64.sh $(VENVS)/aarch64 $(ARGS)
 
 # ---- Environments ----
 
