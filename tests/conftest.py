@@ -14,12 +14,6 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if "isa" in item.fixturenames:
-            item.add_marker("kernel")
-
-
 @pytest.fixture(params=usable_isas())
 def isa(request):
     before = current_isa()

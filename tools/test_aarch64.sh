@@ -13,15 +13,16 @@ site=$folder/site
 host=$folder/host/bin/python
 
 install() {
-    "$host" -m pip install --quiet --no-compile --upgrade --target "$site" --only-binary :all: \
+    "$host" -m pip install --quiet --upgrade --target "$site" --only-binary :all: \
         --platform manylinux2014_aarch64 --platform manylinux_2_28_aarch64 --platform linux_aarch64 "$@"
 }
 
 if [ ! -x "$folder/python" ]; then
     rm -rf "$root"
     mmdebstrap --quiet --variant=extract --arch=arm64 --include=python3,libpython3-dev,libstdc++6 bookworm "$root"
+    "${PYTHON:-python3}" -m compileall -q "$root/usr/lib/python3.11"
     "${PYTHON:-python3}" -m venv "$folder/host"
-    "$host" -m pip install --quiet build setuptools Cython numpy scipy
+    "$host" -m pip install --quiet --upgrade build setuptools Cython numpy scipy
     install numpy scipy narwhals threadpoolctl tqdm \
         pytest pytest-xdist hypothesis mpmath pandas polars pyarrow networkx scikit-learn hmmlearn
 
@@ -42,4 +43,5 @@ CC=aarch64-linux-gnu-gcc CFLAGS="-Werror $headers" LDSHARED="aarch64-linux-gnu-g
 install --no-deps "$folder"/built/*.whl
 
 "$folder/python" -W error tools/main_job.py
-"$folder/python" -m pytest -q -n auto "$@"
+# Emulation is slow, so this keeps to the tests that run once per instruction set, and to their NEON cases.
+"$folder/python" -m pytest -q -n auto -k baseline $(grep -lrw isa tests --include 'test_*.py') "$@"

@@ -8,10 +8,10 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 "$1" -m venv "$folder/venv"
 python=$folder/venv/bin/python
-"$python" -m pip install --quiet --no-compile "$2"
+"$python" -m pip install --quiet "$2"
 cp "$(dirname "$0")/main_job.py" "$folder"
 
 cd "$folder"
 "$python" -W error main_job.py
-"$python" -m pip install --quiet --no-compile mypy
+"$python" -m pip install --quiet mypy
 "$python" -m mypy --strict main_job.py
