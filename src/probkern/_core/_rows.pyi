@@ -1,10 +1,11 @@
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, final
 
 from probkern._core.types import Array, Floats
 
 _T = TypeVar("_T")
 
+@final
 class Rows:
     data: Array | list[Array]
     names: tuple[str, ...] | None

@@ -1,5 +1,8 @@
+from typing import final
+
 from probkern._core._scoring import Scorer
 from probkern._core.types import Floats
 
+@final
 class Densities(Scorer):
     def __init__(self, formulas: list[tuple[int, list[float]]], log_weights: Floats) -> None: ...

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from probkern._core.intake import checked_weights, real_array
 from probkern._core.output import deliver
-from probkern._core.types import Floats, Out, Precision, Seed
+from probkern._core.types import Floats, Out, Precision, Seed, elementwise
 from probkern.stats import _integrals
 from probkern.stats._blockwise import has_lazy, lazy_total
 from probkern.stats._drawing import NUMBERS, draw
@@ -72,26 +72,32 @@ class Frozen(Summaries):
 
     # ---- Tails and quantiles ----
 
+    @elementwise
     def cdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """P(X <= x)."""
         return self._family._cdf(x, self._parameters, out, dtype)
 
+    @elementwise
     def logcdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """log P(X <= x)."""
         return self._family._logcdf(x, self._parameters, out, dtype)
 
+    @elementwise
     def sf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """P(X > x)."""
         return self._family._sf(x, self._parameters, out, dtype)
 
+    @elementwise
     def logsf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """log P(X > x)."""
         return self._family._logsf(x, self._parameters, out, dtype)
 
+    @elementwise
     def ppf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The inverse of `cdf`."""
         return self._family._ppf(q, self._parameters, out, dtype)
 
+    @elementwise
     def isf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The inverse of `sf`."""
         return self._family._isf(q, self._parameters, out, dtype)
@@ -178,10 +184,12 @@ class Frozen(Summaries):
 class FrozenContinuous(Frozen):
     """What a continuous family returns when called: its methods, less the parameters."""
 
+    @elementwise
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The density."""
         return self._family._density(x, self._parameters, out, dtype)
 
+    @elementwise
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The log density."""
         return self._family._log_density(x, self._parameters, out, dtype)
@@ -202,10 +210,12 @@ class FrozenContinuous(Frozen):
 class FrozenDiscrete(Frozen):
     """What a discrete family returns when called: its methods, less the parameters."""
 
+    @elementwise
     def pmf(self, k: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """P(X = k)."""
         return self._family._density(k, self._parameters, out, dtype)
 
+    @elementwise
     def logpmf(self, k: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """log P(X = k)."""
         return self._family._log_density(k, self._parameters, out, dtype)
