@@ -40,7 +40,7 @@ def test_every_kind_has_an_old_file():
 
 
 def test_every_public_model_has_a_kind():
-    areas = [getattr(probkern, area) for area in set(probkern._AREAS) - {"exceptions"}]
+    areas = [getattr(probkern, area) for area in set(probkern._AREAS.split()) - {"exceptions"}]
     public = {name: getattr(area, name) for area in areas for name in area.__all__}
     models = {name for name, each in public.items() if isinstance(each, type) or hasattr(each, "rvs")}
     assert models - NO_MODELS == set(KINDS)
