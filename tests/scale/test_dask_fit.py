@@ -40,16 +40,21 @@ def client(cluster, _through_pickles):
         yield cluster
 
 
-def check_fit(name, blobs):
+def check_fit(name, blobs, chunks=CHUNKS):
     model, table, makers = FITS[name]
     X, per_row = table(blobs), {key: make(blobs) for key, make in makers.items()}
     lazy = {key: da.from_array(value, chunks=8000) for key, value in per_row.items()}
-    assert_same_fit(clone(model).fit(da.from_array(X, chunks=CHUNKS), **lazy), clone(model).fit(X, **per_row))
+    assert_same_fit(clone(model).fit(da.from_array(X, chunks=chunks), **lazy), clone(model).fit(X, **per_row))
 
 
 @pytest.mark.parametrize("name", FITS)
 def test_a_fit_in_blocks_equals_the_local_one(blobs, name):
     check_fit(name, blobs)
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_a_table_that_is_its_own_sample_gets_the_local_start(blobs, name):
+    check_fit(name, blobs[::30], (250, -1))
 
 
 @pytest.mark.parametrize("name", ["student", "few categories", "k-means", "least squares"])

@@ -104,7 +104,7 @@ class Blocks:
     def subset(self, index: Array) -> Rows:
         numbers = np.searchsorted(self._shards.starts, index, "right") - 1
         parts = self._within(Rows.subset, numbers, index - self._shards.starts[numbers])
-        return joined(list(parts.values())).subset(numbers.argsort(kind="stable").argsort())
+        return joined(list(parts.values()), self.is_weighted).subset(numbers.argsort(kind="stable").argsort())
 
     def take(self, index: slice | Array) -> Floats:
         return self.subset(np.r_[index]).take(slice(None))
@@ -118,9 +118,10 @@ def rescaled(function: Callable[..., Any], weight_scale: float) -> Callable[...,
     return lambda rows, *arguments: function(rows, *arguments) * (weight_scale / rows.weight_scale)
 
 
-def joined(parts: list[Rows]) -> Rows:
-    """A few small tables as one."""
+def joined(parts: list[Rows], is_weighted: bool = True) -> Rows:
+    """A few small tables as one. Weights of 1 are not the same as none: a seed draws other rows from them."""
     weights = np.concatenate([np.ones(part.n_rows) if part.weights is None else part.weights for part in parts])
     labels = np.concatenate([np.full(part.n_rows, -1) if part.labels is None else part.labels for part in parts])
     cells = np.concatenate([np.asarray(part.data) for part in parts])
-    return Rows(cells, parts[0].names, weights).with_labels(labels.astype(np.int32) if labels.max() >= 0 else None)
+    rows = Rows(cells, parts[0].names, weights if is_weighted else None)
+    return rows.with_labels(labels.astype(np.int32) if labels.max() >= 0 else None)
