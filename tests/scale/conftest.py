@@ -1,6 +1,8 @@
 import cloudpickle
 import dask
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 
 from probkern import bayesnet
@@ -31,3 +33,11 @@ def network():
     net.add("sprinkler", states=["off", "on"], parents=["rain"], cpt=[[0.4, 0.6], [0.9, 0.1]])
     wet = [[[1, 0], [0.2, 0.8]], [[0.1, 0.9], [0.01, 0.99]]]
     return net.add("wet", states=[0, 1], parents=["sprinkler", "rain"], cpt=wet)
+
+
+@pytest.fixture
+def wide_files(rng, tmp_path):
+    """A frame, and the same from Parquet files, which Dask would merge where it reads few of their columns."""
+    frame = pd.DataFrame(rng.normal(size=(240, 24))).add_prefix("x")
+    dd.from_pandas(frame, npartitions=8).to_parquet(tmp_path / "wide")
+    return frame, dd.read_parquet(tmp_path / "wide")

@@ -156,3 +156,10 @@ def test_errors_name_the_row_of_the_whole_table(blobs):
 def test_a_call_that_needs_all_rows_at_once_says_so(blobs):
     with pytest.raises(TypeError, match=r"Call \.compute\(\)"):
         HeteroscedasticRegression().fit(dd.from_pandas(pd.DataFrame(blobs), npartitions=2), target(blobs))
+
+
+def test_a_few_columns_of_wide_files_fit(wide_files):
+    frame, lazy = wide_files
+    local = LinearRegression().fit(frame[["x0", "x1"]], frame.x2)
+    assert_same_fit(LinearRegression().fit(lazy[["x0", "x1"]], lazy.x2), local)
+    assert_same_fit(LinearRegression().fit(lazy[["x0", "x1"]].repartition(npartitions=3), lazy.x2), local)

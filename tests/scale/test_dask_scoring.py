@@ -111,3 +111,11 @@ def test_a_bad_row_is_named(blobs):
         model.predict(da.from_array(blobs, chunks=(5000, -1))).compute()
     with pytest.raises(ValueError, match=r"(?s)row 10, column 2.*start of partition 1"):
         model.predict(dd.from_pandas(pd.DataFrame(blobs), npartitions=3)).compute()
+
+
+def test_a_few_columns_of_wide_files_score(wide_files):
+    frame, lazy = wide_files
+    model = GaussianMixture(2, rng=0).fit(frame[["x0"]])
+    scored = lazy.assign(norm=stats.norm.cdf(lazy.x0, lazy.x1), mixture=model.score_samples(lazy[["x0"]])).compute()
+    assert_allclose(scored.norm, scipy.stats.norm.cdf(frame.x0, frame.x1))
+    assert_array_equal(scored.mixture, model.score_samples(frame[["x0"]]))

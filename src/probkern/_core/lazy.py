@@ -70,8 +70,8 @@ def _lengths(value: Any, count: bool) -> tuple[Any, ...]:
 
 
 def _blocks(value: Any) -> list[Any]:
-    if not _is_array(value):
-        return list(value.to_delayed())
+    if not _is_array(value):  # Dask's full optimisation merges narrow Parquet partitions, each column in its own way
+        return list(value.simplify().to_delayed(optimize_graph=False))
     return list(value.rechunk(dict.fromkeys(range(1, value.ndim), -1)).to_delayed().ravel())
 
 
@@ -92,7 +92,9 @@ def _cut(value: Any, name: str, lengths: tuple[Any, ...]) -> list[Any]:
         return [_constant(sliced(value, *ends)) for ends in pairwise(np.cumsum([0, *lengths]).tolist())]
     if own != lengths:
         if not _is_array(value):
-            value = value.to_dask_array(own)
+            from dask.dataframe import from_delayed
+
+            value = from_delayed(_blocks(value), value._meta).to_dask_array(own)
         elif math.isnan(value.shape[0]):
             value = value.copy().compute_chunk_sizes()
         value = value.rechunk({0: lengths})
