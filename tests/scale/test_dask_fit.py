@@ -2,6 +2,7 @@
 
 import copy
 import os
+import pickle
 import signal
 
 import dask
@@ -15,6 +16,7 @@ from fits import FITS, assert_same_fit, target
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
+import probkern
 from probkern._core.lazy import Partitions
 from probkern.cluster import KMeans
 from probkern.mixture import CategoricalMixture, GaussianMixture
@@ -163,3 +165,13 @@ def test_a_few_columns_of_wide_files_fit(wide_files):
     local = LinearRegression().fit(frame[["x0", "x1"]], frame.x2)
     assert_same_fit(LinearRegression().fit(lazy[["x0", "x1"]], lazy.x2), local)
     assert_same_fit(LinearRegression().fit(lazy[["x0", "x1"]].repartition(npartitions=3), lazy.x2), local)
+
+
+def test_a_model_is_shipped_without_its_lazy_training_data(blobs, tmp_path):
+    model = KMeans(3, rng=0).fit(da.from_array(blobs, chunks=CHUNKS))
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("The data were read again.")):
+        probkern.save(model, tmp_path / "model")
+    assert len(pickled := pickle.dumps(model)) < 2000
+    for shipped in (probkern.load(tmp_path / "model"), pickle.loads(pickled)):
+        assert not hasattr(shipped, "labels_")
+        assert (shipped.predict(blobs) == model.labels_.compute()).all()

@@ -100,7 +100,7 @@ SCHEMAS: dict[str, tuple[type[Estimator], Schema]] = {
 
 
 def _fields_of(schema: dict[str, Held], model: Estimator) -> Fields:
-    state, fields = vars(model), model.get_params()
+    state, fields = model.__getstate__(), model.get_params()
     fields |= {name: held.simplify(state[held.attribute]) for name, held in schema.items() if held.attribute in state}
     if "_metadata_request" in state:
         requests = {method: getattr(state["_metadata_request"], method).requests for method in ROUTED}

@@ -21,8 +21,8 @@ class Kind(NamedTuple):
     build: Callable[[Fields], Any]  # checks them, as they may come from anywhere
 
     def all_fields(self, model: Any) -> Fields:
-        fields = self.fields_of(model)
-        if extra := [name for name in vars(model) if not name.startswith("_") and name not in fields]:
+        fields, state = self.fields_of(model), model.__getstate__() or {}
+        if extra := [name for name in state if not name.startswith("_") and name not in fields]:
             raise ValueError(f"the attribute {extra[0]!r} is no part of a {self.name}. Move it to metadata.")
         return fields
 

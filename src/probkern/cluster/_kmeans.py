@@ -20,6 +20,7 @@ from probkern._core.output import deliver_labels, in_precision_of, output_for
 from probkern._core.progress import tracked
 from probkern._core.randomness import generator
 from probkern._core.rowwise import rowwise
+from probkern._core.shards import is_lazy
 from probkern._core.sklearn_protocol import NamedOutput
 from probkern._core.summary import Columns, itemsize_for, sample_rows
 from probkern._core.types import Array, Floats, Out, Seed, Table
@@ -163,6 +164,13 @@ class KMeans(Estimator, NamedOutput):
 
     def _build_scorer(self, itemsize: int) -> Scorer:
         return _nearest(checked_floats(self.cluster_centers_, "cluster_centers_", (None, None)), itemsize)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without lazy labels, which hold the training data, or need it and its cluster to be there still."""
+        state = super().__getstate__()
+        if is_lazy(state.get("labels_")):
+            del state["labels_"]
+        return state
 
     def _snapshot(self) -> Self:
         snapshot = super()._snapshot()
