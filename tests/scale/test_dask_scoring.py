@@ -119,3 +119,25 @@ def test_a_few_columns_of_wide_files_score(wide_files):
     scored = lazy.assign(norm=stats.norm.cdf(lazy.x0, lazy.x1), mixture=model.score_samples(lazy[["x0"]])).compute()
     assert_allclose(scored.norm, scipy.stats.norm.cdf(frame.x0, frame.x1))
     assert_array_equal(scored.mixture, model.score_samples(frame[["x0"]]))
+
+
+def test_a_statistic_of_a_column_may_be_a_parameter(rng):
+    x = dd.from_pandas(pd.Series(values := rng.normal(size=90)), npartitions=3)
+    found = lazily(stats.norm.cdf, x, x.mean(), x.std())
+    assert_allclose(found.compute(), scipy.stats.norm.cdf(values, values.mean(), values.std(ddof=1)))
+
+
+def test_input_that_cannot_be_cut_or_matched_is_explained():
+    x, series = da.ones((9, 2)), dd.from_pandas(pd.Series(np.ones(9)), npartitions=3)
+    model = KMeans(1).fit(np.eye(2))
+    for call, arguments, message in [
+        (stats.norm.pdf, (series, np.ones(9)), r"\(nan,\), \(9,\) do not broadcast. Put the columns in one"),
+        (stats.norm.pdf, (x, np.ones(9)), r"\(9, 2\), \(9,\) do not broadcast"),
+        (stats.multivariate_normal(np.ones((9, 2))).pdf, (x,), "Only univariate families"),
+        (model.predict, (dask.delayed(np.eye)(2),), "Expected a Dask array or frame with rows"),
+        (model.predict, (x[:, x[0] > 0],), "number of this array's columns"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            lazily(call, *arguments)
+    with pytest.raises(ValueError, match="weights is zero for every observation"):
+        stats.norm.loglik(series, weights=0 * series)

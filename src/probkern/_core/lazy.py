@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -54,6 +54,18 @@ def _is_array(value: Any) -> bool:
     return isinstance(value, da.Array)
 
 
+def _is_scalar(value: Any) -> bool:
+    """Such as a column's mean."""
+    return np.ndim(getattr(value, "_meta", [])) == 0
+
+
+def _require_rows(value: Any) -> None:
+    if not hasattr(value, "_meta") or _is_scalar(value):
+        raise ValueError(f"Expected a Dask array or frame with rows, not {value!r}. Call .compute() on it.")
+    if _is_array(value) and math.isnan(sum(value.shape[1:])):
+        raise ValueError("Dask does not know the number of this array's columns. Call .compute_chunk_sizes() on it.")
+
+
 # ---- Cutting by rows ----
 
 
@@ -61,8 +73,7 @@ def _lengths(value: Any, count: bool) -> tuple[Any, ...]:
     """Of each block of rows. Where Dask does not know them they are NaN, unless it may `count`."""
     if isinstance(value, dict):
         return _lengths(next(filter(is_lazy, value.values())), count)
-    if _is_array(value) and value.ndim == 0:
-        raise ValueError("A Dask array without axes has no rows. Call .compute() on it.")
+    _require_rows(value)
     known = value.chunks[0] if _is_array(value) else (math.nan,) * value.npartitions
     if not count or not math.isnan(sum(known)):
         return tuple(known)
@@ -170,23 +181,35 @@ def without_rows(value: Any) -> Any:
     """An empty array, frame or dict of the kind that each block is."""
     if isinstance(value, dict):
         return {name: without_rows(column) for name, column in value.items()}
-    if _is_array(value):
-        return np.empty((0, *value.shape[1:]), value.dtype)
-    return value._meta if is_lazy(value) else sliced(value, 0, 0)
+    if not is_lazy(value):
+        return sliced(value, 0, 0)
+    _require_rows(value)
+    return np.empty((0, *value.shape[1:]), value.dtype) if _is_array(value) else value._meta
 
 
 def elementwise(function: Callable[..., Any], operands: Sequence[Any], dtype: Any) -> Any:
     """function(*operands), lazily, for operands that broadcast."""
     arrays = [_as_operand(value) for value in operands]
+    _require_broadcast([value.shape for value in arrays])
     axes = [tuple(range(value.ndim))[::-1] if _is_array(value) else None for value in arrays]
     indexed = [item for pair in zip(arrays, axes, strict=True) for item in pair]
     meta = np.empty((0,) * max(np.ndim(value) for value in arrays), dtype)
     return da.blockwise(function, tuple(range(meta.ndim))[::-1], *indexed, meta=meta)
 
 
+def _require_broadcast(shapes: list[tuple[Any, ...]]) -> None:
+    """An unknown length (NaN) goes only with its like, and with 1."""
+    for lengths in zip_longest(*map(reversed, shapes), fillvalue=1):
+        if len(kinds := set(map(str, lengths)) - {"1"}) > 1:
+            remedy = " Put the columns in one Dask frame, or use .to_dask_array(lengths=True)." * ("nan" in kinds)
+            raise ValueError(f"The shapes {', '.join(map(str, filter(None, shapes)))} do not broadcast.{remedy}")
+
+
 def _as_operand(value: Any) -> Any:
     if _is_array(value):
         return value
+    if is_lazy(value) and _is_scalar(value):
+        return da.from_delayed(_task(np.array, value.to_delayed(), np.float64), (), np.float64)
     if is_lazy(value):  # in floats, as any partition of whole numbers may have nulls
         read = partial(real_array, name="x")
         return Partitions(value, {}, count=False).joined(read, read(without_rows(value)).astype(np.float64))

@@ -49,8 +49,12 @@ def lazily(function: Callable[..., Any], X: Any, out: object = None, **kwargs: A
     from probkern._core.lazy import Partitions, without_rows
 
     refuse_out(out)
-    function = partial(function, **kwargs)
-    nothing = function(without_rows(X))
+    function, empty = partial(function, **kwargs), without_rows(X)
+    try:
+        nothing = function(empty)
+    except ValueError as error:
+        error.add_note("Dask input is checked on a block of 0 rows. Only univariate families take parameters per row.")
+        raise
     if not isinstance(nothing, dict) and (nothing := np.asarray(nothing)).shape[:1] != (0,):
         raise ValueError("A Dask array must have its rows along the first axis, and the parameters none of their own.")
     return Partitions(X, {}, count=False).joined(function, nothing)

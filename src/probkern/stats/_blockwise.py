@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from probkern._core.intake import checked_weights
 from probkern._core.output import float_itemsize
 from probkern._core.rowwise import into, refuse_out
@@ -39,11 +41,15 @@ def lazy_total(logs: Any, weights: Any) -> float:
     """The weighted sum of lazy log densities."""
     shards = shards_of(logs, weights=weights)
     assert shards is not None
-    return float(shards.reduce(_total, operator.add))
+    total, n_weighted = shards.reduce(_total, operator.add)
+    if weights is not None and shards.starts[-1]:
+        checked_weights(n_weighted, "weights", ())  # a block may have no weight, but not every block
+    return float(total)
 
 
-def _total(logs: Array, weights: Any) -> float:
+def _total(logs: Array, weights: Any) -> Array:
+    """And 1 if it has any weight."""
     if weights is None:
-        return float(logs.sum())
+        return np.array([logs.sum(), 1])
     weights = checked_weights(weights, "weights", logs.shape)
-    return float((weights[weights > 0] * logs[weights > 0]).sum())
+    return np.array([(weights[weights > 0] * logs[weights > 0]).sum(), weights.any()])
