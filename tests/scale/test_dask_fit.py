@@ -171,7 +171,7 @@ def test_a_model_is_shipped_without_its_lazy_training_data(blobs, tmp_path):
     model = KMeans(3, rng=0).fit(da.from_array(blobs, chunks=CHUNKS))
     with dask.config.set(scheduler=lambda *_, **__: pytest.fail("The data were read again.")):
         probkern.save(model, tmp_path / "model")
-    assert len(pickled := pickle.dumps(model)) < 2000
-    for shipped in (probkern.load(tmp_path / "model"), pickle.loads(pickled)):
+    assert len(pickle.dumps(model)) < 2000
+    for shipped in (probkern.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         assert not hasattr(shipped, "labels_")
         assert (shipped.predict(blobs) == model.labels_.compute()).all()

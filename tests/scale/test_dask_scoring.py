@@ -11,6 +11,7 @@ from scorers import SCORERS
 from probkern import stats
 from probkern.cluster import KMeans
 from probkern.mixture import GaussianMixture
+from probkern.regression import BayesianLinearRegression, HeteroscedasticRegression, LinearRegression
 
 CHUNKS = (700, 1, 0, 1299)
 
@@ -141,3 +142,29 @@ def test_input_that_cannot_be_cut_or_matched_is_explained():
             lazily(call, *arguments)
     with pytest.raises(ValueError, match="weights is zero for every observation"):
         stats.norm.loglik(series, weights=0 * series)
+
+
+@pytest.mark.parametrize("held_as", ["array", "series"])
+def test_a_distribution_with_lazy_parameters_stays_lazy(rng, held_as):
+    values = rng.uniform(1, 2, 90)
+    a = da.from_array(values, chunks=40) if held_as == "array" else dd.from_pandas(pd.Series(values), npartitions=3)
+    ours, theirs = lazily(stats.gamma, a, 1, rate=a.max()), scipy.stats.gamma(values, 1, 1 / values.max())
+    assert lazily(repr, ours).startswith("gamma(<Dask ")
+    assert_allclose(dask.compute(*lazily(ours.stats, "mvsk")), theirs.stats("mvsk"))
+    assert_allclose(lazily(ours.moment, order=2).compute(), theirs.moment(2))
+    assert_allclose(lazily(ours.prob_between, upper=3, lower=a).compute(), theirs.cdf(3) - theirs.cdf(values))
+    assert_allclose(lazily(stats.bernoulli.mean, logits=a).compute(), 1 / (1 + np.exp(-values)))
+
+
+def test_draws_load_lazy_parameters(rng):
+    loc = rng.normal(size=9)
+    assert_array_equal(stats.norm(da.from_array(loc, chunks=4)).rvs(rng=0), stats.norm(loc).rvs(rng=0))
+
+
+@pytest.mark.parametrize("kind", [LinearRegression, BayesianLinearRegression, HeteroscedasticRegression])
+def test_a_predictive_distribution_is_lazy(rng, kind):
+    frame = pd.DataFrame(rng.normal(size=(90, 3)), columns=["a", "b", "y"])
+    model, lazy = kind().fit(frame[["a", "b"]], frame.y), dd.from_pandas(frame, npartitions=3)
+    ours, local = lazily(model.predict_dist, lazy[["a", "b"]]), model.predict_dist(frame[["a", "b"]])
+    assert_allclose(dask.compute(*lazily(ours.interval, 0.9)), local.interval(0.9))
+    assert_allclose(lazily(ours.logpdf, lazy.y).compute(), local.logpdf(frame.y))

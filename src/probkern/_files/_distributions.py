@@ -64,7 +64,9 @@ def _seeded(name: str, cls: type, fields_of: Callable[[Any], Fields], build: Cal
 def _frozen_fields(dist: Frozen) -> Fields:
     anew = type(dist)(dist.dist, dist.args, dist.kwds)
     for then, now in zip(dist._parameters, anew._parameters, strict=True):
-        if not np.array_equal(getattr(then, "values", then), getattr(now, "values", now), equal_nan=True):
+        if then is not now and not np.array_equal(
+            getattr(then, "values", then), getattr(now, "values", now), equal_nan=True
+        ):
             raise ValueError("an argument was changed in place after it was frozen. Freeze it again.")
     return {"args": list(dist.args), "kwds": dist.kwds}
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core._scoring import Scorer
 from probkern._core.arguments import NON_NEGATIVE, integer_from
 from probkern._core.climbing import Run, Stop
 from probkern._core.errors import warn
@@ -101,8 +102,9 @@ class HeteroscedasticRegression(Regressor):
 
     def predict_dist(self, X: Table) -> Any:
         """A normal for each row's new target, at the fitted parameters."""
-        _, rows = self._scoring_rows(X)
-        slopes = checked_floats(self.log_scale_coef_, "log_scale_coef_", (rows.n_features,))
+        return norm(*self._predictive(X).values())
+
+    def _scales(self, n_features: int) -> Scorer:
+        slopes = checked_floats(self.log_scale_coef_, "log_scale_coef_", (n_features,))
         intercept = checked_floats(self.log_scale_intercept_, "log_scale_intercept_", ())
-        scales = LogLinear(slopes[None], intercept[None], None, 8)
-        return norm(self._per_target(self._scorer(8), rows), self._per_target(scales, rows))
+        return LogLinear(slopes[None], intercept[None], None, 8)

@@ -72,6 +72,16 @@ class Regressor(Estimator):
         direct = output_for(rows, out, scorer.itemsize, *self.coef_.shape[:-1])
         return in_precision_of(rows, self._per_target(scorer, rows, direct), out)
 
+    @rowwise
+    def _predictive(self, X: Table) -> dict[str, Array]:
+        _, rows = self._scoring_rows(X)
+        scales = self._scales(rows.n_features)
+        return {"loc": self._per_target(self._scorer(8), rows), "scale": self._per_target(scales, rows)}
+
+    def _scales(self, n_features: int) -> Scorer:
+        """Scores the scale of a row's new targets."""
+        raise NotImplementedError
+
     def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R squared, averaged over the targets. A constant target scores 1 if it is met exactly, and else 0."""
         weight, _, variances, errors = self._errors(X, y, sample_weight)
@@ -181,11 +191,12 @@ class SummaryRegressor(Regressor):
 
     def predict_dist(self, X: Table) -> Any:
         """A Student's t for each row's new targets. It includes the noise, and the uncertainty of the fit."""
-        _, rows = self._scoring_rows(X)
+        loc, scale = self._predictive(X).values()
+        return t(self._noise()[0], loc, scale)
+
+    def _scales(self, n_features: int) -> Scorer:
         self._require_summary()
-        df, noises = self._noise()
-        scales = self._uncertainty.predictive_scales(np.ravel(noises))
-        return t(df, self._per_target(self._scorer(8), rows), self._per_target(scales, rows))
+        return self._uncertainty.predictive_scales(np.ravel(self._noise()[1]))
 
     def _require_summary(self) -> None:
         if "_summary" not in vars(self):

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from functools import partial, wraps
+from inspect import signature
+from typing import Any, cast
 
 import numpy as np
 
 from probkern._core.intake import checked_weights
 from probkern._core.output import float_itemsize
-from probkern._core.rowwise import into, refuse_out
+from probkern._core.rowwise import Method, into, refuse_out
 from probkern._core.shards import is_lazy, shards_of
 from probkern._core.types import Array, Out, Precision
 
@@ -30,6 +31,29 @@ def lazy_values(method: Callable[..., Any], x: Any, parameters: tuple[Any, ...],
 
 def _values(method: Callable[..., Any], dtype: Precision, x: Any, *parameters: Any) -> Any:
     return method(x, parameters, None, dtype)
+
+
+def blockwise(method: Method) -> Method:
+    """For a method of a frozen univariate distribution, whose arguments broadcast with the parameters."""
+
+    @wraps(method)
+    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if not any(map(is_lazy, (*args, *kwargs.values(), *self._parameters))) or not self._family._broadcasts:
+            return method(self, *args, **kwargs)
+        from probkern._core.lazy import elementwise
+
+        arguments = list(signature(method).bind(self, *args, **kwargs).arguments.values())[1:]
+        # Each block is frozen anew, as this object would take all of its parameters along.
+        given = dict(zip(signature(self.dist._parse).parameters, self.args, strict=False)) | self.kwds
+        given = {name: value for name, value in given.items() if value is not None}
+        on_block = partial(_frozen_values, self.dist, tuple(given), method.__name__)
+        return elementwise(on_block, (*given.values(), *arguments), np.float64)
+
+    return cast(Method, call)
+
+
+def _frozen_values(family: Any, names: tuple[str, ...], method: str, *operands: Any) -> Any:
+    return getattr(family._at((), dict(zip(names, operands, strict=False))), method)(*operands[len(names) :])
 
 
 def sliced_values(method: Callable[..., Any], x: Any, parameters: tuple[Any, ...], out: Array, dtype: Precision) -> Any:

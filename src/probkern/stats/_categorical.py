@@ -31,7 +31,7 @@ class Categorical(Discrete):
     Leading axes of p are a stack, which broadcasts against k. logits is log(p) up to a constant.
     """
 
-    name, shapes, _needs = "categorical", "p", NEEDS
+    name, shapes, _needs, _broadcasts = "categorical", "p", NEEDS, False
 
     def __init__(self) -> None:
         self._density, self._log_density = (_method(_mass, log) for log in (False, True))

@@ -38,6 +38,7 @@ class Family(Seeded):
     _frozen: ClassVar[type[Frozen]]
     _is_discrete: ClassVar[bool] = False
     _takes_rate: ClassVar[bool] = False
+    _broadcasts: ClassVar[bool] = True  # all of its parameters do
     _parse: Callable[..., Parsed]  # has the family's signature
 
     def __init_subclass__(cls) -> None:
@@ -89,7 +90,8 @@ class Family(Seeded):
 
     def _accepts(self, parameters: Parameters) -> bool:
         """Whether the scalar parameters are valid. 1 is valid anywhere, and stands in for arrays."""
-        low = self._low(0.0, tuple([1 if getattr(p, "ndim", 0) else p for p in parameters]), None, None)
+        scalars = [p if isinstance(p, float) or not (getattr(p, "ndim", 0) or is_lazy(p)) else 1 for p in parameters]
+        low = self._low(0.0, tuple(scalars), None, None)
         return bool(low == low)
 
     def _as_floats(self, parameters: Parameters, valid: Array) -> list[Any]:

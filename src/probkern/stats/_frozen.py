@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from probkern._core.intake import checked_weights, real_array
 from probkern._core.output import deliver
+from probkern._core.shards import is_lazy
 from probkern._core.types import Floats, Out, Precision, Seed
 from probkern.stats import _integrals
-from probkern.stats._blockwise import has_lazy, lazy_total
+from probkern.stats._blockwise import blockwise, has_lazy, lazy_total
 from probkern.stats._drawing import draw
 from probkern.stats._printing import call_text
 from probkern.stats._summaries import Summaries, checked_order
@@ -104,6 +105,7 @@ class Frozen(Summaries):
             0.0, self._parameters, None, None
         )
 
+    @blockwise
     def prob_between(self, lower: ArrayLike, upper: ArrayLike) -> Any:
         """P(lower < X <= upper), accurate in the tails and for narrow intervals. It is 0 where upper <= lower."""
         return deliver(_integrals.mass_between(self, real_array(lower, "lower"), real_array(upper, "upper")), None)
@@ -119,7 +121,12 @@ class Frozen(Summaries):
         self, size: Any = None, random_state: Seed = None, *, rng: Seed = None, out: Out = None, dtype: Precision = None
     ) -> Any:
         """Random draws, of shape `size` or else that of the parameters."""
-        return draw(self, size, self._source(rng, random_state), out, dtype)
+        held = self
+        if has_lazy(None, self._parameters):
+            held = self._with_parameters(
+                tuple(real_array(p, "A parameter") if is_lazy(p) else p for p in self._parameters)
+            )
+        return draw(held, size, self._source(rng, random_state), out, dtype)
 
     # ---- Summaries ----
 
@@ -130,32 +137,40 @@ class Frozen(Summaries):
         with np.errstate(all="ignore"):
             return np.where(valid, compute(loc, scale, *shapes), np.nan)[()]
 
+    @blockwise
     def mean(self) -> Any:
         """The mean."""
         return self._summary(lambda loc, scale, *shapes: loc + scale * self._family._moments(*shapes)[0])
 
+    @blockwise
     def var(self) -> Any:
         """The variance."""
         return self._summary(lambda _, scale, *shapes: scale * self._family._moments(*shapes)[1] * scale)
 
+    @blockwise
     def std(self) -> Any:
         """The standard deviation."""
         return self._summary(lambda _, scale, *shapes: scale * np.sqrt(self._family._moments(*shapes)[1]))
 
+    @blockwise
     def mode(self) -> Any:
         """A point of greatest density."""
         return self._summary(lambda loc, scale, *shapes: loc + scale * self._family._mode(*shapes))
 
+    @blockwise
     def entropy(self) -> Any:
         """The entropy, in nats."""
         return self._summary(lambda _, scale, *shapes: self._family._entropy(*shapes) + np.log(scale))
 
+    @blockwise
     def _skewness(self) -> Any:
         return self._summary(lambda _, __, *shapes: self._family._moments(*shapes)[2])
 
+    @blockwise
     def _excess_kurtosis(self) -> Any:
         return self._summary(lambda _, __, *shapes: self._family._moments(*shapes)[3])
 
+    @blockwise
     def moment(self, order: int) -> Any:
         """The raw moment E[X^order]."""
         n = checked_order(order)

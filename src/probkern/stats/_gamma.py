@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.intake import real_array
+from probkern._core.shards import is_lazy
 from probkern._core.types import Floats
 from probkern.stats._drawing import draw_by_rejection
 from probkern.stats._family import Continuous, Family, Moments, Parsed
@@ -29,6 +30,10 @@ def scale_or_rate(scale: ArrayLike | None, rate: ArrayLike | None) -> Any:
         return 1.0 if scale is None else scale
     if scale is not None:
         raise TypeError("Give either scale or rate, not both.")
+    if is_lazy(rate):
+        from probkern._core.lazy import elementwise
+
+        return elementwise(lambda block: scale_or_rate(None, block), [rate], np.float64)
     with np.errstate(divide="ignore", over="ignore"):
         inverse = np.divide(1, real_array(rate, "rate"), dtype=np.float64)
     return np.where(inverse < np.inf, inverse, np.nan)[()] if np.isinf(inverse).any() else inverse

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from probkern._core.shards import is_lazy
+
 
 def call_text(name: str, /, *args: Any, **kwds: Any) -> str:
     parts = [*map(_text, args), *(f"{key}={_text(value)}" for key, value in kwds.items())]
@@ -18,6 +20,8 @@ def distribution_text(dist: Any) -> str:
 def _text(value: Any) -> str:
     if value is None or np.isscalar(value):
         return str(value)
+    if is_lazy(value):
+        return f"<Dask {type(value).__name__}>"
     if hasattr(value, "rvs"):
         return distribution_text(value)
     return " ".join(np.array2string(np.asarray(value), separator=", ", threshold=16).split())
