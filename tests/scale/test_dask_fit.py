@@ -175,3 +175,22 @@ def test_a_model_is_shipped_without_its_lazy_training_data(blobs, tmp_path):
     for shipped in (probkern.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         assert not hasattr(shipped, "labels_")
         assert (shipped.predict(blobs) == model.labels_.compute()).all()
+
+
+def test_x_and_y_stay_matched_after_a_join(blobs, rng):
+    frame = pd.DataFrame(blobs[::30], columns=["a", "b", "c"]).assign(y=target(blobs[::30]), key=rng.permutation(700))
+    joined = dd.from_pandas(frame, npartitions=6).merge(dd.from_pandas(frame[["key"]], npartitions=6), on="key")
+    with dask.config.set(scheduler="threads"):
+        ours = LinearRegression().fit(joined[["a", "b", "c"]], joined.y)
+    assert_allclose(ours.coef_, LinearRegression().fit(frame[["a", "b", "c"]], frame.y).coef_, rtol=1e-9)
+
+
+def test_only_the_columns_in_use_are_read(blobs):
+    def read(start, columns=("a", "b", "c")):
+        assert "c" not in columns
+        return frame[list(columns)][start : start + 100]
+
+    frame = pd.DataFrame(blobs[:200], columns=["a", "b", "c"])
+    lazy = dd.from_map(read, [0, 100], meta=frame[:0])
+    lazy, rows = lazy[lazy.a > 50], frame[frame.a > 50]
+    assert_same_fit(LinearRegression().fit(lazy[["a"]], lazy.b), LinearRegression().fit(rows[["a"]], rows.b))

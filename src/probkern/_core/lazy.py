@@ -21,6 +21,8 @@ from probkern._core.types import Array
 T = TypeVar("T")
 
 FAN_IN = 16  # results per merging task
+# Through these steps of a frame, Dask may skip unused columns. The classes are private; any other step is only slower.
+STEPS_IN_ORDER = ("IO", "Blockwise", "Repartition", "Concat", "Partitions")
 
 
 def _task(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -81,9 +83,11 @@ def _lengths(value: Any, count: bool) -> tuple[Any, ...]:
 
 
 def _blocks(value: Any) -> list[Any]:
-    if not _is_array(value):  # Dask's full optimisation merges narrow Parquet partitions, each column in its own way
-        return list(value.simplify().to_delayed(optimize_graph=False))
-    return list(value.rechunk(dict.fromkeys(range(1, value.ndim), -1)).to_delayed().ravel())
+    """Left to optimise X and y apart, Dask would merge their Parquet partitions differently, or shuffle each anew."""
+    if _is_array(value):
+        return list(value.rechunk(dict.fromkeys(range(1, value.ndim), -1)).to_delayed().ravel())
+    keeps_order = all(any(cls.__name__ in STEPS_IN_ORDER for cls in type(step).__mro__) for step in value.expr.walk())
+    return list((value.simplify() if keeps_order else value).to_delayed(optimize_graph=False))
 
 
 def _cut(value: Any, name: str, lengths: tuple[Any, ...]) -> list[Any]:
