@@ -179,8 +179,8 @@ def test_a_model_is_shipped_without_its_lazy_training_data(blobs, tmp_path):
 
 def test_x_and_y_stay_matched_after_a_join(blobs, rng):
     frame = pd.DataFrame(blobs[::30], columns=["a", "b", "c"]).assign(y=target(blobs[::30]), key=rng.permutation(700))
-    joined = dd.from_pandas(frame, npartitions=6).merge(dd.from_pandas(frame[["key"]], npartitions=6), on="key")
-    with dask.config.set(scheduler="threads"):
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+        joined = dd.from_pandas(frame, npartitions=6).merge(dd.from_pandas(frame[["key"]], npartitions=6), on="key")
         ours = LinearRegression().fit(joined[["a", "b", "c"]], joined.y)
     assert_allclose(ours.coef_, LinearRegression().fit(frame[["a", "b", "c"]], frame.y).coef_, rtol=1e-9)
 
