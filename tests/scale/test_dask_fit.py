@@ -2,6 +2,7 @@
 
 import copy
 import os
+import pickle
 import signal
 
 import dask
@@ -15,6 +16,7 @@ from fits import FITS, assert_same_fit, target
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
+import probkern
 from probkern._core.lazy import Partitions
 from probkern.cluster import KMeans
 from probkern.mixture import CategoricalMixture, GaussianMixture
@@ -40,16 +42,21 @@ def client(cluster, _through_pickles):
         yield cluster
 
 
-def check_fit(name, blobs):
+def check_fit(name, blobs, chunks=CHUNKS):
     model, table, makers = FITS[name]
     X, per_row = table(blobs), {key: make(blobs) for key, make in makers.items()}
     lazy = {key: da.from_array(value, chunks=8000) for key, value in per_row.items()}
-    assert_same_fit(clone(model).fit(da.from_array(X, chunks=CHUNKS), **lazy), clone(model).fit(X, **per_row))
+    assert_same_fit(clone(model).fit(da.from_array(X, chunks=chunks), **lazy), clone(model).fit(X, **per_row))
 
 
 @pytest.mark.parametrize("name", FITS)
 def test_a_fit_in_blocks_equals_the_local_one(blobs, name):
     check_fit(name, blobs)
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_a_table_that_is_its_own_sample_gets_the_local_start(blobs, name):
+    check_fit(name, blobs[::30], (250, -1))
 
 
 @pytest.mark.parametrize("name", ["student", "few categories", "k-means", "least squares"])
@@ -151,3 +158,39 @@ def test_errors_name_the_row_of_the_whole_table(blobs):
 def test_a_call_that_needs_all_rows_at_once_says_so(blobs):
     with pytest.raises(TypeError, match=r"Call \.compute\(\)"):
         HeteroscedasticRegression().fit(dd.from_pandas(pd.DataFrame(blobs), npartitions=2), target(blobs))
+
+
+def test_a_few_columns_of_wide_files_fit(wide_files):
+    frame, lazy = wide_files
+    local = LinearRegression().fit(frame[["x0", "x1"]], frame.x2)
+    assert_same_fit(LinearRegression().fit(lazy[["x0", "x1"]], lazy.x2), local)
+    assert_same_fit(LinearRegression().fit(lazy[["x0", "x1"]].repartition(npartitions=3), lazy.x2), local)
+
+
+def test_a_model_is_shipped_without_its_lazy_training_data(blobs, tmp_path):
+    model = KMeans(3, rng=0).fit(da.from_array(blobs, chunks=CHUNKS))
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("The data were read again.")):
+        probkern.save(model, tmp_path / "model")
+    assert len(pickle.dumps(model)) < 2000
+    for shipped in (probkern.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
+        assert not hasattr(shipped, "labels_")
+        assert (shipped.predict(blobs) == model.labels_.compute()).all()
+
+
+def test_x_and_y_stay_matched_after_a_join(blobs, rng):
+    frame = pd.DataFrame(blobs[::30], columns=["a", "b", "c"]).assign(y=target(blobs[::30]), key=rng.permutation(700))
+    with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "disk"}):
+        joined = dd.from_pandas(frame, npartitions=6).merge(dd.from_pandas(frame[["key"]], npartitions=6), on="key")
+        ours = LinearRegression().fit(joined[["a", "b", "c"]], joined.y)
+    assert_allclose(ours.coef_, LinearRegression().fit(frame[["a", "b", "c"]], frame.y).coef_, rtol=1e-9)
+
+
+def test_only_the_columns_in_use_are_read(blobs):
+    def read(start, columns=("a", "b", "c")):
+        assert "c" not in columns
+        return frame[list(columns)][start : start + 100]
+
+    frame = pd.DataFrame(blobs[:200], columns=["a", "b", "c"])
+    lazy = dd.from_map(read, [0, 100], meta=frame[:0])
+    lazy, rows = lazy[lazy.a > 50], frame[frame.a > 50]
+    assert_same_fit(LinearRegression().fit(lazy[["a"]], lazy.b), LinearRegression().fit(rows[["a"]], rows.b))

@@ -11,6 +11,7 @@ from scorers import SCORERS
 from probkern import stats
 from probkern.cluster import KMeans
 from probkern.mixture import GaussianMixture
+from probkern.regression import BayesianLinearRegression, HeteroscedasticRegression, LinearRegression
 
 CHUNKS = (700, 1, 0, 1299)
 
@@ -111,3 +112,59 @@ def test_a_bad_row_is_named(blobs):
         model.predict(da.from_array(blobs, chunks=(5000, -1))).compute()
     with pytest.raises(ValueError, match=r"(?s)row 10, column 2.*start of partition 1"):
         model.predict(dd.from_pandas(pd.DataFrame(blobs), npartitions=3)).compute()
+
+
+def test_a_few_columns_of_wide_files_score(wide_files):
+    frame, lazy = wide_files
+    model = GaussianMixture(2, rng=0).fit(frame[["x0"]])
+    scored = lazy.assign(norm=stats.norm.cdf(lazy.x0, lazy.x1), mixture=model.score_samples(lazy[["x0"]])).compute()
+    assert_allclose(scored.norm, scipy.stats.norm.cdf(frame.x0, frame.x1))
+    assert_array_equal(scored.mixture, model.score_samples(frame[["x0"]]))
+
+
+def test_a_statistic_of_a_column_may_be_a_parameter(rng):
+    x = dd.from_pandas(pd.Series(values := rng.normal(size=90)), npartitions=3)
+    found = lazily(stats.norm.cdf, x, x.mean(), x.std())
+    assert_allclose(found.compute(), scipy.stats.norm.cdf(values, values.mean(), values.std(ddof=1)))
+
+
+def test_input_that_cannot_be_cut_or_matched_is_explained():
+    x, series = da.ones((9, 2)), dd.from_pandas(pd.Series(np.ones(9)), npartitions=3)
+    model = KMeans(1).fit(np.eye(2))
+    for call, arguments, message in [
+        (stats.norm.pdf, (series, np.ones(9)), r"\(nan,\), \(9,\) do not broadcast. Put the columns in one"),
+        (stats.norm.pdf, (x, np.ones(9)), r"\(9, 2\), \(9,\) do not broadcast"),
+        (stats.multivariate_normal(np.ones((9, 2))).pdf, (x,), "Only univariate families"),
+        (model.predict, (dask.delayed(np.eye)(2),), "Expected a Dask array or frame with rows"),
+        (model.predict, (x[:, x[0] > 0],), "number of this array's columns"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            lazily(call, *arguments)
+    with pytest.raises(ValueError, match="weights is zero for every observation"):
+        stats.norm.loglik(series, weights=0 * series)
+
+
+@pytest.mark.parametrize("held_as", ["array", "series"])
+def test_a_distribution_with_lazy_parameters_stays_lazy(rng, held_as):
+    values = rng.uniform(1, 2, 90)
+    a = da.from_array(values, chunks=40) if held_as == "array" else dd.from_pandas(pd.Series(values), npartitions=3)
+    ours, theirs = lazily(stats.gamma, a, 1, rate=a.max()), scipy.stats.gamma(values, 1, 1 / values.max())
+    assert lazily(repr, ours).startswith("gamma(<Dask ")
+    assert_allclose(dask.compute(*lazily(ours.stats, "mvsk")), theirs.stats("mvsk"))
+    assert_allclose(lazily(ours.moment, order=2).compute(), theirs.moment(2))
+    assert_allclose(lazily(ours.prob_between, upper=3, lower=a).compute(), theirs.cdf(3) - theirs.cdf(values))
+    assert_allclose(lazily(stats.bernoulli.mean, logits=a).compute(), 1 / (1 + np.exp(-values)))
+
+
+def test_draws_load_lazy_parameters(rng):
+    loc = rng.normal(size=9)
+    assert_array_equal(stats.norm(da.from_array(loc, chunks=4)).rvs(rng=0), stats.norm(loc).rvs(rng=0))
+
+
+@pytest.mark.parametrize("kind", [LinearRegression, BayesianLinearRegression, HeteroscedasticRegression])
+def test_a_predictive_distribution_is_lazy(rng, kind):
+    frame = pd.DataFrame(rng.normal(size=(90, 3)), columns=["a", "b", "y"])
+    model, lazy = kind().fit(frame[["a", "b"]], frame.y), dd.from_pandas(frame, npartitions=3)
+    ours, local = lazily(model.predict_dist, lazy[["a", "b"]]), model.predict_dist(frame[["a", "b"]])
+    assert_allclose(dask.compute(*lazily(ours.interval, 0.9)), local.interval(0.9))
+    assert_allclose(lazily(ours.logpdf, lazy.y).compute(), local.logpdf(frame.y))
