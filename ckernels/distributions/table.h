@@ -34,7 +34,7 @@
 
 #define TERMS(X) \
     X(z) X(abs) X(inverse) X(log) X(deviance) X(inverse_deviance) X(log_complement) \
-    X(times_log) X(log1p) X(log_gamma_peak) X(cell) X(cell_logits) \
+    X(log1p) X(log_gamma_peak) X(cell) X(cell_logits) \
     X(gamma_draw) X(poisson_draw) X(binom_draw)
 
 #define DEFINE_FAMILY(name, constants_type, ...)                                                                  \

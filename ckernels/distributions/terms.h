@@ -30,8 +30,6 @@ INLINE vec term_log_complement(point at, vec a, vec b)
     return log_near_one((at.scale - at.offset) * at.inverse_scale, -at.z);
 }
 
-/* a log z + b. If a is 0, then z = 0 gives b, and z < 0 still gives NaN. */
-INLINE vec term_times_log(point at, vec a, vec b) { return a * vlog(at.z + only(equal(a, ZERO), splat(REAL_MIN))) + b; }
 
 /* a log(1 + z) + b */
 INLINE vec term_log1p(point at, vec a, vec b) { return a * vlog1p(at.z) + b; }

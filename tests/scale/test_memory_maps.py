@@ -1,4 +1,5 @@
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -78,7 +79,9 @@ def test_parameters_per_row_and_overlapping_out_are_not_cut_apart(rng):
     dist = stats.multivariate_normal(means)
     assert_array_equal(dist.logpdf(x, out=np.empty(len(x))), dist.logpdf(x))
     expected = GAUSSIANS.score_samples(x)
-    assert_array_equal(GAUSSIANS.score_samples(x, out=x[::-1, 0]), expected)
+    for hold in (np.asarray, partial(pd.DataFrame, copy=False)):
+        cells = x.copy()
+        assert_array_equal(GAUSSIANS.score_samples(hold(cells), out=cells[::-1, 0]), expected)
 
 
 def test_a_bad_out_or_row_is_named(rng):

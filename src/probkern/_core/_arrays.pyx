@@ -19,9 +19,14 @@ def common_shape(tuple first not None, tuple second not None):
     """np.broadcast_shapes"""
     if len(first) < len(second):
         first, second = second, first
-    if first[len(first) - len(second):] == second:
-        return first
-    return np.broadcast_shapes(first, second)
+    cdef list shape = list(first)
+    cdef Py_ssize_t axis, extra = len(first) - len(second)
+    for axis in range(len(second)):
+        if shape[extra + axis] == 1:
+            shape[extra + axis] = second[axis]
+        elif second[axis] != 1 and second[axis] != shape[extra + axis]:
+            return np.broadcast_shapes(first, second)  # for its complaint
+    return tuple(shape)
 
 
 def broadcast(cnp.ndarray array not None, tuple shape not None):

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from probkern._core.errors import counting_from
+from probkern._core.intake import frame_cells, has_only_numbers, is_frame
 from probkern._core.shards import ROWS_PER_SLICE, has_rows, is_lazy, sliced
 from probkern._core.types import Array
 
@@ -80,9 +81,17 @@ def into(out: Array, function: Callable[..., Any], X: Any) -> Any:
 def _can_slice(out: Array, function: Callable[..., Any], X: Any) -> bool:
     if not isinstance(out, np.ndarray) or out.size <= ROWS_PER_SLICE:
         return False
-    if not has_rows(X) or len(X) != len(out) or (isinstance(X, np.ndarray) and np.may_share_memory(X, out)):
+    if not has_rows(X) or len(X) != len(out) or any(np.may_share_memory(a, out) for a in _arrays_of(X)):
         return False
     try:
         return bool(np.shape(function(sliced(X, 0, 0))) == (0, *out.shape[1:]))
     except ValueError:  # the parameters have an entry per row too, or the whole call will name the fault
         return False
+
+
+def _arrays_of(X: Any) -> list[Array]:
+    """Those that it lets us read in place."""
+    if is_frame(X):
+        cells = frame_cells(X, "X") if has_only_numbers(X) else []
+        return cells if isinstance(cells, list) else [cells]
+    return [] if isinstance(X, list | tuple) else [np.asarray(X)]

@@ -23,12 +23,22 @@ class Spacing(NamedTuple):
     @classmethod
     def of(cls, sample: Floats) -> Spacing:
         spreads, steps = np.zeros((2, sample.shape[1]))
-        for j, column in enumerate(np.sort(sample.T)):
-            distinct = column[np.append(np.diff(column) > 1e-14 * np.abs(column[1:]), True)]
-            if len(distinct) > 1:
-                window = max(1, min(WINDOW, len(distinct) // 16))
-                widths = (distinct[window:] - distinct[:-window]) * (len(distinct) / window)
-                middle = (len(widths) - 1) // 2
-                widths = np.minimum(widths, EMPTY_SPACE * np.partition(widths, middle)[middle])
-                spreads[j], steps[j] = math.exp(np.log(widths).mean()) / NORMAL_WIDTH, np.diff(distinct).min()
+        columns = np.array(sample.T, order="C")
+        columns.sort()
+        is_new = columns[:, 1:] - columns[:, :-1] > 1e-14 * np.abs(columns[:, 1:])
+        all_differ = is_new.all(axis=1)
+        if all_differ.any() and len(sample) > 1:
+            spreads[all_differ], steps[all_differ] = _of_distinct(columns[all_differ])
+        for j in np.flatnonzero(~all_differ & is_new.any(axis=1)):
+            spreads[j], steps[j] = _of_distinct(columns[j, np.append(is_new[j], True)])
         return cls(spreads, steps)
+
+
+def _of_distinct(values: Floats) -> tuple[Floats, Floats]:
+    """Each row ascends, and has at least two values."""
+    count = values.shape[-1]
+    window = max(1, min(WINDOW, count // 16))
+    widths = (values[..., window:] - values[..., :-window]) * (count / window)
+    middle = (count - window - 1) // 2
+    widths = np.minimum(widths, EMPTY_SPACE * np.partition(widths, middle)[..., middle, None])
+    return np.exp(np.log(widths).mean(axis=-1)) / NORMAL_WIDTH, (values[..., 1:] - values[..., :-1]).min(axis=-1)

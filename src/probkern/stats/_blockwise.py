@@ -10,17 +10,17 @@ from typing import Any, cast
 
 import numpy as np
 
-import numpy as np
-
 from probkern._core.intake import checked_weights
 from probkern._core.output import float_itemsize
 from probkern._core.rowwise import Method, into, refuse_out
 from probkern._core.shards import is_lazy, shards_of
 from probkern._core.types import Array, Out, Precision
 
+IN_MEMORY = {float, int, list, np.ndarray, np.float64, np.int64, type(None)}
+
 
 def has_lazy(x: object, parameters: tuple[Any, ...]) -> bool:
-    return any(type(value) not in (float, np.ndarray) and is_lazy(value) for value in (x, *parameters))
+    return not IN_MEMORY.issuperset(map(type, (x, *parameters))) and any(map(is_lazy, (x, *parameters)))
 
 
 def lazy_values(method: Callable[..., Any], x: Any, parameters: tuple[Any, ...], out: Out, dtype: Precision) -> Any:
@@ -40,7 +40,7 @@ def blockwise(method: Method) -> Method:
 
     @wraps(method)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if not any(map(is_lazy, (*args, *kwargs.values(), *self._parameters))) or not self._family._broadcasts:
+        if not has_lazy(None, (*args, *kwargs.values(), *self._parameters)) or not self._family._broadcasts:
             return method(self, *args, **kwargs)
         from probkern._core.lazy import elementwise
 

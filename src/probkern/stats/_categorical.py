@@ -52,7 +52,7 @@ class Categorical(Discrete):
     def _accepts(self, parameters: Parameters) -> bool:
         return bool(parameters[0].stack or parameters[0].valid)
 
-    def _as_floats(self, parameters: Parameters, valid: Array) -> list[Any]:
+    def _as_floats(self, parameters: Parameters, valid: Array | None) -> list[Any]:
         return [parameters[0], *super()._as_floats(parameters[1:], valid)]
 
     def _flattened(self, parameter: Any, shape: tuple[int, ...]) -> Any:

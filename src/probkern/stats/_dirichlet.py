@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core._arrays import all_finite
+from probkern._core._rows import Rows
 from probkern._core.intake import is_frame, real_array
 from probkern._core.output import deliver, deliver_as
 from probkern._core.randomness import Seeded, draw_in_blocks
@@ -24,13 +24,14 @@ from probkern.stats._formulas import Formula
 from probkern.stats._gamma import gamma
 from probkern.stats._printing import call_text
 from probkern.stats._sample import Sample
+from probkern.stats._shares import LogShares
 from probkern.stats._simplex import sum_tolerance
 from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks, sums_of_others
 
 LARGEST_PLAIN_TOTAL = 200  # up to here, the terms of the plain formula cancel to no more than 1e-13
 LEAST_PLAIN_SHAPE = 0.1  # below it, a gamma draw can underflow
 
-_gamma_terms, _power_terms = Formula("gamma.logpdf"), Formula("times_log")
+_gamma_terms = Formula("gamma.logpdf")
 
 
 def dirichlet_entropy(alpha: Floats) -> Any:
@@ -83,13 +84,13 @@ class Dirichlet(Seeded):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._alpha, self._generator)
 
-    @cached_property
-    def _plain_parameters(self) -> tuple[Any, ...]:
-        """Of the terms (alpha - 1) log(x) + a share of the constant. Empty where those would cancel."""
-        alpha = self._alpha
-        if alpha.ndim > 1 or self._total > LARGEST_PLAIN_TOTAL:
-            return ()
-        return alpha - 1, (math.lgamma(self._total) - sum(map(math.lgamma, alpha))) / len(alpha), 0.0, 1.0
+    def _plain_scorer(self, tolerance: float) -> LogShares | None:
+        """None for a stack, and where the plain formula would cancel."""
+        alpha, scorers = self._alpha, vars(self).setdefault("_scorers", {})
+        if tolerance not in scorers and alpha.ndim == 1 and self._total <= LARGEST_PLAIN_TOTAL:
+            constant = math.lgamma(self._total) - sum(map(math.lgamma, alpha))
+            scorers[tolerance] = LogShares(alpha - 1, constant, tolerance)
+        return cast(LogShares | None, scorers.get(tolerance))
 
     def _log_densities(self, points: Array) -> Floats:
         """Of points (..., n_components), or of those without their last share."""
@@ -97,12 +98,20 @@ class Dirichlet(Seeded):
             last = 1 - points.sum(axis=-1, dtype=np.float64, keepdims=True)
             points = np.concatenate((points, np.where(last < -sum_tolerance(points), last, np.maximum(last, 0))), -1)
         tolerance = sum_tolerance(points)
-        if self._plain_parameters:
-            logs = _power_terms.over_last_axis(points, self._plain_parameters, 1, tolerance, np.nan)
-        else:  # the shares are gammas, given that they sum to 1
-            alpha, total = np.moveaxis(self._alpha, 0, -1), self._total
-            logs = _gamma_terms.over_last_axis(points, (alpha, 0.0, 1 / total[..., None]), 1, tolerance, np.nan)
-            logs -= gamma.logpdf(1.0, total, scale=1 / total)
+        if (scorer := self._plain_scorer(tolerance)) is None:
+            return self._of_any_points(points, tolerance)
+        logs = scorer.scores(Rows(points.reshape(-1, points.shape[-1]))).reshape(points.shape[:-1])
+        if not all_finite(logs):
+            _require_simplex(points, tolerance)
+            unusual = ~np.isfinite(logs)
+            logs[unusual] = self._of_any_points(points[unusual], tolerance)
+        return logs
+
+    def _of_any_points(self, points: Array, tolerance: float) -> Floats:
+        """The shares are gammas, given that they sum to 1."""
+        alpha, total = np.moveaxis(self._alpha, 0, -1), self._total
+        logs = _gamma_terms.over_last_axis(points, (alpha, 0.0, 1 / total[..., None]), 1, tolerance, np.nan)
+        logs -= gamma.logpdf(1.0, total, scale=1 / total)
         if not all_finite(logs):
             _require_simplex(points, tolerance)
         return logs

@@ -16,8 +16,9 @@ from probkern._core.randomness import Seeded
 from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed, elementwise
 from probkern.stats._drawing import draw
+from probkern.stats._fitting import fit
 from probkern.stats._formulas import Formula
-from probkern.stats._frozen import Frozen, FrozenContinuous, FrozenDiscrete
+from probkern.stats._frozen import Frozen, FrozenContinuous, FrozenDiscrete, log_likelihood
 
 if TYPE_CHECKING:
     from probkern.stats._sample import Sample
@@ -97,9 +98,9 @@ class Family(Seeded):
         low = self._low(0.0, tuple(scalars), None, None)
         return bool(low == low)
 
-    def _as_floats(self, parameters: Parameters, valid: Array) -> list[Any]:
-        """What the hooks get: float64 arrays, valid throughout."""
-        return [np.asarray(p if valid.all() else np.where(valid, p, 1), dtype=np.float64) for p in parameters]
+    def _as_floats(self, parameters: Parameters, valid: Array | None) -> list[Any]:
+        """What the hooks get: float64 arrays, valid throughout. `valid` is None if all are already."""
+        return [np.asarray(p if valid is None else np.where(valid, p, 1), dtype=np.float64) for p in parameters]
 
     def _flattened(self, parameter: Any, shape: tuple[int, ...]) -> Any:
         """A number, or something that slices like the draws laid end to end."""
@@ -152,7 +153,8 @@ class Family(Seeded):
 
     def loglik(self, x: ArrayLike, *args: Any, weights: ArrayLike | None = None, **kwds: Any) -> float:
         """The weighted sum of the log densities, without an array of them."""
-        return float(self._at(args, kwds).loglik(x, weights=weights))
+        family, parameters = self._parse(*args, **kwds)
+        return log_likelihood(family, x, parameters, weights)
 
     def nnlf(self, theta: Any, x: ArrayLike) -> Any:
         """Minus the log likelihood, summed over the first axis, of `theta` = (*shapes, loc[, scale])."""
@@ -223,8 +225,6 @@ class Family(Seeded):
 
         `floc=`, `fscale=` and, for a shape a, `fa=`, `fix_a=` or `f0=` hold one fixed.
         """
-        from probkern.stats._fitting import fit
-
         return fit(self, data, args, weights, kwds)
 
 

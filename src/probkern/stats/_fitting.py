@@ -32,7 +32,8 @@ def fit(
         return tuple(from_scipy("stats", family.name).fit(data, *guesses, **kwds))
     if len(guesses) > family.numargs:
         raise TypeError(f"{family.name}.fit takes at most {family.numargs} starting shapes, not {len(guesses)}.")
-    fixed = _fixed_parameters(family, {k: v for k, v in kwds.items() if k not in ("method", "loc", "scale")})
+    given = {k: v for k, v in kwds.items() if k not in ("method", "loc", "scale")}
+    fixed = _fixed_parameters(family, given) if given else [None] * len(family._parameter_names)
     sample = Sample(data, weights)
     found = _fit_far_from_zero(family, sample, fixed) or family._fit(sample, *fixed)
     return tuple(np.float64(value) if isinstance(value, float) else value for value in found)

@@ -23,6 +23,13 @@ if TYPE_CHECKING:
     from probkern.stats._family import Family
 
 
+def log_likelihood(family: Family, x: ArrayLike, parameters: tuple[Any, ...], weights: ArrayLike | None) -> float:
+    if has_lazy(x, parameters):
+        return lazy_total(family._log_density(x, parameters, None, None), weights)
+    held = None if weights is None else checked_weights(weights, "weights", np.shape(x))
+    return float(family._log_likelihood(x, parameters, held))
+
+
 class Frozen(Summaries):
     """The methods of its family `dist`, less the parameters `args` and `kwds`."""
 
@@ -116,10 +123,7 @@ class Frozen(Summaries):
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
         """The weighted sum of the log densities, without an array of them."""
-        if has_lazy(x, self._parameters):
-            return lazy_total(self._family._log_density(x, self._parameters, None, None), weights)
-        held = None if weights is None else checked_weights(weights, "weights", np.shape(x))
-        return float(self._family._log_likelihood(x, self._parameters, held))
+        return log_likelihood(self._family, x, self._parameters, weights)
 
     def rvs(
         self, size: Any = None, random_state: Seed = None, *, rng: Seed = None, out: Out = None, dtype: Precision = None
@@ -134,12 +138,13 @@ class Frozen(Summaries):
 
     # ---- Summaries ----
 
+    @np.errstate(all="ignore")
     def _summary(self, compute: Callable[..., Any]) -> Any:
         """compute(loc, scale, *shapes) in the parameters' broadcast shape, with NaN where they are invalid."""
-        valid = ~np.isnan(self._family._low(0.0, self._parameters, None, None))
-        *shapes, loc, scale = self._family._as_floats(self._parameters, valid)
-        with np.errstate(all="ignore"):
-            return np.where(valid, compute(loc, scale, *shapes), np.nan)[()]
+        ends = self._family._low(0.0, self._parameters, None, None)
+        valid = ends == ends
+        *shapes, loc, scale = self._family._as_floats(self._parameters, None if valid.all() else valid)
+        return np.where(valid, compute(loc, scale, *shapes), np.nan)[()]
 
     @blockwise
     def mean(self) -> Any:

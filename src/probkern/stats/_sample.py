@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +35,7 @@ class Sample:
             self.weights = np.divide(given, given.max(), dtype=np.float64)
             self.total_weight = float(self.weights.sum())
         self.low, self.high = float(self.values.min()), float(self.values.max())
-        if not np.isfinite(self.high - self.low):
+        if not math.isfinite(self.high - self.low):
             at = np.isfinite(values.ravel()).argmin()
             if np.isfinite(values.flat[at]):
                 raise ValueError("The range of the data overflows float64. Rescale them.")
@@ -46,8 +47,8 @@ class Sample:
 
     def two_moments(self, term: str, loc: float, scale: float) -> tuple[float, float]:
         """The same mean, and that of the term's square."""
-        first, second = formula(term).total(self.values, (loc, scale), self.weights, True) / self.total_weight
-        return float(first), float(second)
+        first, second = formula(term).total(self.values, (loc, scale), self.weights, True).tolist()
+        return first / self.total_weight, second / self.total_weight
 
     def thinned(self, step: int) -> Sample:
         """Every so many values, and the least."""
