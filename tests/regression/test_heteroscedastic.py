@@ -48,6 +48,15 @@ def test_the_likelihood_never_falls_and_ends_level(seed, d, strength, df):
     assert np.abs(gradient * parameters(model, "stderr_")).max() < 1e-4
 
 
+@pytest.mark.parametrize("strength", [0, 0.5, 3])
+def test_a_wide_table_ends_level_too(isa, rng, strength):
+    (X, y), weights = draw(rng, 5001, 35, strength), rng.integers(8, size=5001)
+    X = (X + 7) * 10.0 ** rng.integers(-3, 3, 35)
+    model = HeteroscedasticRegression().fit(X, y, weights)
+    assert model.converged_ and (strength > 1 or model.n_iter_ <= 2)
+    assert np.abs(loss_and_gradient(parameters(model), X, y, weights)[1] * parameters(model, "stderr_")).max() < 1e-4
+
+
 def test_two_groups_have_their_own_means_and_scales_and_errors(rng):
     a, b = 1e-7 * rng.normal(size=40), 3 + rng.normal(size=90)
     model = HeteroscedasticRegression().fit(np.repeat([[0], [1]], [40, 90], axis=0), np.append(a, b))

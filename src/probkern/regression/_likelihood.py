@@ -10,13 +10,15 @@ import numpy as np
 from probkern._core._affine import Affine
 from probkern._core.types import Floats
 from probkern.regression._observations import Observations
-from probkern.regression._passes import factor_curvature
+from probkern.regression._passes import factor_curvature, sum_slopes
 from probkern.regression._solving import PASS_ERROR, SPACING, Solution, back_substitute, residual_lengths
 from probkern.regression._summary import Summary, lengths
 
 LONGEST_STEP = 2.0  # in the root mean square of the rows' log scales
 LEAST_CURVATURE = 1e-12
 LEAST_GAIN = 1e-15  # less than this is lost in the rounding of the objective
+# Cheap passes pay from this many columns and products per pass. With fewer rows, a bold step might find a collapse.
+LEAST_COLUMNS, LEAST_PRODUCTS, LEAST_ROWS_PER_COLUMN = 10, 4e6, 20
 LEAST_SCALE = 1e-150  # for a y that is all zeros
 
 
@@ -50,15 +52,36 @@ class Likelihood:
 
         matrix, shift = np.vstack([np.zeros(d), self.axes.T, self.slopes]), summary.shift
         constants = np.concatenate([[1], np.zeros(start.rank), shift[d:]]) - matrix @ shift[:d]
+        self.matrix, self.constants, self.x_centre = matrix, constants, summary.centre[:d]
         self.basis, self.y_centre = Affine(matrix, constants, summary.centre[:d], 8), summary.centre[d]
 
         rounding = PASS_ERROR[8] * lengths(problem.triangle)[d] / root_weight
         self.least_scale = rounding + SPACING[8] * abs(self.centre[d]) or LEAST_SCALE
         self.unit = max(residual_lengths(problem.triangle, start.coefficients)[0] / root_weight, self.least_scale)
 
-    def origin(self) -> Point:
-        zeros = np.zeros(1 + self.axes.shape[1])
+    def start(self) -> Point:
+        """Least squares or, with many columns, the end of a search by slopes, whose passes are far cheaper."""
+        zeros, features = np.zeros(p := 1 + self.axes.shape[1]), self.data.features
+        if p > LEAST_COLUMNS and features.n_usable > max(LEAST_ROWS_PER_COLUMN * p, LEAST_PRODUCTS / p**2):
+            from scipy.optimize import minimize
+
+            options = {"maxfun": 40, "ftol": 0, "gtol": 5e-9, "maxls": 3}
+            found = minimize(self._loss_and_slope, np.zeros(2 * p), jac=True, method="L-BFGS-B", options=options)
+            if found.fun < 0.5 and not (near := self.at(found.x[:p], found.x[p:] / math.sqrt(2))).has_collapsed:
+                return near
         return self.at(zeros, zeros)
+
+    @np.errstate(all="ignore")
+    def _loss_and_slope(self, parameters: Floats) -> tuple[float, Floats]:
+        """Minus the objective, but for a constant. The log scale is stretched, so that all curvatures are near 1."""
+        features, targets, _ = self.data
+        mean, log_scale = parameters.reshape(2, -1) / [[1], [math.sqrt(2)]]
+        mixes = np.array([[*self.unit * mean, 1], [*-log_scale, 0]])
+        planes = Affine(mixes @ self.matrix, mixes @ self.constants - [0, math.log(self.unit)], self.x_centre, 8)
+        sums = sum_slopes(features, targets, planes, self.y_centre) / features.total_weight
+        along_mean, squares = sums[:, :1] * self.constants[:-1] + sums[:, 1:] @ self.matrix[:-1].T
+        loss, squares[0] = log_scale[0] + squares[0] / 2, squares[0] - 1
+        return loss if np.isfinite(sums).all() else math.inf, -np.append(self.unit * along_mean, squares / math.sqrt(2))
 
     def at(self, mean: Floats, log_scale: Floats) -> Point:
         features, targets, _ = self.data

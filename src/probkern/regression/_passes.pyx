@@ -52,6 +52,22 @@ def factor_curvature(Rows features not None, Rows targets not None, Affine basis
     return totals[:4 * p * p].reshape(2 * p, 2 * p), totals[4 * p * p]
 
 
+def sum_slopes(Rows features not None, Rows targets not None, Affine planes not None, double centre):
+    """With (m, -log s) = planes(x) and z = (y - centre - m) / s, the weighted sums of [1, x] z / s and [1, x] z^2.
+
+    Here x is taken from the planes' own centre.
+    """
+    cdef Slopes job = Slopes.__new__(Slopes)
+    if (planes.kernels.itemsize != 8 or planes.centre is None or targets.n_features != 1
+            or (planes.n_components, planes.n_features) != (2, features.n_features)):
+        raise ValueError("Expected two centred float64 planes over these features, and one target.")
+    job.planes, job.centre = planes, centre
+    sums = job.new_totals(2 * (1 + features.n_features))
+    job.pair(features, targets, planes.kernels, 2, 1, 2 * planes.row_nanoseconds + 2, False)
+    job.run()
+    return sums.reshape(2, -1)
+
+
 def squared_errors(Rows features not None, Rows targets not None, Affine line not None):
     """Each target's weighted sum of squared errors, on the rows' weight scale."""
     cdef SquaredErrors job = SquaredErrors.__new__(SquaredErrors)
@@ -60,7 +76,7 @@ def squared_errors(Rows features not None, Rows targets not None, Affine line no
         raise ValueError("Expected a float64 map from these features to these targets.")
     job.line, job.zeros = line, np.zeros(k)
     moments = job.new_totals(1 + 2 * k)
-    job.pair(features, targets, line.kernels, k, k, line.row_nanoseconds + k)
+    job.pair(features, targets, line.kernels, k, k, line.row_nanoseconds + k, False)
     job.run()
     return moments[1 + k:]
 
@@ -72,11 +88,11 @@ cdef class PairedJob(TileJob):
     cdef Py_ssize_t y_offset, spare_offset
 
     cdef int pair(self, Rows features, Rows targets, const ck_kernels* kernels, Py_ssize_t n_scores,
-                  Py_ssize_t widest, double row_nanoseconds) except -1:
+                  Py_ssize_t widest, double row_nanoseconds, bint scatters) except -1:
         if targets.n_rows != features.n_rows:
             raise ValueError("Expected a target for each row.")
         self.targets = targets
-        self.plan(features, kernels, n_scores, row_nanoseconds, True, True)
+        self.plan(features, kernels, n_scores, row_nanoseconds, True, scatters)
         self.y_offset = self.reserve_tile(targets.n_features)
         self.spare_offset = self.reserve(kernels.moments_work_size(self.tile_rows, widest) * kernels.itemsize)
         return 0
@@ -112,6 +128,29 @@ cdef class SquaredErrors(PairedJob):
                                  self.scratch(tile, self.spare_offset), sums)
 
 
+@cython.final
+cdef class Slopes(PairedJob):
+    cdef Affine planes
+    cdef double centre
+
+    cdef void process(self, Tile* tile, double* sums) noexcept nogil:
+        cdef Py_ssize_t r, i, panel = self.kernels.panel_rows
+        cdef const double* y = <double*>self.scratch(tile, self.y_offset)
+        cdef const double* weights = <double*>tile.weights
+        cdef double* first = <double*>tile.scores
+        cdef double* second
+        cdef double z, centre = self.centre
+        self.planes.score(tile)  # which leaves the centred rows in `work`
+        for i in range(round_up(tile.n_rows, panel) // panel):
+            second = first + panel
+            self.kernels.exp(second, panel, second)
+            for r in range(panel):
+                z = (y[r] - centre - first[r]) * second[r]
+                first[r], second[r] = weights[r] * z * second[r], weights[r] * z * z
+            first, y, weights = second + panel, y + panel, weights + panel
+        self.kernels.add_weighted_sums(tile.work, tile.n_rows, self.rows.n_features, tile.scores, 2, sums)
+
+
 cdef class FactorJob(PairedJob):
     """A job whose totals begin with an R factor. A chunk's factor merges in as so many more rows."""
 
@@ -123,7 +162,7 @@ cdef class FactorJob(PairedJob):
         cdef Py_ssize_t n = n_columns
         cdef double nanoseconds = other_nanoseconds + (0.02 * n + 0.2) * n
         totals = self.new_totals(n * n + n_other_totals)
-        self.pair(features, targets, kernels, n_scores, n, nanoseconds)
+        self.pair(features, targets, kernels, n_scores, n, nanoseconds, True)
         self.n_columns, self.design_offset = n, self.reserve_tile(n)
         self.zeros, self.ones = np.zeros(n), np.ones(n)
         self.merge_space = np.empty(2 * (n + 1) * MERGED_ROWS + CK_ALIGNMENT)
