@@ -228,6 +228,8 @@ typedef struct {
  * after a distribution's method, such as "gamma.logsf". Invalid parameters give NaN. */
 enum { CK_X, CK_LOC, CK_SCALE, CK_A, CK_B, CK_N_OPERANDS };
 
+enum { CK_STREAMS = 16 }; /* of random numbers, side by side */
+
 typedef struct {
     const double *data;
     bool varies;   /* or else one value serves all */
@@ -250,6 +252,9 @@ typedef struct {
     void (*narrow)(const double *x, ptrdiff_t n, float *out);
     void (*widen)(const float *x, ptrdiff_t n, double *out);
     void (*from_int64)(const int64_t *x, ptrdiff_t n, double *out);
+
+    /* distributions/uniforms.h */
+    void (*uniforms)(const uint64_t *seeds, ptrdiff_t n, double *out);
 } ck_formulas;
 
 typedef struct {

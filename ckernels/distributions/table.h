@@ -12,6 +12,7 @@
 #include "t.h"
 #include "terms.h"
 #include "uniform.h"
+#include "uniforms.h"
 
 /* The name, the type of its constants, and rough nanoseconds for a density, a tail and a quantile. */
 #define FAMILIES(X)                                       \
@@ -117,5 +118,5 @@ static void evaluate(int formula, const ck_operand in[CK_N_OPERANDS], ptrdiff_t 
 
 const ck_formulas FORMULA_TABLE = {
     formula_name, formula_nanoseconds, evaluate, look_up, sum, accumulate, mark_misses, sum_probabilities,
-    narrow, widen, from_int64,
+    narrow, widen, from_int64, uniforms,
 };

@@ -7,9 +7,15 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 from helpers import layouts
+from hypothesis import example, given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+from probkern._core._arrays import all_finite, broadcast, common_shape
+from probkern._core._lists import from_list
+from probkern._core.intake import real_array
 from probkern.cluster import KMeans
 
 
@@ -137,3 +143,49 @@ def test_bad_input_is_named(X, message):
 def test_bad_weights_are_named(weights, message):
     with pytest.raises(ValueError, match=message):
         KMeans(1).fit(np.eye(3), sample_weight=weights)
+
+
+@given(st.recursive(st.integers() | st.floats() | st.booleans() | st.none(), lambda x: st.lists(x, max_size=3)))
+@example([[1, 2], [3, 4.5]])
+@example([2**63, 1])
+@example([[1.0], [2.0, 3.0]])
+def test_a_list_is_read_as_numpy_reads_it_or_left_to_numpy(values):
+    if (ours := from_list(values)) is not None:
+        np.testing.assert_array_equal(ours, np.array(values), strict=True)
+
+
+def test_plain_lists_do_take_the_short_way():
+    assert [from_list(values).dtype for values in ([1, 2], [[1, 2.5]], [[0.5], [2]])] == ["i8", "f8", "f8"]
+
+
+@given(hnp.array_shapes(min_dims=0, min_side=0, max_side=2), hnp.array_shapes(min_dims=0, min_side=0, max_side=2))
+def test_our_broadcasting_is_numpys(first, second):
+    def outcome(function, *arguments):
+        try:
+            return np.asarray(function(*arguments)).tolist()
+        except ValueError:
+            return "refused"
+
+    array = np.arange(np.prod(first, dtype=int)).reshape(first[::-1]).T
+    assert outcome(common_shape, first, second) == outcome(np.broadcast_shapes, first, second)
+    assert outcome(broadcast, array, second) == outcome(np.broadcast_to, array, second)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_one_bad_value_is_seen_anywhere(bad):
+    values = np.full(19, 1e308)
+    assert all_finite(values)
+    assert not any(all_finite(np.where(np.arange(19) == at, bad, values)) for at in range(19))
+
+
+def test_frames_of_plain_numbers_keep_their_order_of_columns(rng):
+    X = rng.integers(9, size=(5, 6)) * 1.0
+    one_block = pd.DataFrame(X)
+    scattered = one_block.astype({1: int, 4: np.float32})
+    for frame in (one_block, scattered, pl.DataFrame(X), pl.DataFrame(X).cast({"column_2": pl.Int8})):
+        assert np.array_equal(real_array(frame, "X"), X)
+    for frame in (one_block, scattered):
+        assert np.array_equal(real_array(frame[[4, 0, 1, 5]], "X"), X[:, [4, 0, 1, 5]])
+        assert np.array_equal(real_array(frame.iloc[::-1, ::-1], "X"), X[::-1, ::-1])
+    with_nulls = pl.DataFrame({name: [True, None] for name in "abcde"})
+    assert np.array_equal(real_array(with_nulls, "X"), [[1] * 5, [np.nan] * 5], equal_nan=True)

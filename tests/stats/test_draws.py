@@ -94,3 +94,13 @@ def test_out_and_dtype():
     assert stats.gamma.rvs(2, out=out, rng=0) is out
     assert_array_equal(out, expected)
     assert_array_equal(stats.gamma(2).rvs(9, rng=0, dtype=np.float32), expected.astype(np.float32), strict=True)
+
+
+@pytest.mark.parametrize("n", [0, 1, 16, 1001])
+def test_uniforms_are_those_of_numpys_sfc64_in_each_lane(isa, n):
+    seeds, lanes = np.random.default_rng(5).bit_generator.random_raw((3, 16)), []
+    for words in seeds.T:
+        stream = np.random.SFC64()
+        stream.state = stream.state | {"state": {"state": np.append(words, np.uint64(1))}}
+        lanes.append(((stream.random_raw(63) >> np.uint64(12)) + 0.5) * 2.0**-52)
+    assert np.array_equal(stats.uniform.rvs(size=n, rng=5), np.transpose(lanes).ravel()[:n])

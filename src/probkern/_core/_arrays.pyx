@@ -1,7 +1,6 @@
 """Three of NumPy's functions, without the microseconds that would dominate a small call."""
 cimport numpy as cnp
 from cpython.ref cimport Py_INCREF
-from libc.math cimport INFINITY, fabs
 
 import numpy as np
 
@@ -54,8 +53,13 @@ def all_finite(cnp.ndarray array not None):
     if cnp.PyArray_TYPE(array) != cnp.NPY_DOUBLE or not cnp.PyArray_ISCARRAY_RO(array):
         return bool(np.isfinite(array).all())
     cdef const double* values = <double*>cnp.PyArray_DATA(array)
-    cdef Py_ssize_t i
-    cdef double faults = 0
-    for i in range(cnp.PyArray_SIZE(array)):
-        faults = faults if fabs(values[i]) < INFINITY else 1
-    return faults == 0
+    cdef Py_ssize_t i, lane, n = cnp.PyArray_SIZE(array)
+    cdef double[8] zeros = [0, 0, 0, 0, 0, 0, 0, 0]
+    for i in range(0, n - 7, 8):
+        for lane in range(8):
+            zeros[lane] += values[i + lane] * 0
+    for i in range(n - n % 8, n):
+        zeros[0] += values[i] * 0
+    for lane in range(1, 8):
+        zeros[0] += zeros[lane]
+    return zeros[0] == 0

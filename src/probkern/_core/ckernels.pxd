@@ -1,9 +1,10 @@
 # Mirrors ckernels/ckernels.h, which documents it.
-from libc.stdint cimport int32_t, int64_t, uint16_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 
 cdef extern from "ckernels.h" nogil:
     enum:
         CK_ALIGNMENT
+        CK_STREAMS
         CK_MAX_ISAS
         CK_TABLE_PADDING
         CK_X, CK_LOC, CK_SCALE, CK_A, CK_B, CK_N_OPERANDS
@@ -206,6 +207,7 @@ cdef extern from "ckernels.h" nogil:
         void narrow(const double* x, Py_ssize_t n, float* out) nogil
         void widen(const float* x, Py_ssize_t n, double* out) nogil
         void from_int64(const int64_t* x, Py_ssize_t n, double* out) nogil
+        void uniforms(const uint64_t* seeds, Py_ssize_t n, double* out) nogil
 
     ctypedef struct ck_isa:
         const char* name

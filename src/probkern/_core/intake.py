@@ -19,7 +19,12 @@ from probkern._core.types import Array, Floats, Table
 
 CELLS_PER_SCAN = 1 << 18
 SHORT_FRAME = 4096  # up to this many rows, to copy a column is quicker than to ask for a view of it
-POLARS_NUMBERS = {"Float32", "Float64", *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))}
+POLARS_NUMBERS = {
+    "Boolean",
+    "Float32",
+    "Float64",
+    *(f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)),
+}
 NAN_REMEDY = (
     "Drop or impute such rows, or set nan_policy='propagate' to pass over them. "
     "Mixtures and HMMs also take 'marginalize', for missing cells."
@@ -109,8 +114,8 @@ def _pandas_cells(frame: Any) -> Array | list[Array]:
 
 def _polars_cells(frame: Any) -> Array | list[Array]:
     if frame.height <= SHORT_FRAME and frame.width > 4 and len(set(map(type, frame.dtypes))) == 1:
-        return cast(Array, frame.to_numpy())
-    return [column.to_numpy() for column in frame.get_columns()]
+        return real_array(frame.to_numpy(), "X")
+    return [real_array(column.to_numpy(), "X") for column in frame.get_columns()]
 
 
 def has_only_numbers(X: Table) -> bool:

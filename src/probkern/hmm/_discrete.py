@@ -134,7 +134,7 @@ class CategoricalHMM(ProbabilityHMM):
         return {"emissionprob_": components}
 
     def _emit(self, components: Floats, counts: Array, rng: np.random.Generator) -> Array:
-        draws = [categorical.rvs(p / p.sum(), size=n, rng=rng) for p, n in zip(components, counts, strict=True)]
+        draws = [categorical.rvs(p / p.sum(), size=n, rng=rng) for p, n in zip(components, counts, strict=True) if n]
         return np.concatenate(draws)[:, None]
 
 
@@ -202,7 +202,7 @@ class MultinomialHMM(ProbabilityHMM):
         n_trials: Any = vars(self).get("_usual_trials") if self.n_trials is None else self.n_trials
         Domain("one whole number, in order to sample", integer_from(0).contains).check("n_trials", n_trials)
         pairs = zip(components, counts, strict=True)
-        return np.concatenate([multinomial.rvs(n_trials, p / p.sum(), size=n, rng=rng) for p, n in pairs])
+        return np.concatenate([multinomial.rvs(n_trials, p / p.sum(), size=n, rng=rng) for p, n in pairs if n])
 
 
 def _totals(rows: Rows) -> Floats:

@@ -194,5 +194,5 @@ class PoissonMixture(MatrixMixture):
 
 
 def draw_cells(family: Any, parameters: Floats, counts: Array, rng: np.random.Generator) -> Array:
-    blocks = [family.rvs(row, size=(n, len(row)), rng=rng) for row, n in zip(parameters, counts, strict=True)]
+    blocks = [family.rvs(row, size=(n, len(row)), rng=rng) for row, n in zip(parameters, counts, strict=True) if n]
     return np.concatenate(blocks)

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.types import Floats
-from probkern.stats._drawing import draw_by_rejection, draw_uniforms, greatest
+from probkern.stats._drawing import draw_by_rejection, greatest
 from probkern.stats._family import Discrete, Moments, Parsed
 from probkern.stats._formulas import Formula
 from probkern.stats._poisson import entropy_of_counts
 from probkern.stats._sample import Sample
+from probkern.stats._uniforms import draw_uniforms
 
 
 def one_of_p_and_logits(p: ArrayLike | None, logits: ArrayLike | None) -> Any:

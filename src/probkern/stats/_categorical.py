@@ -20,6 +20,7 @@ from probkern.stats._family import Discrete, Method, Moments, Parameters, Parsed
 from probkern.stats._formulas import look_up
 from probkern.stats._sample import Sample
 from probkern.stats._simplex import NEEDS, Probabilities, padded, sum_tolerance
+from probkern.stats._uniforms import draw_uniforms
 
 MOST_FITTED_CLASSES = 10**8
 TIE = 64 * np.finfo(np.float64).eps  # as for the other counts, a tie must not hang on the rounding of a sum
@@ -78,7 +79,7 @@ class Categorical(Discrete):
     def _draw(self, rng: np.random.Generator, out: Floats, chances: Probabilities) -> None:
         passed = np.cumsum(chances.p, axis=-1)
         # A uniform in (0, total] never stops at a class without mass.
-        np.subtract(1, rng.random(out=out), out=out)
+        draw_uniforms(rng, out)
         out *= passed[..., -1]
         out[:] = count_below(passed, out)
 

@@ -14,6 +14,7 @@ from probkern._core.output import deliver, direct_output, float_itemsize
 from probkern._core.randomness import draw_in_blocks
 from probkern._core.types import Array, Floats, Out, Precision
 from probkern.stats._formulas import Formula
+from probkern.stats._uniforms import draw_uniforms
 
 if TYPE_CHECKING:
     from probkern.stats._frozen import Frozen
@@ -98,17 +99,13 @@ def draw_by_rejection(
         return
     first(rng, out)
     # The formula takes its second random number in the place of the scale.
-    failed = np.flatnonzero(np.isnan(attempt(out, (*shapes, 0.0, rng.random(len(out))), out)))
+    failed = np.flatnonzero(np.isnan(attempt(out, (*shapes, 0.0, draw_uniforms(rng, np.empty(len(out)))), out)))
     again, shapes = np.empty(len(failed)), tuple(shape[failed] if np.ndim(shape) else shape for shape in shapes)
     if 2 * len(failed) > len(out):
         rest(rng, again, *shapes)
     elif len(failed):
         draw_by_rejection(attempt, first, rest, rng, again, *shapes)
     out[failed] = again
-
-
-def draw_uniforms(rng: np.random.Generator, out: Floats) -> None:
-    rng.random(out=out)
 
 
 def _shift(values: Array, loc: Any, scale: Any) -> None:

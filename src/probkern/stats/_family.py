@@ -19,6 +19,7 @@ from probkern.stats._drawing import draw
 from probkern.stats._fitting import fit
 from probkern.stats._formulas import Formula
 from probkern.stats._frozen import Frozen, FrozenContinuous, FrozenDiscrete, log_likelihood
+from probkern.stats._uniforms import draw_uniforms
 
 if TYPE_CHECKING:
     from probkern.stats._sample import Sample
@@ -80,8 +81,7 @@ class Family(Seeded):
 
     def _draw(self, rng: np.random.Generator, out: Floats, *shapes: Any) -> None:
         """Fill `out`. Each shape is a number or has the length of `out`. The default is by inversion."""
-        np.maximum(rng.random(out=out), 2.0**-54, out=out)
-        self._ppf(out, (*shapes, 0.0, 1.0), out, None)
+        self._ppf(draw_uniforms(rng, out), (*shapes, 0.0, 1.0), out, None)
 
     def _fit(self, sample: Sample, *fixed: Any) -> tuple[Any, ...]:
         """The likeliest parameters, given each as a number or as None if it is free."""

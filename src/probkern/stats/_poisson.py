@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.types import Floats
-from probkern.stats._drawing import draw_by_rejection, draw_uniforms
+from probkern.stats._drawing import draw_by_rejection
 from probkern.stats._family import Discrete, Family, Moments, Parsed
 from probkern.stats._formulas import Formula
 from probkern.stats._integrals import mean_over_counts
 from probkern.stats._sample import Sample
+from probkern.stats._uniforms import draw_uniforms
 
 _attempt = Formula("poisson_draw")
 

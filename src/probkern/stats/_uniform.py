@@ -9,6 +9,7 @@ import numpy as np
 from probkern._core.types import Floats
 from probkern.stats._family import LocationScale, Moments
 from probkern.stats._sample import Sample
+from probkern.stats._uniforms import draw_uniforms
 
 
 class Uniform(LocationScale):
@@ -29,7 +30,7 @@ class Uniform(LocationScale):
         return 0.5
 
     def _draw(self, rng: np.random.Generator, out: Floats) -> None:
-        rng.random(out=out)
+        draw_uniforms(rng, out)
 
     def _fit(self, sample: Sample, loc: float | None, scale: float | None) -> tuple[float, float]:
         if scale is None:
