@@ -175,6 +175,22 @@ def test_ctrl_c_stops_native_chains_and_a_bar_shows_progress():
     assert run_python(code) == "True True"
 
 
+def test_ctrl_c_stops_gibbs_within_one_thinned_draw():
+    code = """
+        import signal, time, numpy as np
+        from probkern import mcmc, stats
+        mcmc.gibbs(target := stats.multivariate_normal(np.zeros(100)), rng=0)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.5)
+        began = time.process_time()
+        try:
+            mcmc.gibbs(target, thin=10**8, rng=0)
+        except KeyboardInterrupt:
+            print(time.process_time() - began < 20)
+    """
+    assert run_python(code) == "True"
+
+
 def test_a_target_may_keep_and_change_its_argument():
     def careless(x):
         x *= -1

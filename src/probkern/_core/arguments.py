@@ -26,6 +26,10 @@ def integer_from(least: int) -> Domain:
     return Domain(f"an integer of at least {least}", lambda x: isinstance(x, Integral) and int(x) >= least)
 
 
+def integer_between(least: int, most: int) -> Domain:
+    return Domain(f"an integer from {least} to {most:,}", lambda x: isinstance(x, Integral) and least <= int(x) <= most)
+
+
 def one_of(*options: str) -> Domain:
     return Domain(" or ".join(map(repr, options)), lambda x: isinstance(x, str) and x in options)
 
@@ -33,4 +37,5 @@ def one_of(*options: str) -> Domain:
 AUTO = one_of("auto")
 BOOLEAN = Domain("True or False", lambda x: isinstance(x, bool | np.bool_))
 NON_NEGATIVE = Domain("a finite number of at least 0", lambda x: isinstance(x, Real) and 0 <= float(x) < math.inf)
+N_INIT = AUTO | integer_between(1, 10**6)
 NAN_POLICY = one_of("raise", "propagate")

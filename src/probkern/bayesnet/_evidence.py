@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,12 @@ class ImpossibleEvidenceError(ValueError):
 def unknown_variable(name: object, names: list[str]) -> ValueError:
     close = difflib.get_close_matches(str(name), names, 1)
     return ValueError(f"{name!r} is not a variable of the network." + (f" Did you mean {close[0]!r}?" if close else ""))
+
+
+def by_variable(values: Mapping[str, Any], name: str) -> Iterable[tuple[str, Any]]:
+    if not hasattr(values, "items"):
+        raise TypeError(f"{name} must be a dict such as {{variable: state}}, not {type(values).__name__}.")
+    return values.items()
 
 
 def numbers_of(model: Model, names: Any) -> tuple[int, ...]:
@@ -44,7 +50,7 @@ class Observations(NamedTuple):
     def of(cls, model: Model, evidence: Mapping[str, Any] | None) -> Observations:
         """Each value is a state; None for unobserved; or likelihoods, as a sequence or as a dict by state."""
         found = cls({}, {})
-        for name, value in () if evidence is None else evidence.items():
+        for name, value in () if evidence is None else by_variable(evidence, "evidence"):
             v = model.index.get(name)
             if v is None:
                 raise unknown_variable(name, model.names)

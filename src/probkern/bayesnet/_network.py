@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.arguments import NON_NEGATIVE, integer_from, one_of
+from probkern._core.arguments import NON_NEGATIVE, integer_between, integer_from, one_of
 from probkern._core.climbing import Stop
 from probkern._core.columns import named_columns
 from probkern._core.errors import warn
@@ -94,7 +94,7 @@ class BayesianNetwork(Structure):
         if method not in METHODS:
             one_of(*METHODS).check("method", method)
         if method == "likelihood_weighting":
-            integer_from(1).check("n_samples", n_samples)
+            integer_between(1, 10**12).check("n_samples", n_samples)
             require_room(3 * math.prod(model.sizes[v] for v in asked), self.max_memory)
             values, effective = weigh_by_likelihood(model, asked, seen, n_samples, generator(rng))
             if effective < min(FEW_EFFECTIVE_SAMPLES, n_samples / 10):

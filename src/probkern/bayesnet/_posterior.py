@@ -21,7 +21,11 @@ class Posterior:
     """
 
     def __init__(self, labels: Sequence[Labels], values: Floats, effective_samples: float | None = None) -> None:
-        self._labels, self.values, self.effective_samples = labels, values, effective_samples
+        self._labels, self._values, self.effective_samples = labels, values, effective_samples
+
+    @property
+    def values(self) -> Floats:
+        return self._values
 
     @property
     def variables(self) -> list[str]:

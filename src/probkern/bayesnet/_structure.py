@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from probkern._core.intake import checked_floats, frozen_floats
 from probkern._core.labels import Labels, in_state_order, is_null
 from probkern._core.types import Floats, State
-from probkern.bayesnet._evidence import unknown_variable
+from probkern.bayesnet._evidence import by_variable, unknown_variable
 from probkern.bayesnet._graph import children_of, d_connected, reachable, topological_order
 from probkern.bayesnet._node import Node
 
@@ -114,7 +114,7 @@ class Structure:
     def do(self, interventions: Mapping[str, State]) -> Self:
         """A new network in which each of these variables is cut from its parents and set to a state."""
         nodes = []
-        for name, state in interventions.items():
+        for name, state in by_variable(interventions, "interventions"):
             states = self._get(name).states
             nodes.append(Node(name, states, (), np.eye(1, len(states), Labels(name, states).required_code(state))[0]))
         other = copy.copy(self)

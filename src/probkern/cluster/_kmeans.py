@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
-from probkern._core.arguments import AUTO, BOOLEAN, NON_NEGATIVE, Domain, integer_from, one_of
+from probkern._core.arguments import BOOLEAN, N_INIT, NON_NEGATIVE, Domain, integer_from, one_of
 from probkern._core.errors import warn
 from probkern._core.estimator import Estimator, count_usable, in_precision_of
 from probkern._core.intake import checked_floats
@@ -46,7 +46,7 @@ class KMeans(Estimator, NamedOutput):
     _domains: ClassVar = {
         "n_clusters": integer_from(1),
         "init": one_of(*SEEDINGS) | Domain("an array or a callable", lambda x: callable(x) or np.ndim(x) > 0),
-        "n_init": AUTO | integer_from(1),
+        "n_init": N_INIT,
         "max_iter": integer_from(1),
         "tol": NON_NEGATIVE,
         "verbose": integer_from(0) | BOOLEAN,

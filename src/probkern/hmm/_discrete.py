@@ -85,7 +85,9 @@ class CategoricalHMM(ProbabilityHMM):
     @property
     def n_features(self) -> int | None:
         given: int | None = vars(self)["n_features"]
-        return self.emissionprob_.shape[-1] if given is None and "emissionprob_" in vars(self) else given
+        if given is None and "emissionprob_" in vars(self):
+            return int(np.atleast_1d(self.emissionprob_).shape[-1])
+        return given
 
     @n_features.setter
     def n_features(self, value: int | None) -> None:

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
-from probkern._core.arguments import AUTO, BOOLEAN, Domain, integer_from, one_of
+from probkern._core.arguments import AUTO, BOOLEAN, N_INIT, Domain, integer_between, integer_from, one_of
 from probkern._core.climbing import Run, Stop, best_run
 from probkern._core.errors import NotFittedError, compatible, warn
 from probkern._core.estimator import Estimator, in_precision_of, require_rows
@@ -62,9 +62,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
     _letters: ClassVar[dict[str, tuple[str, str]]]
     _has_one_feature: ClassVar[bool] = False
     _domains: ClassVar[dict[str, Domain]] = {
-        "n_components": Domain(
-            f"an integer from 1 to {MOST_STATES}", lambda x: integer_from(1).contains(x) and x <= MOST_STATES
-        ),
+        "n_components": integer_between(1, MOST_STATES),
         "algorithm": ALGORITHMS,
         "n_iter": integer_from(0),
         "tol": AUTO | Domain("a number", lambda x: isinstance(x, Real) and not math.isnan(x)),
@@ -72,7 +70,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         "params": LETTERS,
         "init_params": LETTERS,
         "implementation": one_of("log", "scaling"),
-        "n_init": AUTO | integer_from(1),
+        "n_init": N_INIT,
     }
 
     n_components: int

@@ -86,7 +86,7 @@ class GaussianHMM(HiddenMarkovModel[Gaussians]):
         if "_covars_" not in vars(self):
             self._require_fitted()
         own_width = self._covars_.shape[-1] if self._covars_.ndim > 1 else 1  # spherical ones have none
-        d = self.means_.shape[-1] if "means_" in vars(self) else own_width
+        d = self._given({"m"}, None)["means"].shape[1] if "means_" in vars(self) else own_width
         stack = _kind(self).stack(self._covars_, "covars_", self.n_components, d)
         full = stack[:, :, None] * np.eye(d) if stack.ndim == 2 else stack
         return frozen_floats(np.broadcast_to(full, (self.n_components, d, d)), "covars_")

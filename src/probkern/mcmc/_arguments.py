@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core.arguments import integer_between
 from probkern._core.intake import real_array
 from probkern._core.types import Floats
+
+CHAINS, THIN, WARM_UP = integer_between(1, 10**5), integer_between(1, 10**8), integer_between(0, 10**8)
 
 
 def checked_names(names: Sequence[str] | None, dim: int) -> list[str]:

@@ -15,6 +15,7 @@ from probkern._core._jobs import for_each
 from probkern._core.arguments import AUTO, BOOLEAN, integer_from
 from probkern._core.randomness import generator
 from probkern._core.types import Floats, Seed
+from probkern.mcmc._arguments import CHAINS
 from probkern.mcmc._trace import Trace, warn_of_problems
 
 SECONDS_PER_ROUND = 0.1
@@ -29,7 +30,7 @@ class Chain(Protocol):
 
 def streams(rng: Seed, n_chains: int) -> list[np.random.Generator]:
     """One for each chain, and a last one for what they share."""
-    integer_from(1).check("chains", n_chains)
+    CHAINS.check("chains", n_chains)
     seeds = generator(rng).integers(1 << 32, size=(n_chains + 1, 4), dtype=np.uint32)
     return [np.random.Generator(np.random.SFC64(seed)) for seed in seeds]
 
@@ -51,8 +52,8 @@ class Driver:
     ) -> None:
         integer_from(1).check("draws", n_draws)
         (AUTO | BOOLEAN).check("progress", progress)
-        if (size := len(chains) * n_draws * (len(names) + len(stat_types))) > MOST_VALUES:
-            raise ValueError(f"The trace would take {8e-9 * size:.0f} GB. Ask for fewer draws, or thin them.")
+        if (size := len(chains) * int(n_draws) * (len(names) + len(stat_types))) > MOST_VALUES:
+            raise ValueError(f"The trace would take {8 * size // 10**9} GB. Ask for fewer draws, or thin them.")
         self.chains, self.names, self.stat_types, self.n_draws = chains, names, stat_types, n_draws
         self.release_gil, self.progress = release_gil, progress
         self.info: dict[str, Any] = {}  # for the trace

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.arguments import integer_from
 from probkern._core.intake import checked_floats
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats, Seed
 from probkern.bayesnet._network import BayesianNetwork
-from probkern.mcmc._arguments import checked_init, checked_names
+from probkern.mcmc._arguments import THIN, WARM_UP, checked_init, checked_names
 from probkern.mcmc._driver import Chain, Driver, streams
 from probkern.mcmc._gibbs_conditionals import METROPOLIS_STATS, ConditionalChain, Conditionals
 from probkern.mcmc._gibbs_mixture import BayesianGaussianMixture
-from probkern.mcmc._gibbs_sweeps import NormalSweeper
+from probkern.mcmc._gibbs_sweeps import NormalSweeper, Sweeper
 from probkern.mcmc._gibbs_traps import ExactChain, network_chains
 from probkern.mcmc._trace import Trace
 from probkern.stats._multivariate_normal import as_multivariate_normal
@@ -48,8 +47,8 @@ def gibbs(
 
     Each of the `warmup` discarded draws and the `draws` kept ones takes `thin` sweeps.
     """
-    integer_from(0).check("warmup", warmup)
-    integer_from(1).check("thin", thin)
+    WARM_UP.check("warmup", warmup)
+    THIN.check("thin", thin)
     *sources, shared = streams(rng, chains)
     options = {"init": init, "evidence": evidence, "log_density": log_density, "bounds": bounds}
 
@@ -60,6 +59,10 @@ def gibbs(
 
     def native(sweepers: Sequence[Chain], own_names: list[str]) -> Driver:
         chosen = checked_names(own_names if names is None else names, len(own_names))
+        alarm: list[BaseException] = []
+        for sweeper in sweepers:
+            if isinstance(sweeper, Sweeper):
+                sweeper.alarm = alarm
         return Driver(sweepers, chosen, {}, draws, True, progress)
 
     if isinstance(target, BayesianNetwork):

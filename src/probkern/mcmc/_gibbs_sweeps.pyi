@@ -5,6 +5,7 @@ from probkern.mcmc._gibbs_mixture import Prior
 from probkern.mcmc._gibbs_network import Plan
 
 class Sweeper:
+    alarm: list[BaseException]
     def advance(self, draws: Floats, stats: Floats) -> None: ...
 
 class NormalSweeper(Sweeper):

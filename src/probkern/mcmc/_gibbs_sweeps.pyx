@@ -7,7 +7,9 @@ from numpy.random cimport bitgen_t
 from numpy.random.c_distributions cimport random_chisquare, random_standard_gamma, random_standard_normal
 
 from probkern._core._dispatch cimport kernels_for
+from probkern._core._jobs cimport now
 from probkern._core.ckernels cimport ck_kernels
+from probkern.mcmc._walker cimport is_alarmed
 
 import numpy as np
 
@@ -25,9 +27,10 @@ cdef class Sweeper:
     cdef object rng  # owns the bits
     cdef bitgen_t* bits
     cdef Py_ssize_t thin, dim
+    cdef public list alarm  # as a Walker's
 
     def __init__(self, rng, Py_ssize_t thin, Py_ssize_t dim):
-        self.rng, self.thin, self.dim = rng, thin, dim
+        self.rng, self.thin, self.dim, self.alarm = rng, thin, dim, []
         self.bits = <bitgen_t*>PyCapsule_GetPointer(rng.bit_generator.capsule, "BitGenerator")
 
     cdef int sweep(self) except -1 nogil:
@@ -38,13 +41,17 @@ cdef class Sweeper:
         """Write the state as `dim` values."""
 
     def advance(self, double[:, ::1] draws not None, stats):
-        cdef Py_ssize_t i, _sweep
+        cdef Py_ssize_t i, sweep
+        cdef double last_check = now()
         if draws.shape[1] != self.dim:
             raise ValueError(f"Expected rows of {self.dim} values, not {draws.shape[1]}.")
         with nogil:
             for i in range(draws.shape[0]):
-                for _sweep in range(self.thin):
+                for sweep in range(self.thin):
                     self.sweep()
+                    if sweep % 8 == 7 and is_alarmed(self.alarm, &last_check):
+                        with gil:
+                            raise self.alarm[0]
                 self.record(&draws[i, 0])
 
 

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.arguments import AUTO, BOOLEAN, Domain, integer_from, one_of
+from probkern._core.arguments import AUTO, BOOLEAN, Domain, integer_between, one_of
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats, Seed
 from probkern.mcmc import _gradient_check
+from probkern.mcmc._arguments import THIN, WARM_UP
 from probkern.mcmc._driver import Driver
 from probkern.mcmc._hamiltonian import Hamiltonian, Hmc, Nuts
 from probkern.mcmc._random_walk import Proposing, RandomWalk
@@ -25,7 +26,6 @@ from probkern.mcmc._warm_up import first_shape, warm_up_hamiltonian, warm_up_ran
 
 RATE = Domain("a number between 0 and 1", lambda x: isinstance(x, Real) and 0 < float(x) < 1)
 LENGTH = Domain("a positive number", lambda x: isinstance(x, Real) and 0 < float(x) < math.inf)
-DEPTH = Domain("an integer from 1 to 30", lambda x: integer_from(1).contains(x) and x <= 30)
 
 
 def nuts(
@@ -55,7 +55,7 @@ def nuts(
     "diagonal", "low_rank", or by "auto" whichever fits held-out draws better. A trajectory has at most
     2 ** `max_depth` steps. `target_accept="auto"` is 0.8, or 0.95 for a target that is far from normal.
     """
-    DEPTH.check("max_depth", max_depth)
+    integer_between(1, 30).check("max_depth", max_depth)
     setting = Setting(target, init, chains, bounds, names, data, rng, wants_gradient=True)
     build = partial(Nuts, max_depth=max_depth)
     return _hamiltonian(setting, build, draws, warmup, target_accept, metric, check_gradient, progress, False)
@@ -116,7 +116,7 @@ def metropolis(
     (new x, log q(x | new x) - log q(new x | x)), or an array with new x alone if q is symmetric. A proposal outside
     `bounds` is rejected. Each draw takes `thin` steps.
     """
-    integer_from(1).check("thin", thin)
+    THIN.check("thin", thin)
     if not (proposal is None or callable(proposal)):
         raise TypeError(f"proposal must be a function (x, rng) -> (new x, log ratio), not {type(proposal).__name__}.")
     total, is_own = _total(warmup), proposal is not None
@@ -168,7 +168,7 @@ def _hamiltonian(
 
 
 def _total(warmup: int | str) -> int | None:
-    (AUTO | integer_from(0)).check("warmup", warmup)
+    (AUTO | WARM_UP).check("warmup", warmup)
     return None if isinstance(warmup, str) else int(warmup)
 
 

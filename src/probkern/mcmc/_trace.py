@@ -28,6 +28,12 @@ class Trace:
     coordinate whose draws are integer codes.
     """
 
+    draws: Array
+    names: tuple[str, ...]
+    stats: dict[str, Array]
+    info: dict[str, Any]
+    states: dict[str, Sequence[Any]]
+
     def __init__(
         self,
         draws: Array,
@@ -36,12 +42,22 @@ class Trace:
         info: Mapping[str, Any] | None = None,
         states: Mapping[str, Sequence[Any]] | None = None,
     ) -> None:
-        self.draws, self.names, self.stats = real_array(draws, "draws"), tuple(names), dict(stats)
-        self.info, self.states = dict(info or {}), dict(states or {})
-        if self.draws.shape[2:] != (len(self.names),):
-            raise ValueError(
-                f"draws must have shape (chains, draws, {len(self.names)}) to match names, not {self.draws.shape}."
-            )
+        self._hold(draws, names)
+        self.stats, self.info, self.states = dict(stats), dict(info or {}), dict(states or {})
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "draws":
+            self._hold(value, self.names)
+        elif name == "names":
+            self._hold(self.draws, value)
+        else:
+            super().__setattr__(name, dict(value) if name in ("stats", "info", "states") else value)
+
+    def _hold(self, draws: Array, names: Sequence[str]) -> None:
+        draws, names = real_array(draws, "draws"), tuple(names)
+        if draws.shape[2:] != (len(names),):
+            raise ValueError(f"draws must have shape (chains, draws, {len(names)}) to match names, not {draws.shape}.")
+        vars(self).update(draws=draws, names=names)
 
     def __getitem__(self, name: str) -> Array:
         """The draws of a coordinate, (chains, draws), or of all of beta[0], beta[1], ... for "beta"."""

@@ -10,6 +10,9 @@ cdef struct Tuning:  # Nesterov's dual averaging of the log step size
     Py_ssize_t n
 
 
+cdef bint is_alarmed(list alarm, double* last_check) noexcept nogil
+
+
 cdef class Walker:
     cdef Target target
     cdef Metric metric
@@ -31,7 +34,6 @@ cdef class Walker:
     cdef int allocate(self, Py_ssize_t n_vectors) except -1
     cdef double evaluate(self, const double* position, double* gradient, bint wants_gradient) noexcept nogil
     cdef void fail(self) noexcept with gil
-    cdef void check_signals(self) noexcept with gil
     cdef double uniform(self) noexcept nogil
     cdef void learn(self, double acceptance) noexcept nogil
     cdef double transition(self, double* stats) noexcept nogil

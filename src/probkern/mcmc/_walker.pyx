@@ -15,6 +15,22 @@ import numpy as np
 cdef double SIGNAL_PERIOD = 200e6  # nanoseconds
 
 
+cdef bint is_alarmed(list alarm, double* last_check) noexcept nogil:
+    """Looks for Ctrl-C and for other chains' errors now and then, as one draw can take minutes."""
+    if now() - last_check[0] < SIGNAL_PERIOD:
+        return False
+    last_check[0] = now()
+    return hears(alarm)
+
+
+cdef bint hears(list alarm) noexcept with gil:
+    try:
+        PyErr_CheckSignals()
+    except BaseException as error:
+        alarm.append(error)
+    return len(alarm) > 0
+
+
 cdef class Walker:
     """`alarm` is a list that all chains share. One that fails puts its error there, and the others stop."""
 
@@ -68,8 +84,8 @@ cdef class Walker:
         if self.has_failed or zero != 0:
             return -INFINITY
         self.n_evaluations += 1
-        if self.n_evaluations % 8 == 0 and not self.target.needs_gil and now() - self.last_check > SIGNAL_PERIOD:
-            self.check_signals()
+        if self.n_evaluations % 8 == 0 and not self.target.needs_gil:
+            self.has_failed = is_alarmed(self.alarm, &self.last_check)
         cdef int status = self.target.evaluate(position, gradient, &log_density, self.scratch)
         if status < 0:
             self.fail()
@@ -87,15 +103,6 @@ cdef class Walker:
     cdef void fail(self) noexcept with gil:
         self.has_failed = True
         self.alarm.append(self.target.failure())
-
-    cdef void check_signals(self) noexcept with gil:
-        """One transition can take minutes."""
-        self.last_check = now()
-        try:
-            PyErr_CheckSignals()
-        except BaseException as error:
-            self.alarm.append(error)
-        self.has_failed = len(self.alarm) > 0
 
     cdef double uniform(self) noexcept nogil:
         return self.bits.next_double(self.bits.state)

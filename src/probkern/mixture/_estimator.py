@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
-from probkern._core.arguments import AUTO, BOOLEAN, NON_NEGATIVE, Domain, integer_from, one_of
+from probkern._core.arguments import AUTO, BOOLEAN, N_INIT, NON_NEGATIVE, Domain, integer_from, one_of
 from probkern._core.climbing import Run, Stop, best_run
 from probkern._core.errors import warn
 from probkern._core.estimator import Estimator, count_usable, in_precision_of, require_rows
@@ -49,7 +49,7 @@ class MixtureEstimator(Estimator, Generic[Components]):
         "n_components": integer_from(1) | CANDIDATES | AUTO,
         "tol": AUTO | NON_NEGATIVE,
         "max_iter": integer_from(0),
-        "n_init": AUTO | integer_from(1),
+        "n_init": N_INIT,
         "learning_decay": Domain("a number from 0 to 1", lambda x: NON_NEGATIVE.contains(x) and x <= 1),
         "warm_start": BOOLEAN,
         "verbose": integer_from(0) | BOOLEAN,

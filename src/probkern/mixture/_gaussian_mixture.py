@@ -102,7 +102,8 @@ class GaussianMixture(EllipticalMixture[Gaussians]):
 
     @precisions_cholesky_.setter
     def precisions_cholesky_(self, value: ArrayLike) -> None:
-        self.precisions_ = self._kind(self.covariance_type).square(frozen_floats(value, "precisions_cholesky_"))
+        roots = np.atleast_1d(frozen_floats(value, "precisions_cholesky_"))
+        self.precisions_ = self._kind(self.covariance_type).square(roots)
 
     # ---- Parts of a row ----
 

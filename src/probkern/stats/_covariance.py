@@ -64,8 +64,10 @@ class Covariance:
     @staticmethod
     def from_eigendecomposition(eigendecomposition: tuple[ArrayLike, ArrayLike]) -> Covariance:
         """From (eigenvalues, eigenvectors), as np.linalg.eigh returns them. Zero eigenvalues are allowed."""
-        values = _checked(eigendecomposition[0], "eigenvalues", 1)
-        vectors = _checked(eigendecomposition[1], "eigenvectors", 2)
+        if len(eigendecomposition) != 2:
+            raise ValueError("eigendecomposition must be a pair (eigenvalues, eigenvectors).")
+        given_values, given_vectors = eigendecomposition
+        values, vectors = _checked(given_values, "eigenvalues", 1), _checked(given_vectors, "eigenvectors", 2)
         if len(values) != len(vectors):
             raise ValueError(f"There are {len(values)} eigenvalues, but {len(vectors)} eigenvectors.")
         rounding = RANK_TOLERANCE * values.max()

@@ -1,0 +1,60 @@
+"""No input may crash or hang a public call, or surface as an error from its insides.
+
+PROBKERN_HOSTILE_TRIALS asks for a long run, of that many trials per subject on a fresh seed.
+"""
+
+import inspect
+import os
+import secrets
+import subprocess
+import sys
+
+import hostile
+import numpy as np
+import pytest
+from public_calls import SUBJECTS
+
+import probkern
+
+LONG_RUN = os.environ.get("PROBKERN_HOSTILE_TRIALS")
+
+pytestmark = pytest.mark.filterwarnings("ignore")  # the fits and runs are too brief to converge
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_every_public_name_has_a_valid_call():
+    modules = [probkern, *(getattr(probkern, area) for area in probkern._AREAS)]
+    public = {name: getattr(module, name) for module in modules for name in module.__all__}
+    used = [inspect.unwrap(subject.make) for subject in SUBJECTS.values()]
+    used += [type(subject.example) for subject in SUBJECTS.values()]
+    used += [base for kind in used if inspect.isclass(kind) for base in kind.__mro__]
+    unused = [name for name, value in public.items() if value not in used]
+    assert [name for name in unused if not name.endswith(("Error", "Warning"))] == []
+
+
+@pytest.mark.parametrize("layout", hostile.HARMLESS_LAYOUTS)
+def test_no_call_refuses_an_array_for_its_layout(layout):
+    refusals = []
+    for label, subject in SUBJECTS.items():
+        for method in subject.methods:
+            changes = {
+                stage: {k: hostile.HARMLESS_LAYOUTS[layout](v) for k, v in valid.items() if isinstance(v, np.ndarray)}
+                for stage, valid in hostile.places(label, method).items()
+                if stage != "set"
+            }
+            try:
+                if changes.get("call") or method == "__repr__":
+                    hostile.use(subject, method, changes)
+            except Exception as error:
+                refusals.append(f"{label}.{method}: {error!r}")
+    assert refusals == []
+
+
+def test_spoilt_calls_end_in_a_result_or_a_clear_error():
+    seed, n_trials = (secrets.token_hex(4), LONG_RUN) if LONG_RUN else ("0", "100")
+    run = subprocess.run([sys.executable, hostile.__file__, seed, n_trials], capture_output=True, text=True)
+    assert (run.returncode, run.stdout) == (0, ""), f"seed {seed}\n{run.stdout}{run.stderr}"
