@@ -50,14 +50,18 @@ SANITIZED := build/sanitize
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer -fno-wrapv
 FUZZ_SECONDS ?= 600
 
-# Python itself is not instrumented, so GCC's runtime is preloaded, with the C++ library whose exceptions it hooks.
-# Python's own allocator would hide overruns of small blocks, and pytest's usual capture would swallow the reports.
-sanitize: .venvs/test/installed
+$(SANITIZED)/built: $(COMPILED) | .venvs/test/installed
 	.venvs/test/bin/python -m pip install --quiet --disable-pip-version-check 'setuptools>=77' 'Cython>=3.1'
-	CC=gcc CFLAGS="$(SANITIZERS)" .venvs/test/bin/python setup.py -q build --build-base $(SANITIZED) --build-lib $(SANITIZED)/lib
+	CC=gcc CFLAGS="$(SANITIZERS)" .venvs/test/bin/python setup.py -q build_ext -t $(SANITIZED)/temp -b $(SANITIZED)/lib
+	touch $@
+
+# Python itself is not instrumented, so GCC's runtime is preloaded, with the C++ library whose exceptions it hooks.
+# pytest's usual capture would swallow the reports. The limit on allocations stands in for the tests' cap on memory.
+sanitize: $(SANITIZED)/built
+	.venvs/test/bin/python setup.py -q build_py -d $(SANITIZED)/lib
 	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=1024 UBSAN_OPTIONS=print_stacktrace=1 \
-	PYTHONMALLOC=malloc PYTHONPATH=$(CURDIR)/$(SANITIZED)/lib .venvs/test/bin/python -m pytest -q -n auto --capture=sys $(ARGS)
+	PYTHONPATH=$(CURDIR)/$(SANITIZED)/lib .venvs/test/bin/python -m pytest -q -n auto --capture=sys $(ARGS)
 
 fuzz: .venvs/test/installed
 	.venvs/test/bin/python -m pip install --quiet --disable-pip-version-check atheris

@@ -143,7 +143,13 @@ for kind, parts, values, lacks in [
     ("vectors", [NORMAL, stats.multivariate_t(MEAN, COV, 4)], VECTORS, ("pmf", "logpmf", *SCALAR_ONLY)),
 ]:
     arguments = {"distributions": parts, "weights": HALVES}
-    add(f"Mixture of {kind}", mixture.Mixture, arguments, values | {"responsibilities.out": None, "rvs.out": None}, lacks=lacks)
+    add(
+        f"Mixture of {kind}",
+        mixture.Mixture,
+        arguments,
+        values | {"responsibilities.out": None, "rvs.out": None},
+        lacks=lacks,
+    )
 
 # ---- Estimators ----
 

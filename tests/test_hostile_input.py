@@ -58,3 +58,35 @@ def test_spoilt_calls_end_in_a_result_or_a_clear_error():
     seed, n_trials = (secrets.token_hex(4), LONG_RUN) if LONG_RUN else ("0", "100")
     run = subprocess.run([sys.executable, hostile.__file__, seed, n_trials], capture_output=True, text=True)
     assert (run.returncode, run.stdout) == (0, ""), f"seed {seed}\n{run.stdout}{run.stderr}"
+
+
+@pytest.mark.parametrize(
+    ("label", "method", "changes", "message"),
+    [
+        ("KMeans", "fit", {"set": {"n_init": 10**9}}, "n_init must be"),
+        ("GaussianMixture", "fit", {"set": {"n_init": 10**9}}, "n_init must be"),
+        ("PoissonHMM", "fit", {"set": {"n_init": 10**9}}, "n_init must be"),
+        ("GaussianMixture", "fit", {"set": {"n_components": 10**9}}, "needs at least"),
+        ("GaussianMixture", "predict", {"set": {"precisions_cholesky_": 0.5}}, "must have shape"),
+        ("GaussianHMM full", "covars_", {"set": {"means_": 2.5}}, "means_ must have shape"),
+        ("CategoricalHMM", "predict", {"set": {"emissionprob_": 0.0}}, "emissionprob_ must have shape"),
+        ("Covariance from eigendecomposition", "rank", {"build": {"eigendecomposition": [[1]]}}, "must be a pair"),
+        ("BayesianNetwork", "query", {"call": {"evidence": 1}}, "evidence must be a dict"),
+        ("BayesianNetwork", "do", {"call": {"interventions": 1}}, "interventions must be a dict"),
+        ("query by likelihood_weighting", "values", {"build": {"n_samples": 10**18}}, "n_samples must be"),
+        ("nuts", "draws", {"build": {"draws": np.int64(2**62)}}, "The trace would take"),
+        ("nuts", "draws", {"build": {"chains": 10**9}}, "chains must be"),
+        ("hmc", "draws", {"build": {"warmup": 10**18}}, "warmup must be"),
+        ("gibbs", "draws", {"build": {"thin": 10**18}}, "thin must be"),
+        ("Trace", "summary", {"set": {"draws": np.ones(3)}}, "draws must have shape"),
+        ("Trace", "summary", {"set": {"names": ["k"]}}, "to match names"),
+    ],
+)
+def test_a_refusal_names_what_is_wrong(label, method, changes, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        hostile.use(SUBJECTS[label], method, changes)
+
+
+def test_draws_take_a_long_double_parameter():
+    expected = probkern.stats.poisson.rvs(3, size=5, rng=0) + 2
+    assert probkern.stats.poisson.rvs(3, np.longdouble(2), size=5, rng=0).tolist() == expected.tolist()

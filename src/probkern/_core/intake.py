@@ -57,6 +57,12 @@ def frozen_floats(value: ArrayLike, name: str) -> Floats:
     return array
 
 
+def packed_floats(value: ArrayLike) -> Floats:
+    """What C can read as `double*`, copied only if need be. np.ascontiguousarray alone lets unaligned arrays pass."""
+    array = np.ascontiguousarray(value, np.float64)
+    return array if array.flags.aligned else array.copy()
+
+
 def checked_floats(value: ArrayLike, name: str, shape: tuple[int | None, ...]) -> Floats:
     """A finite float64 copy of the given shape, in which None stands for any length but 0."""
     array = np.array(real_array(value, name), dtype=np.float64, order="C")

@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from probkern._core.climbing import Run, Stop
+from probkern._core.intake import packed_floats
 from probkern._core.types import Array, Floats
 from probkern.bayesnet._circuit import Circuit, Pattern
 from probkern.bayesnet._compiler import Output, compile_program
@@ -70,7 +71,7 @@ class Learner:
         for slab in self.evidence:
             self.is_complete &= slab.pattern.partial.isdisjoint(self.informed)
             for rows, pattern, codes in self._grouper.split(slab, tuple(self.informed)):
-                weights = None if self.weights is None else np.ascontiguousarray(self.weights[rows], dtype=np.float64)
+                weights = None if self.weights is None else packed_floats(self.weights[rows])
                 counts += program(pattern).run(codes, [logs := np.empty(codes.shape[1])], None, weights)
                 log_likelihood += logs.sum() if weights is None else (weights * np.where(weights > 0, logs, 0)).sum()
         self.has_impossible_rows = not math.isfinite(log_likelihood)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from probkern._core._rows import Rows
+from probkern._core.intake import packed_floats
 from probkern._core.types import Array, Floats
 from probkern.cluster._centres import Centres
 from probkern.cluster._passes import locate, new_costs, total_costs
@@ -31,7 +32,7 @@ class Space(NamedTuple):
     def draw_by_weight(self, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
         if self.rows.weights is None:
             return rng.integers(self.rows.n_rows, size=count, dtype=np.intp)
-        masses = np.ascontiguousarray(self.rows.weights, dtype=np.float64)
+        masses = packed_floats(self.rows.weights)
         return locate(masses, np.sort(rng.random(count)) * masses.sum())
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.arguments import NON_NEGATIVE
-from probkern._core.intake import checked_weights
+from probkern._core.intake import checked_weights, packed_floats
 from probkern._core.labels import Labels
 from probkern._core.types import Floats
 from probkern.markov._pairs import count_pairs
@@ -30,7 +30,7 @@ def estimate(
     added = _pseudocounts(prior, labels, "prior", 2)
     added_first = added.mean() if initial_prior is None else _pseudocounts(initial_prior, labels, "initial_prior", 1)
     weights = checked_weights(1.0 if weights is None else weights, "weights", (len(sequences.borders) - 1,))
-    table = count_pairs(sequences.codes, sequences.borders, np.ascontiguousarray(weights, np.float64), n_states)
+    table = count_pairs(sequences.codes, sequences.borders, packed_floats(weights), n_states)
     counts, first_counts = table[1:-1, 1:].copy(), table[-1, 1:]
     if not (counts.any() or added.any()):
         raise ValueError(

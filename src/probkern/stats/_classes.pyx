@@ -10,6 +10,8 @@ from probkern._core.ckernels cimport ck_operand
 
 import numpy as np
 
+from probkern._core.intake import packed_floats
+
 cnp.import_array()
 
 cdef enum:
@@ -46,7 +48,7 @@ cdef class PerClass(Job):
     cdef bint whole_only, searches
 
     cdef object collect(self, stack_of_tables, x):
-        cdef cnp.ndarray tables = np.ascontiguousarray(stack_of_tables, np.float64)
+        cdef cnp.ndarray tables = packed_floats(stack_of_tables)
         stack = (<object>tables).shape[: tables.ndim - 1]
         shape = np.broadcast_shapes(stack, x.shape)
         cdef cnp.ndarray out = np.empty(shape)
