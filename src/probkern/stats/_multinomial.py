@@ -8,10 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.intake import as_rows, deliver, deliver_as, real_array, with_sample_weight
+from probkern._core.intake import as_rows, real_array, with_sample_weight
+from probkern._core.output import deliver, deliver_as
 from probkern._core.randomness import Seeded, draw_in_blocks
+from probkern._core.rowwise import rowwise
+from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
 from probkern.stats._binom import binom
+from probkern.stats._blockwise import lazy_total
 from probkern.stats._drawing import shape_of_draws
 from probkern.stats._formulas import Formula
 from probkern.stats._integrals import mean_over_counts
@@ -64,14 +68,20 @@ class Multinomial(Seeded):
         logs -= self._log_total
         return np.asarray(chances.or_nan(logs))
 
+    @rowwise
     def logpmf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The log of `pmf`."""
         return deliver_as(self._log_masses(x), out, dtype)
 
+    @rowwise
     def pmf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
+        """The probability of the counts along the last axis of `x`."""
         return deliver_as(exponentiated(self._log_masses(x)), out, dtype)
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
         """The weighted sum of the log masses."""
+        if is_lazy(x):
+            return lazy_total(self.logpmf(x), weights)
         return log_likelihood_by_blocks(self._log_masses, real_array(x, "x"), weights, bool(self._stack))
 
     def _or_nan(self, result: Any, trailing: int) -> Any:
@@ -79,12 +89,15 @@ class Multinomial(Seeded):
         return np.where(invalid.reshape(invalid.shape + (1,) * trailing), np.nan, result)[()]
 
     def mean(self) -> Any:
+        """The mean."""
         return self._or_nan(self._n[..., None] * self._chances.p, 1)
 
     def var(self) -> Any:
+        """The variance of each coordinate."""
         return self.mean() * sums_of_others(self._chances.p.T).T
 
     def cov(self) -> Any:
+        """The covariance matrix."""
         cov, each = -self.mean()[..., None] * self._chances.p[..., None, :], np.arange(self._chances.n_classes)
         cov[..., each, each] = self.var()
         return cov
@@ -99,7 +112,8 @@ class Multinomial(Seeded):
         return counts
 
     def entropy(self) -> Any:
-        """The mean of the log masses of the Poisson cells, each of whose counts is binomial."""
+        """The entropy, in nats."""
+        # It comes from the mean of the log masses of the Poisson cells, each of whose counts is binomial.
         n, p = self._n[..., None], np.minimum(self._chances.p, 1)
 
         def term(k: Floats) -> Floats:
@@ -153,34 +167,43 @@ class MultinomialFamily(VectorFamily):
     def __call__(
         self, n: ArrayLike, p: ArrayLike | None = None, seed: Seed = None, *, logits: ArrayLike | None = None
     ) -> Multinomial:
+        """The frozen distribution with these parameters."""
         return Multinomial(n, p, seed, logits=logits).checked()
 
     def logpmf(
         self, x: ArrayLike, n: ArrayLike, p: ArrayLike | None = None, *, logits: ArrayLike | None = None, **options: Any
     ) -> Any:
+        """The log of `pmf`."""
         return Multinomial(n, p, logits=logits).logpmf(x, **options)
 
     def pmf(
         self, x: ArrayLike, n: ArrayLike, p: ArrayLike | None = None, *, logits: ArrayLike | None = None, **options: Any
     ) -> Any:
+        """The probability of the counts along the last axis of `x`."""
         return Multinomial(n, p, logits=logits).pmf(x, **options)
 
     def loglik(self, x: ArrayLike, *args: Any, weights: ArrayLike | None = None, **kwds: Any) -> float:
+        """The weighted sum of the log masses."""
         return Multinomial(*args, **kwds).loglik(x, weights=weights)
 
     def mean(self, *args: Any, **kwds: Any) -> Any:
+        """The mean."""
         return Multinomial(*args, **kwds).mean()
 
     def var(self, *args: Any, **kwds: Any) -> Any:
+        """The variance of each coordinate."""
         return Multinomial(*args, **kwds).var()
 
     def cov(self, *args: Any, **kwds: Any) -> Any:
+        """The covariance matrix."""
         return Multinomial(*args, **kwds).cov()
 
     def mode(self, *args: Any, **kwds: Any) -> Any:
+        """A point of greatest density."""
         return Multinomial(*args, **kwds).mode()
 
     def entropy(self, *args: Any, **kwds: Any) -> Any:
+        """The entropy, in nats."""
         return Multinomial(*args, **kwds).entropy()
 
     def rvs(
@@ -193,6 +216,7 @@ class MultinomialFamily(VectorFamily):
         logits: ArrayLike | None = None,
         rng: Seed = None,
     ) -> Any:
+        """Random draws."""
         return Multinomial(n, p, logits=logits).rvs(size, self._source(rng, random_state))
 
     def fit(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> tuple[Any, Floats]:

@@ -24,10 +24,14 @@ class VectorFamily(Seeded):
     __call__: Callable[..., Any]  # freezes
 
     def loglik(self, x: ArrayLike, *args: Any, weights: ArrayLike | None = None, **kwds: Any) -> float:
+        """The weighted sum of the log densities."""
         return float(self(*args, **kwds).loglik(x, weights=weights))
 
     def __repr__(self) -> str:
         return f"probkern.stats.{self.name}"
+
+    def __reduce__(self) -> str:
+        return self.name  # of the one instance, in its module
 
 
 def exponentiated(logs: Array) -> Array:
