@@ -49,6 +49,7 @@ clean:
 SANITIZED := build/sanitize
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer -fno-wrapv
 FUZZ_SECONDS ?= 600
+FUZZING := -max_total_time=$(FUZZ_SECONDS) -timeout=20 -rss_limit_mb=2048 -artifact_prefix=build/fuzz/
 
 $(SANITIZED)/built: $(COMPILED) | .venvs/test/installed
 	.venvs/test/bin/python -m pip install --quiet --disable-pip-version-check 'setuptools>=77' 'Cython>=3.1'
@@ -67,6 +68,6 @@ fuzz: .venvs/test/installed
 	.venvs/test/bin/python -m pip install --quiet --disable-pip-version-check atheris
 	mkdir -p build/fuzz
 	for suffix in bif bifxml net xdsl uai; do \
-	    .venvs/test/bin/python tests/fuzz/network_files.py $$suffix -max_total_time=$(FUZZ_SECONDS) -max_len=4096 \
-	        -timeout=20 -rss_limit_mb=2048 -artifact_prefix=build/fuzz/$$suffix- || exit; \
+	    .venvs/test/bin/python tests/fuzz/network_files.py $$suffix $(FUZZING)$$suffix- -max_len=4096 || exit; \
 	done
+	.venvs/test/bin/python tests/fuzz/model_file.py $(FUZZING)model- -max_len=128

@@ -157,6 +157,10 @@ def places(label, method):
     subject = SUBJECTS[label]
     attributes = {name: getattr(subject.example, name) for name in subject.attributes}
     stages = {"build": subject.arguments, "set": attributes, "call": subject.arguments_of(subject.example, method)}
+    if "out" in stages["call"]:
+        result = call(subject, subject.example, method, {})
+        array = result[-1] if isinstance(result, tuple) else result
+        stages["call"]["out"] = np.empty_like(array, float if method == "rvs" else None)
     return {stage: valid for stage, valid in stages.items() if valid}
 
 
@@ -170,6 +174,8 @@ def odds_of_methods(label):
 def draw_trial(label, rng):
     method, sequel = rng.choices(SUBJECTS[label].methods, odds_of_methods(label), k=2)
     stages, changes, story = places(label, method), {}, {}
+    if "out" in stages.get("call", ()) and rng.random() < 0.5:
+        changes["call"], story["out"] = {"out": stages["call"]["out"]}, "a valid out"
     for _ in range(rng.choice([1, 1, 2]) if stages else 0):
         stage, valid = rng.choice(list(stages.items()))
         (name,) = rng.choices(list(valid), [4 if isinstance(value, np.ndarray) else 1 for value in valid.values()])

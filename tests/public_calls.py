@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import scipy.stats
 from families import DISCRETE, SHAPES
 
 import probkern
@@ -103,7 +104,7 @@ add("log_softmax", special.log_softmax, {"x": X, "axis": (0,)})
 # ---- Distributions ----
 
 POINTS = {"q": SHARES, "confidence": 0.9, "order": 3, "lower": 0.1, "upper": SHARES + 1, "size": (2, 3), "rng": 0}
-POINTS |= {"x": SHARES, "k": np.array([0, 1, 1]), "weights": np.ones(3), "out": np.empty(3), "rvs.out": None}
+POINTS |= {"x": SHARES, "k": np.array([0, 1, 1]), "weights": np.ones(3)}
 for name, shapes in SHAPES.items():
     family, is_discrete = getattr(stats, name), name in DISCRETE
     parameters = dict(zip((family.shapes or "").split(", "), shapes, strict=False))
@@ -118,7 +119,7 @@ add("categorical by logits", stats.categorical, {"logits": X[:3]}, POINTS, lacks
 add("binom by logits", stats.binom, {"n": np.array([3, 4, 5]), "logits": MEAN}, POINTS, lacks=("expect",))
 add("gamma by rate", stats.gamma, {"a": MEAN + 1, "rate": MEAN + 1}, POINTS, lacks=("expect",))
 
-VECTORS = {"x": X, "weights": WEIGHTS, "out": np.empty(N), "size": 4, "rng": 0, "dimensions": [2, 0], "maxpts": 100}
+VECTORS = {"x": X, "weights": WEIGHTS, "size": 4, "rng": 0, "dimensions": [2, 0], "maxpts": 100}
 VECTORS |= {"values": X[:, :2], "cdf.x": MEAN, "logcdf.x": MEAN}
 add_family("multivariate_normal", {"mean": MEAN, "cov": COV}, VECTORS)
 add_family("multivariate_t", {"loc": MEAN, "shape": COV, "df": 4.0}, VECTORS)
@@ -143,13 +144,7 @@ for kind, parts, values, lacks in [
     ("vectors", [NORMAL, stats.multivariate_t(MEAN, COV, 4)], VECTORS, ("pmf", "logpmf", *SCALAR_ONLY)),
 ]:
     arguments = {"distributions": parts, "weights": HALVES}
-    add(
-        f"Mixture of {kind}",
-        mixture.Mixture,
-        arguments,
-        values | {"responsibilities.out": None, "rvs.out": None},
-        lacks=lacks,
-    )
+    add(f"Mixture of {kind}", mixture.Mixture, arguments, values, lacks=lacks)
 
 # ---- Estimators ----
 
@@ -201,6 +196,17 @@ for label, arguments, values in [
 ]:
     lacks = ("sample",) * (label == "PrecomputedHMM")
     add(label, getattr(hmm, label.split()[0]), BRIEF | {"n_iter": 5} | arguments, SEQUENCES | values, lacks=lacks)
+
+
+def load(path, return_metadata):
+    probkern.save(NORMAL, "model")
+    return probkern.load(path, return_metadata=return_metadata)
+
+
+load.__wrapped__ = probkern.load
+add("load", load, {"path": "model"}, VECTORS)
+add("save", probkern.save, {"model": NORMAL, "path": "model", "metadata": {"rows": [N]}})
+add("convert", probkern.convert, {"fitted": scipy.stats.multivariate_normal(MEAN, COV)}, VECTORS)
 
 # ---- Chains and networks ----
 

@@ -126,7 +126,7 @@ def test_deterministic_nodes_and_declared_encodings(read):
         ("bif", '"b"', "a", "declared twice"),
         ("bif", "b | a", "b | c", "'c', which is not declared"),
         ("bif", "b | a", "a", "two tables"),
-        ("bif", "b | a", "b |" + " a" * 33, "limit of 32"),
+        ("bif", "b | a", "b |" + " a" * 32, "limit of 31"),
         ("bif", "probability (a)", "//", "node 'a': it has no table"),
         ("bif", "*/", "", "line 3: /. is never closed"),
         ("net", "discrete node", "continuous node", "line 3, node 'b': 'continuous'"),

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from probkern._core.types import Floats, State
 
+MAX_PARENTS = 31  # parts of NumPy stop at 32 axes
+
 
 class Node(NamedTuple):
     name: str

@@ -15,7 +15,7 @@ from probkern._core.labels import Labels, in_state_order, is_null
 from probkern._core.types import Floats, State
 from probkern.bayesnet._evidence import by_variable, unknown_variable
 from probkern.bayesnet._graph import children_of, d_connected, reachable, topological_order
-from probkern.bayesnet._node import Node
+from probkern.bayesnet._node import MAX_PARENTS, Node
 
 ROW_TOLERANCE = 1e-5
 MOST_ENTRIES = 1 << 28  # in one CPT
@@ -91,9 +91,10 @@ class Structure:
         if len(set(parents)) < len(parents):
             raise ValueError(f"A parent of {name!r} is named twice in {list(parents)}.")
         shape = (*(len(self._nodes[parent].states) for parent in parents), len(states))
-        if np.prod(shape, dtype=np.float64) > MOST_ENTRIES or len(shape) > 32:
+        if np.prod(shape, dtype=np.float64) > MOST_ENTRIES or len(parents) > MAX_PARENTS:
             raise ValueError(
-                f"The CPT of {name!r} would have shape {shape}, but the limits are 2^28 entries and 31 parents."
+                f"The CPT of {name!r} would have shape {shape}, "
+                f"but the limits are 2^28 entries and {MAX_PARENTS} parents."
             )
         if cpt is None:
             return Node(name, states, tuple(parents), np.full(shape, 1 / len(states)))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.blocks import AnyRows
-from probkern._core.intake import as_rows, frozen_floats, is_frame, real_array, require_finite
+from probkern._core.intake import as_rows, checked_floats, frozen_floats, is_frame, real_array, require_finite
 from probkern._core.types import Array, Floats, Seed, Table
 from probkern.mixture._elliptical_fit import GaussianFit
 from probkern.mixture._elliptical_mixture import EllipticalMixture
@@ -102,8 +102,9 @@ class GaussianMixture(EllipticalMixture[Gaussians]):
 
     @precisions_cholesky_.setter
     def precisions_cholesky_(self, value: ArrayLike) -> None:
-        roots = np.atleast_1d(frozen_floats(value, "precisions_cholesky_"))
-        self.precisions_ = self._kind(self.covariance_type).square(roots)
+        kind, roots = self._kind(self.covariance_type), np.atleast_1d(real_array(value, "precisions_cholesky_"))
+        shape = kind.shape(len(roots), roots.shape[-1])
+        self.precisions_ = kind.square(checked_floats(roots, "precisions_cholesky_", shape))
 
     # ---- Parts of a row ----
 

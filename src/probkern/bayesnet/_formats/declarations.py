@@ -15,9 +15,8 @@ import numpy as np
 
 from probkern._core.types import Array, Floats
 from probkern.bayesnet._formats.numerals import parse_numbers, words_of
-from probkern.bayesnet._node import Node
+from probkern.bayesnet._node import MAX_PARENTS, Node
 
-MAX_PARENTS = 32
 MAX_ENTRIES = 2**26  # in all tables together, since a few bytes of `default` can stand for any number
 _EXACT = 1e-12  # a row this close to 1 keeps its bits
 _ROUNDED = 0.01 + _EXACT  # the margin admits 0.33 + 0.33 + 0.33
