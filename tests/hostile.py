@@ -212,6 +212,7 @@ def raise_hang(*_):
 
 
 def cap_memory():
+    pd.Series(["Arrow reserves a gigabyte of addresses for its first string"])
     if not IS_SANITIZED and (statm := Path("/proc/self/statm")).exists():  # the sanitizer has a cap of its own
         most = int(statm.read_text().split()[0]) * mmap.PAGESIZE + SPARE_BYTES
         resource.setrlimit(resource.RLIMIT_AS, (most, most))
@@ -240,7 +241,6 @@ def run_trials(label, seed, n_trials, current):
 
 
 def main(seed, n_trials, *labels):
-    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # its own reserves more addresses than the cap leaves
     warnings.simplefilter("ignore")
     faulthandler.enable()
     current = mmap.mmap(-1, 400)  # outlives a child that dies

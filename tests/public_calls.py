@@ -200,7 +200,8 @@ for label, arguments, values in [
 
 def load(path, return_metadata):
     probkern.save(NORMAL, "model")
-    return probkern.load(path, return_metadata=return_metadata)
+    loaded = probkern.load(path, return_metadata=return_metadata)
+    return loaded[0] if return_metadata else loaded
 
 
 load.__wrapped__ = probkern.load

@@ -20,7 +20,7 @@ SAMPLED = np.r_[:2000, 2**31 - 2000 : N]  # the start too, where an index that w
 @pytest.fixture
 def sparse_array(tmp_path):
     """Makes arrays of zeros that take no room until they are written."""
-    yield lambda dtype, shape: np.memmap(tmp_path / f"{np.dtype(dtype)}.bin", dtype, "w+", shape=shape)
+    yield lambda dtype, shape: np.memmap(tmp_path / f"{len(os.listdir(tmp_path))}.bin", dtype, "w+", shape=shape)
     for path in tmp_path.iterdir():
         path.unlink()
 
@@ -52,6 +52,7 @@ def test_a_multivariate_normal_scores_rows_whose_cells_lie_past_the_limit(x):
 def test_a_mixture_scores_rows_past_the_limit(sparse_array):
     X = sparse_array(np.float32, (N, 1))
     X[list(MARKS), 0] = list(MARKS.values())
-    scores = GaussianMixture.from_parameters([0.25, 0.75], [[-1], [2]], [[[1]], [[4]]]).score_samples(X)
+    model = GaussianMixture.from_parameters([0.25, 0.75], [[-1], [2]], [[[1]], [[4]]])
+    scores = model.score_samples(X, out=sparse_array(np.float32, N))
     expected = np.log(scipy.stats.norm.pdf(X[SAMPLED], [-1, 2], [1, 2]) @ [0.25, 0.75])
     assert_allclose(scores[SAMPLED], expected, rtol=1e-6)
