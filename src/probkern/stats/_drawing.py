@@ -50,7 +50,7 @@ def draw(frozen: Frozen, size: Any, rng: np.random.Generator, out: Out, dtype: P
     parameters = [family._flattened(p, spread) for p in frozen._parameters]
 
     def fill(source: np.random.Generator, block: slice) -> None:
-        *shapes, loc, scale = (p if np.isscalar(p) else p[block] for p in parameters)
+        *shapes, loc, scale = (p if isinstance(p, int | float | np.longdouble) else p[block] for p in parameters)
         target = flat[block]
         values = target if target.dtype == np.float64 else np.empty(len(target))
         with np.errstate(over="ignore", under="ignore", divide="ignore"):
