@@ -151,6 +151,13 @@ def use(subject, method, changes, sequel="__repr__"):
         call(subject, made, sequel, {})
 
 
+def blank(result, dtype):
+    """An `out` for such a result."""
+    if isinstance(result, dict):
+        return {name: blank(part, dtype) for name, part in result.items()}
+    return np.empty_like(result[-1] if isinstance(result, tuple) else result, dtype)
+
+
 @functools.cache
 def places(label, method):
     """The valid values that can be spoilt, by stage and name."""
@@ -159,8 +166,7 @@ def places(label, method):
     stages = {"build": subject.arguments, "set": attributes, "call": subject.arguments_of(subject.example, method)}
     if "out" in stages["call"]:
         result = call(subject, subject.example, method, {})
-        array = result[-1] if isinstance(result, tuple) else result
-        stages["call"]["out"] = np.empty_like(array, float if method == "rvs" else None)
+        stages["call"]["out"] = blank(result, float if method == "rvs" else None)
     return {stage: valid for stage, valid in stages.items() if valid}
 
 
