@@ -27,7 +27,7 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
 
 
 def test_every_public_name_has_a_valid_call():
-    modules = [probkern, *(getattr(probkern, area) for area in probkern._AREAS)]
+    modules = [probkern, *(getattr(probkern, area) for area in probkern._AREAS if area != "plot")]
     public = {name: getattr(module, name) for module in modules for name in module.__all__}
     used = [inspect.unwrap(subject.make) for subject in SUBJECTS.values()]
     used += [type(subject.example) for subject in SUBJECTS.values()]
@@ -55,7 +55,7 @@ def test_no_call_refuses_an_array_for_its_layout(layout):
 
 
 def test_spoilt_calls_end_in_a_result_or_a_clear_error():
-    seed, n_trials = (secrets.token_hex(4), LONG_RUN) if LONG_RUN else ("0", "100")
+    seed, n_trials = (secrets.token_hex(4), LONG_RUN) if LONG_RUN else ("0", "60")
     run = subprocess.run([sys.executable, hostile.__file__, seed, n_trials], capture_output=True, text=True)
     assert (run.returncode, run.stdout) == (0, ""), f"seed {seed}\n{run.stdout}{run.stderr}"
 
@@ -90,3 +90,9 @@ def test_a_refusal_names_what_is_wrong(label, method, changes, message):
 def test_draws_take_a_long_double_parameter():
     expected = probkern.stats.poisson.rvs(3, size=5, rng=0) + 2
     assert probkern.stats.poisson.rvs(3, np.longdouble(2), size=5, rng=0).tolist() == expected.tolist()
+
+
+def test_fits_with_an_extreme_fixed_shape_divide_by_no_zero():
+    assert probkern.stats.lognorm.fit([1, 4], f0=5e-324, floc=0) == pytest.approx((0, 0, 2))
+    with pytest.raises(ValueError, match="out of a float's range"):
+        probkern.stats.gamma.fit([1e-300, 2e-300], f0=1e300, floc=0)

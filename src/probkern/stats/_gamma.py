@@ -86,6 +86,8 @@ def fit_gamma(
         gap = sample.average("inverse_deviance" if inverse else "deviance", loc, typical)
         shape = a or (shape_with_gap(gap) if scale is None else inverse_digamma(sign * math.log(typical / scale) - gap))
         best_scale = scale or typical / shape**sign
+        if not 0 < best_scale < math.inf:
+            raise ValueError(f"With a shape of {shape:g}, the best scale is out of a float's range. Rescale the data.")
         ratio = (typical / best_scale) ** sign / shape
         deviance = shape * (gap + (ratio - 1 - math.log(ratio)))
         return shape, best_scale, log_gamma_peak(shape) - deviance - math.log(typical) + sign * gap

@@ -52,7 +52,7 @@ class Lognorm(Continuous):
             return (
                 best_s,
                 scale or unit * math.exp(mean),
-                -math.log(best_s) - math.log(unit) - mean - spread / (2 * best_s**2),
+                -math.log(best_s) - math.log(unit) - mean - spread / best_s / (2 * best_s),
             )
 
         return fit_with_lower_end(self, sample, loc, fit_above)
