@@ -193,9 +193,10 @@ def draw_trial(label, rng):
 
 def asks_for_a_long_run(name, value, others):
     """That is no fault: billions of samples, or no tolerance and no limit on the iterations."""
-    if name in ("n_samples", "maxpts"):
+    if name == "n_samples":
         return type(value) is int and 10**9 <= value < 10**12
-    return "tol" in (names := {name, *others}) and not names.isdisjoint(("max_iter", "n_iter"))
+    names = {name, *others}
+    return bool(names & {"tol", "abseps"} and names & {"max_iter", "n_iter", "maxpts"})
 
 
 def is_clear(error):
