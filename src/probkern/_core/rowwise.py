@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from probkern._core.errors import counting_from
+from probkern._core.intake import frame_cells, has_only_numbers, is_frame
 from probkern._core.shards import ROWS_PER_SLICE, has_rows, is_lazy, sliced
 from probkern._core.types import Array
 
@@ -26,8 +27,8 @@ def rowwise(method: Method) -> Method:
 
     @wraps(method)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if not kwargs and args and type(args[0]) is np.ndarray:
-            return method(self, *args)
+        if args and type(args[0]) is np.ndarray and (not kwargs or kwargs.get("out") is None):
+            return method(self, *args, **kwargs)
         if not args and name in kwargs:
             args = (kwargs.pop(name),)
         if args and is_lazy(args[0]):
@@ -49,8 +50,12 @@ def lazily(function: Callable[..., Any], X: Any, out: object = None, **kwargs: A
     from probkern._core.lazy import Partitions, without_rows
 
     refuse_out(out)
-    function = partial(function, **kwargs)
-    nothing = function(without_rows(X))
+    function, empty = partial(function, **kwargs), without_rows(X)
+    try:
+        nothing = function(empty)
+    except ValueError as error:
+        error.add_note("Dask input is checked on a block of 0 rows. Only univariate families take parameters per row.")
+        raise
     if not isinstance(nothing, dict) and (nothing := np.asarray(nothing)).shape[:1] != (0,):
         raise ValueError("A Dask array must have its rows along the first axis, and the parameters none of their own.")
     return Partitions(X, {}, count=False).joined(function, nothing)
@@ -76,9 +81,17 @@ def into(out: Array, function: Callable[..., Any], X: Any) -> Any:
 def _can_slice(out: Array, function: Callable[..., Any], X: Any) -> bool:
     if not isinstance(out, np.ndarray) or out.size <= ROWS_PER_SLICE:
         return False
-    if not has_rows(X) or len(X) != len(out) or (isinstance(X, np.ndarray) and np.may_share_memory(X, out)):
+    if not has_rows(X) or len(X) != len(out) or any(np.may_share_memory(a, out) for a in _arrays_of(X)):
         return False
     try:
         return bool(np.shape(function(sliced(X, 0, 0))) == (0, *out.shape[1:]))
     except ValueError:  # the parameters have an entry per row too, or the whole call will name the fault
         return False
+
+
+def _arrays_of(X: Any) -> list[Array]:
+    """Those that it lets us read in place."""
+    if is_frame(X):
+        cells = frame_cells(X, "X") if has_only_numbers(X) else []
+        return cells if isinstance(cells, list) else [cells]
+    return [] if isinstance(X, list | tuple) else [np.asarray(X)]

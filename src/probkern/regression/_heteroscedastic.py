@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core._scoring import Scorer
 from probkern._core.arguments import NON_NEGATIVE, integer_from
 from probkern._core.climbing import Run, Stop
 from probkern._core.errors import warn
@@ -19,6 +20,7 @@ from probkern.regression._regressor import Regressor, Unwrapped
 from probkern.regression._scales import LogLinear
 from probkern.regression._solving import solve, warn_if_collinear
 from probkern.regression._summary import Summary
+from probkern.stats._frozen import FrozenContinuous
 from probkern.stats._norm import norm
 
 STALLED_SLOPE = 1e-6  # a climb that ends on a steeper one was stopped by rounding, not by a maximum
@@ -99,10 +101,11 @@ class HeteroscedasticRegression(Regressor):
             warn(f"The fit did not converge in max_iter={self.max_iter} iterations. Raise max_iter or tol.")
         return run.converged
 
-    def predict_dist(self, X: Table) -> Any:
+    def predict_dist(self, X: Table) -> FrozenContinuous:
         """A normal for each row's new target, at the fitted parameters."""
-        _, rows = self._scoring_rows(X)
-        slopes = checked_floats(self.log_scale_coef_, "log_scale_coef_", (rows.n_features,))
+        return norm(*self._predictive(X).values())
+
+    def _scales(self, n_features: int) -> Scorer:
+        slopes = checked_floats(self.log_scale_coef_, "log_scale_coef_", (n_features,))
         intercept = checked_floats(self.log_scale_intercept_, "log_scale_intercept_", ())
-        scales = LogLinear(slopes[None], intercept[None], None, 8)
-        return norm(self._per_target(self._scorer(8), rows), self._per_target(scales, rows))
+        return LogLinear(slopes[None], intercept[None], None, 8)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar, Self, TypeAlias
+from functools import partial
+from typing import Any, ClassVar, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +24,7 @@ from probkern.regression._observations import Errors, Observations
 from probkern.regression._passes import squared_errors
 from probkern.regression._solving import Uncertainty
 from probkern.regression._summary import Summary
+from probkern.stats._frozen import FrozenContinuous
 from probkern.stats._gaussians import fits_float32
 from probkern.stats._t import t
 
@@ -71,6 +73,16 @@ class Regressor(Estimator):
         scorer, rows = self._scoring_rows(X)
         direct = output_for(rows, out, scorer.itemsize, *self.coef_.shape[:-1])
         return in_precision_of(rows, self._per_target(scorer, rows, direct), out)
+
+    @rowwise
+    def _predictive(self, X: Table) -> dict[str, Array]:
+        _, rows = self._scoring_rows(X)
+        scales = self._scales(rows.n_features)
+        return {"loc": self._per_target(self._scorer(8), rows), "scale": self._per_target(scales, rows)}
+
+    def _scales(self, n_features: int) -> Scorer:
+        """Scores the scale of a row's new targets."""
+        raise NotImplementedError
 
     def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R squared, averaged over the targets. A constant target scores 1 if it is met exactly, and else 0."""
@@ -148,7 +160,7 @@ class SummaryRegressor(Regressor):
 
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to these rows alone. A weight counts as that many copies of its row."""
-        summary, columns = self._summarized(X, y, sample_weight)
+        summary, columns = self._summarized(False, X, y, sample_weight)
         self._require_weight(summary.weight if summary else 0)
         assert summary is not None
         return self._fit_summary(summary, columns)
@@ -157,8 +169,7 @@ class SummaryRegressor(Regressor):
         """Fit to these rows together with all those since the last `fit`, and its own."""
         if "_summary" not in vars(self):
             return self.fit(X, y, sample_weight)
-        summary, (features, targets, _) = self._summarized(X, y, sample_weight)
-        self._checked(features)
+        summary, (features, targets, _) = self._summarized(True, X, y, sample_weight)
         if targets.n_features != (before := len(self._summary.centre) - features.n_features):
             raise ValueError(f"y has {targets.n_features} targets, but had {before}. Call fit to start anew.")
         if summary is None:
@@ -167,10 +178,10 @@ class SummaryRegressor(Regressor):
         as_before = Observations(Rows(features.data, names), targets, self.coef_.shape[:-1])
         return self._fit_summary(self._summary.merge(summary), as_before)
 
-    def _summarized(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None) -> Summarized:
+    def _summarized(self, is_batch: bool, X: Table, y: ArrayLike, sample_weight: ArrayLike | None) -> Summarized:
         if shards := shards_of(X, y=y, sample_weight=sample_weight):
-            return shards.reduce(self._summarized, _merged)
-        data = self._training_data(as_rows(X), y, sample_weight)
+            return shards.reduce(partial(self._summarized, is_batch), _merged)
+        data = self._training_data(self._scoring_rows(X)[1] if is_batch else as_rows(X), y, sample_weight)
         return Summary.of(data) if data.weight else None, data.without_rows()
 
     def _fit_summary(self, summary: Summary, data: Observations) -> Self:
@@ -179,13 +190,17 @@ class SummaryRegressor(Regressor):
         self._adopt(data.features, _summary=summary, _centre=summary.centre[: data.features.n_features], **fitted)
         return self
 
-    def predict_dist(self, X: Table) -> Any:
+    def predict_dist(self, X: Table) -> FrozenContinuous:
         """A Student's t for each row's new targets. It includes the noise, and the uncertainty of the fit."""
-        _, rows = self._scoring_rows(X)
+        loc, scale = self._predictive(X).values()
+        return t(self._noise()[0], loc, scale)
+
+    def _scales(self, n_features: int) -> Scorer:
         self._require_summary()
-        df, noises = self._noise()
-        scales = self._uncertainty.predictive_scales(np.ravel(noises))
-        return t(df, self._per_target(self._scorer(8), rows), self._per_target(scales, rows))
+        prepared, noises = vars(self)["_scorers"], np.asarray(self._noise()[1]).ravel()
+        if (key := noises.tobytes()) not in prepared:  # by value, as a caller may assign the noise
+            prepared[key] = self._uncertainty.predictive_scales(noises)
+        return cast(Scorer, prepared[key])
 
     def _require_summary(self) -> None:
         if "_summary" not in vars(self):

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from functools import partial, wraps
+from inspect import signature
+from typing import Any, cast
+
+import numpy as np
 
 from probkern._core.intake import checked_weights
 from probkern._core.output import float_itemsize
-from probkern._core.rowwise import into, refuse_out
+from probkern._core.rowwise import Method, into, refuse_out
 from probkern._core.shards import is_lazy, shards_of
 from probkern._core.types import Array, Out, Precision
 
+IN_MEMORY = {float, int, list, np.ndarray, np.float64, np.int64, type(None)}
+
 
 def has_lazy(x: object, parameters: tuple[Any, ...]) -> bool:
-    return is_lazy(x) or any(map(is_lazy, parameters))
+    return not IN_MEMORY.issuperset(map(type, (x, *parameters))) and any(map(is_lazy, (x, *parameters)))
 
 
 def lazy_values(method: Callable[..., Any], x: Any, parameters: tuple[Any, ...], out: Out, dtype: Precision) -> Any:
@@ -30,6 +35,29 @@ def _values(method: Callable[..., Any], dtype: Precision, x: Any, *parameters: A
     return method(x, parameters, None, dtype)
 
 
+def blockwise(method: Method) -> Method:
+    """For a method of a frozen univariate distribution, whose arguments broadcast with the parameters."""
+
+    @wraps(method)
+    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if not has_lazy(None, (*args, *kwargs.values(), *self._parameters)) or not self._family._broadcasts:
+            return method(self, *args, **kwargs)
+        from probkern._core.lazy import elementwise
+
+        arguments = list(signature(method).bind(self, *args, **kwargs).arguments.values())[1:]
+        # Each block is frozen anew, as this object would take all of its parameters along.
+        given = dict(zip(signature(self.dist._parse).parameters, self.args, strict=False)) | self.kwds
+        given = {name: value for name, value in given.items() if value is not None}
+        on_block = partial(_frozen_values, self.dist, tuple(given), method.__name__)
+        return elementwise(on_block, (*given.values(), *arguments), np.float64)
+
+    return cast(Method, call)
+
+
+def _frozen_values(family: Any, names: tuple[str, ...], method: str, *operands: Any) -> Any:
+    return getattr(family._at((), dict(zip(names, operands, strict=False))), method)(*operands[len(names) :])
+
+
 def sliced_values(method: Callable[..., Any], x: Any, parameters: tuple[Any, ...], out: Array, dtype: Precision) -> Any:
     """For an `out` that `method` cannot write straight into."""
     return into(out, lambda part, out=None: method(part, parameters, out, dtype), x)
@@ -39,11 +67,15 @@ def lazy_total(logs: Any, weights: Any) -> float:
     """The weighted sum of lazy log densities."""
     shards = shards_of(logs, weights=weights)
     assert shards is not None
-    return float(shards.reduce(_total, operator.add))
+    total, n_weighted = shards.reduce(_total, operator.add)
+    if weights is not None and shards.starts[-1]:
+        checked_weights(n_weighted, "weights", ())  # a block may have no weight, but not every block
+    return float(total)
 
 
-def _total(logs: Array, weights: Any) -> float:
+def _total(logs: Array, weights: Any) -> Array:
+    """And 1 if it has any weight."""
     if weights is None:
-        return float(logs.sum())
+        return np.array([logs.sum(), 1])
     weights = checked_weights(weights, "weights", logs.shape)
-    return float((weights[weights > 0] * logs[weights > 0]).sum())
+    return np.array([(weights[weights > 0] * logs[weights > 0]).sum(), weights.any()])

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core._arrays import all_finite
+from probkern._core._rows import Rows
 from probkern._core.intake import is_frame, real_array
 from probkern._core.output import deliver, deliver_as
 from probkern._core.randomness import Seeded, draw_in_blocks
@@ -17,18 +19,19 @@ from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
 from probkern.special import softmax
 from probkern.stats._blockwise import lazy_total
-from probkern.stats._drawing import shape_of_draws
+from probkern.stats._drawing import least, shape_of_draws
 from probkern.stats._formulas import Formula
 from probkern.stats._gamma import gamma
 from probkern.stats._printing import call_text
 from probkern.stats._sample import Sample
+from probkern.stats._shares import LogShares
 from probkern.stats._simplex import sum_tolerance
 from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks, sums_of_others
 
 LARGEST_PLAIN_TOTAL = 200  # up to here, the terms of the plain formula cancel to no more than 1e-13
 LEAST_PLAIN_SHAPE = 0.1  # below it, a gamma draw can underflow
 
-_gamma_terms, _power_terms = Formula("gamma.logpdf"), Formula("times_log")
+_gamma_terms = Formula("gamma.logpdf")
 
 
 def dirichlet_entropy(alpha: Floats) -> Any:
@@ -41,8 +44,7 @@ def dirichlet_entropy(alpha: Floats) -> Any:
 def draw_shares(rng: np.random.Generator, alpha: Sequence[Any], n: int) -> Floats:
     """(n_components, n) normalised gamma draws. Each alpha is a number or has length n."""
     draws = np.empty((len(alpha), n))
-    least = min(np.min(shape) for shape in alpha)
-    if least >= LEAST_PLAIN_SHAPE:
+    if min(map(least, alpha)) >= LEAST_PLAIN_SHAPE:
         for row, shape in zip(draws, alpha, strict=True):
             gamma._draw(rng, row, shape)
         draws /= draws.sum(axis=0)
@@ -82,19 +84,35 @@ class Dirichlet(Seeded):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._alpha, self._generator)
 
+    def _plain_scorer(self, tolerance: float) -> LogShares | None:
+        """None for a stack, and where the plain formula would cancel."""
+        alpha, scorers = self._alpha, vars(self).setdefault("_scorers", {})
+        if tolerance not in scorers and alpha.ndim == 1 and self._total <= LARGEST_PLAIN_TOTAL:
+            constant = math.lgamma(self._total) - sum(map(math.lgamma, alpha))
+            scorers[tolerance] = LogShares(alpha - 1, constant, tolerance)
+        return cast(LogShares | None, scorers.get(tolerance))
+
     def _log_densities(self, points: Array) -> Floats:
         """Of points (..., n_components), or of those without their last share."""
         if points.shape[-1] < len(self._alpha):
             last = 1 - points.sum(axis=-1, dtype=np.float64, keepdims=True)
             points = np.concatenate((points, np.where(last < -sum_tolerance(points), last, np.maximum(last, 0))), -1)
-        alpha, total, tolerance = np.moveaxis(self._alpha, 0, -1), self._total, sum_tolerance(points)
-        if alpha.ndim == 1 and total <= LARGEST_PLAIN_TOTAL:
-            share_of_constant = (math.lgamma(total) - sum(map(math.lgamma, alpha))) / len(alpha)
-            logs = _power_terms.over_last_axis(points, (alpha - 1, share_of_constant, 0.0, 1.0), 1, tolerance, np.nan)
-        else:  # the shares are gammas, given that they sum to 1
-            logs = _gamma_terms.over_last_axis(points, (alpha, 0.0, 1 / total[..., None]), 1, tolerance, np.nan)
-            logs -= gamma.logpdf(1.0, total, scale=1 / total)
-        if logs.size and not logs.min() > -np.inf:
+        tolerance = sum_tolerance(points)
+        if (scorer := self._plain_scorer(tolerance)) is None:
+            return self._of_any_points(points, tolerance)
+        logs = scorer.scores(Rows(points.reshape(-1, points.shape[-1]))).reshape(points.shape[:-1])
+        if not all_finite(logs):
+            _require_simplex(points, tolerance)
+            unusual = ~np.isfinite(logs)
+            logs[unusual] = self._of_any_points(points[unusual], tolerance)
+        return logs
+
+    def _of_any_points(self, points: Array, tolerance: float) -> Floats:
+        """The shares are gammas, given that they sum to 1."""
+        alpha, total = np.moveaxis(self._alpha, 0, -1), self._total
+        logs = _gamma_terms.over_last_axis(points, (alpha, 0.0, 1 / total[..., None]), 1, tolerance, np.nan)
+        logs -= gamma.logpdf(1.0, total, scale=1 / total)
+        if not all_finite(logs):
             _require_simplex(points, tolerance)
         return logs
 
@@ -106,7 +124,7 @@ class Dirichlet(Seeded):
                 f"x has shape {points.shape}, but its first axis must hold the {len(self._alpha)} components, or all "
                 "but the last. For draws, which have them last, pass x.T."
             )
-        return np.moveaxis(points, 0, -1)
+        return points.T if points.ndim < 3 else np.moveaxis(points, 0, -1)
 
     @rowwise
     def _evaluate(self, points: Array, log: bool, *, out: Out = None, dtype: Precision = None) -> Any:

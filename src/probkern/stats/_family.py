@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core._arrays import broadcast
 from probkern._core.intake import real_array
 from probkern._core.randomness import Seeded
 from probkern._core.shards import is_lazy
-from probkern._core.types import Array, Floats, Out, Precision, Seed
+from probkern._core.types import Array, Floats, Out, Precision, Seed, elementwise
+from probkern.stats._drawing import draw
+from probkern.stats._fitting import fit
 from probkern.stats._formulas import Formula
-from probkern.stats._frozen import Frozen, FrozenContinuous, FrozenDiscrete
+from probkern.stats._frozen import Frozen, FrozenContinuous, FrozenDiscrete, log_likelihood
 
 if TYPE_CHECKING:
     from probkern.stats._sample import Sample
@@ -38,6 +42,7 @@ class Family(Seeded):
     _frozen: ClassVar[type[Frozen]]
     _is_discrete: ClassVar[bool] = False
     _takes_rate: ClassVar[bool] = False
+    _broadcasts: ClassVar[bool] = True  # all of its parameters do
     _parse: Callable[..., Parsed]  # has the family's signature
 
     def __init_subclass__(cls) -> None:
@@ -89,18 +94,18 @@ class Family(Seeded):
 
     def _accepts(self, parameters: Parameters) -> bool:
         """Whether the scalar parameters are valid. 1 is valid anywhere, and stands in for arrays."""
-        low = self._low(0.0, tuple([1 if getattr(p, "ndim", 0) else p for p in parameters]), None, None)
+        scalars = [p if isinstance(p, float) or not (getattr(p, "ndim", 0) or is_lazy(p)) else 1 for p in parameters]
+        low = self._low(0.0, tuple(scalars), None, None)
         return bool(low == low)
 
-    def _as_floats(self, parameters: Parameters, valid: Array) -> list[Any]:
-        """What the hooks get: float64 arrays, valid throughout."""
-        return [np.asarray(p if valid.all() else np.where(valid, p, 1), dtype=np.float64) for p in parameters]
+    def _as_floats(self, parameters: Parameters, valid: Array | None) -> list[Any]:
+        """What the hooks get: float64 arrays, valid throughout. `valid` is None if all are already."""
+        return [np.asarray(p if valid is None else np.where(valid, p, 1), dtype=np.float64) for p in parameters]
 
     def _flattened(self, parameter: Any, shape: tuple[int, ...]) -> Any:
         """A number, or something that slices like the draws laid end to end."""
-        return (
-            np.asarray(parameter).item() if np.size(parameter) == 1 else np.broadcast_to(parameter, shape).reshape(-1)
-        )
+        array = np.asarray(parameter)
+        return array.item() if array.size == 1 else broadcast(array, shape).reshape(-1)
 
     # ---- Interface ----
 
@@ -122,11 +127,11 @@ class Family(Seeded):
     def __reduce__(self) -> tuple[Any, ...]:
         return _named, (self.name,)
 
-    @property
+    @cached_property
     def _shape_names(self) -> list[str]:
         return self.shapes.split(", ") if self.shapes else []
 
-    @property
+    @cached_property
     def _parameter_names(self) -> list[str]:
         return [*self._shape_names, "loc"] + ["scale"] * (not self._is_discrete)
 
@@ -134,11 +139,13 @@ class Family(Seeded):
     def numargs(self) -> int:
         return len(self._shape_names)
 
+    @elementwise
     def ppf(self, q: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """The inverse of `cdf`."""
         family, parameters = self._parse(*args, **kwds)
         return family._ppf(q, parameters, out, dtype)
 
+    @elementwise
     def isf(self, q: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """The inverse of `sf`."""
         family, parameters = self._parse(*args, **kwds)
@@ -146,7 +153,8 @@ class Family(Seeded):
 
     def loglik(self, x: ArrayLike, *args: Any, weights: ArrayLike | None = None, **kwds: Any) -> float:
         """The weighted sum of the log densities, without an array of them."""
-        return float(self._at(args, kwds).loglik(x, weights=weights))
+        family, parameters = self._parse(*args, **kwds)
+        return log_likelihood(family, x, parameters, weights)
 
     def nnlf(self, theta: Any, x: ArrayLike) -> Any:
         """Minus the log likelihood, summed over the first axis, of `theta` = (*shapes, loc[, scale])."""
@@ -165,10 +173,10 @@ class Family(Seeded):
 
     def rvs(self, *args: Any, size: Any = None, random_state: Seed = None, rng: Seed = None, **kwds: Any) -> Any:
         """Random draws. As in SciPy, `size` may follow the parameters by position."""
-        options = {name: kwds.pop(name) for name in ("out", "dtype") if name in kwds}
+        out, dtype = kwds.pop("out", None), kwds.pop("dtype", None)
         if len(args) == len(self._parameter_names) + 1:
             args, size = args[:-1], args[-1]
-        return self._at(args, kwds).rvs(size, random_state, rng=rng, **options)
+        return draw(self._frozen(self, args, kwds), size, self._source(rng, random_state), out, dtype)
 
     def stats(self, *args: Any, moments: str = "mv", **kwds: Any) -> Any:
         """Those of mean, variance, skewness and excess kurtosis whose letters (m, v, s, k) are in `moments`."""
@@ -217,8 +225,6 @@ class Family(Seeded):
 
         `floc=`, `fscale=` and, for a shape a, `fa=`, `fix_a=` or `f0=` hold one fixed.
         """
-        from probkern.stats._fitting import fit
-
         return fit(self, data, args, weights, kwds)
 
 
@@ -230,6 +236,10 @@ def _named(name: str) -> Family:
 class Continuous(Family):
     _frozen = FrozenContinuous
 
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: Any, **kwds: Any) -> FrozenContinuous: ...
+
     @property
     def a(self) -> float:
         """The lower end of the standard support."""
@@ -240,31 +250,37 @@ class Continuous(Family):
         """The upper end of the standard support."""
         return float(self(*[1] * self.numargs).b)
 
+    @elementwise
     def pdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """The density."""
         family, parameters = self._parse(*args, **kwds)
         return family._density(x, parameters, out, dtype)
 
+    @elementwise
     def logpdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """The log density."""
         family, parameters = self._parse(*args, **kwds)
         return family._log_density(x, parameters, out, dtype)
 
+    @elementwise
     def cdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """P(X <= x)."""
         family, parameters = self._parse(*args, **kwds)
         return family._cdf(x, parameters, out, dtype)
 
+    @elementwise
     def logcdf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """log P(X <= x)."""
         family, parameters = self._parse(*args, **kwds)
         return family._logcdf(x, parameters, out, dtype)
 
+    @elementwise
     def sf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """P(X > x)."""
         family, parameters = self._parse(*args, **kwds)
         return family._sf(x, parameters, out, dtype)
 
+    @elementwise
     def logsf(self, x: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """log P(X > x)."""
         family, parameters = self._parse(*args, **kwds)
@@ -306,31 +322,41 @@ class Discrete(Family):
     a: float = 0
     b: float = np.inf  # over all shapes
 
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: Any, **kwds: Any) -> FrozenDiscrete: ...
+
+    @elementwise
     def pmf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """P(X = k)."""
         family, parameters = self._parse(*args, **kwds)
         return family._density(k, parameters, out, dtype)
 
+    @elementwise
     def logpmf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """log P(X = k)."""
         family, parameters = self._parse(*args, **kwds)
         return family._log_density(k, parameters, out, dtype)
 
+    @elementwise
     def cdf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """P(X <= k)."""
         family, parameters = self._parse(*args, **kwds)
         return family._cdf(k, parameters, out, dtype)
 
+    @elementwise
     def logcdf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """log P(X <= k)."""
         family, parameters = self._parse(*args, **kwds)
         return family._logcdf(k, parameters, out, dtype)
 
+    @elementwise
     def sf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """P(X > k)."""
         family, parameters = self._parse(*args, **kwds)
         return family._sf(k, parameters, out, dtype)
 
+    @elementwise
     def logsf(self, k: ArrayLike, *args: Any, out: Out = None, dtype: Precision = None, **kwds: Any) -> Any:
         """log P(X > k)."""
         family, parameters = self._parse(*args, **kwds)

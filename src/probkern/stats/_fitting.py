@@ -26,13 +26,14 @@ def fit(
     family: Family, data: ArrayLike, guesses: tuple[Any, ...], weights: ArrayLike | None, kwds: dict[str, Any]
 ) -> tuple[Any, ...]:
     method = str(kwds.get("method", "mle")).lower()
-    if method != "mle" or "optimizer" in kwds or hasattr(data, "num_censored"):
+    if method != "mle" or "optimizer" in kwds or hasattr(type(data), "num_censored"):
         if weights is not None or family._is_discrete:
             raise ValueError("Weights and discrete families are fitted only by maximum likelihood, to plain data.")
         return tuple(from_scipy("stats", family.name).fit(data, *guesses, **kwds))
     if len(guesses) > family.numargs:
         raise TypeError(f"{family.name}.fit takes at most {family.numargs} starting shapes, not {len(guesses)}.")
-    fixed = _fixed_parameters(family, {k: v for k, v in kwds.items() if k not in ("method", "loc", "scale")})
+    given = {k: v for k, v in kwds.items() if k not in ("method", "loc", "scale")}
+    fixed = _fixed_parameters(family, given) if given else [None] * len(family._parameter_names)
     sample = Sample(data, weights)
     found = _fit_far_from_zero(family, sample, fixed) or family._fit(sample, *fixed)
     return tuple(np.float64(value) if isinstance(value, float) else value for value in found)

@@ -1,14 +1,16 @@
-from typing import Any
+from typing import Any, final
 
 from numpy.typing import ArrayLike, DTypeLike
 
 from probkern._core.types import Array, Floats
 
+@final
 class Formula:
     def __init__(self, name: str, of_counts: bool = False) -> None: ...
     def __call__(
         self, x: ArrayLike, parameters: tuple[Any, ...], out: Array | None = None, dtype: DTypeLike | None = None
     ) -> Any: ...
+    def bound(self, parameters: tuple[Any, ...]) -> tuple[int, list[float]]: ...
     def total(
         self, x: ArrayLike, parameters: tuple[Any, ...], weights: Array | None = None, with_squares: bool = False
     ) -> Any: ...

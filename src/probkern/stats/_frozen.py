@@ -11,17 +11,23 @@ from numpy.typing import ArrayLike
 
 from probkern._core.intake import checked_weights, real_array
 from probkern._core.output import deliver
-from probkern._core.types import Floats, Out, Precision, Seed
+from probkern._core.shards import is_lazy
+from probkern._core.types import Floats, Out, Precision, Seed, elementwise
 from probkern.stats import _integrals
-from probkern.stats._blockwise import has_lazy, lazy_total
-from probkern.stats._drawing import draw
+from probkern.stats._blockwise import blockwise, has_lazy, lazy_total
+from probkern.stats._drawing import NUMBERS, draw
 from probkern.stats._printing import call_text
 from probkern.stats._summaries import Summaries, checked_order
 
 if TYPE_CHECKING:
     from probkern.stats._family import Family
 
-NUMBERS = (float, int)
+
+def log_likelihood(family: Family, x: ArrayLike, parameters: tuple[Any, ...], weights: ArrayLike | None) -> float:
+    if has_lazy(x, parameters):
+        return lazy_total(family._log_density(x, parameters, None, None), weights)
+    held = None if weights is None else checked_weights(weights, "weights", np.shape(x))
+    return float(family._log_likelihood(x, parameters, held))
 
 
 class Frozen(Summaries):
@@ -74,26 +80,32 @@ class Frozen(Summaries):
 
     # ---- Tails and quantiles ----
 
+    @elementwise
     def cdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """P(X <= x)."""
         return self._family._cdf(x, self._parameters, out, dtype)
 
+    @elementwise
     def logcdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """log P(X <= x)."""
         return self._family._logcdf(x, self._parameters, out, dtype)
 
+    @elementwise
     def sf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """P(X > x)."""
         return self._family._sf(x, self._parameters, out, dtype)
 
+    @elementwise
     def logsf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """log P(X > x)."""
         return self._family._logsf(x, self._parameters, out, dtype)
 
+    @elementwise
     def ppf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The inverse of `cdf`."""
         return self._family._ppf(q, self._parameters, out, dtype)
 
+    @elementwise
     def isf(self, q: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The inverse of `sf`."""
         return self._family._isf(q, self._parameters, out, dtype)
@@ -104,58 +116,70 @@ class Frozen(Summaries):
             0.0, self._parameters, None, None
         )
 
+    @blockwise
     def prob_between(self, lower: ArrayLike, upper: ArrayLike) -> Any:
         """P(lower < X <= upper), accurate in the tails and for narrow intervals. It is 0 where upper <= lower."""
         return deliver(_integrals.mass_between(self, real_array(lower, "lower"), real_array(upper, "upper")), None)
 
     def loglik(self, x: ArrayLike, *, weights: ArrayLike | None = None) -> float:
         """The weighted sum of the log densities, without an array of them."""
-        if has_lazy(x, self._parameters):
-            return lazy_total(self._family._log_density(x, self._parameters, None, None), weights)
-        held = None if weights is None else checked_weights(weights, "weights", np.shape(x))
-        return float(self._family._log_likelihood(x, self._parameters, held))
+        return log_likelihood(self._family, x, self._parameters, weights)
 
     def rvs(
         self, size: Any = None, random_state: Seed = None, *, rng: Seed = None, out: Out = None, dtype: Precision = None
     ) -> Any:
         """Random draws, of shape `size` or else that of the parameters."""
-        return draw(self, size, self._source(rng, random_state), out, dtype)
+        held = self
+        if has_lazy(None, self._parameters):
+            held = self._with_parameters(
+                tuple(real_array(p, "A parameter") if is_lazy(p) else p for p in self._parameters)
+            )
+        return draw(held, size, self._source(rng, random_state), out, dtype)
 
     # ---- Summaries ----
 
+    @np.errstate(all="ignore")
     def _summary(self, compute: Callable[..., Any]) -> Any:
         """compute(loc, scale, *shapes) in the parameters' broadcast shape, with NaN where they are invalid."""
-        valid = ~np.isnan(self._family._low(0.0, self._parameters, None, None))
-        *shapes, loc, scale = self._family._as_floats(self._parameters, valid)
-        with np.errstate(all="ignore"):
-            return np.where(valid, compute(loc, scale, *shapes), np.nan)[()]
+        ends = self._family._low(0.0, self._parameters, None, None)
+        valid = ends == ends
+        *shapes, loc, scale = self._family._as_floats(self._parameters, None if valid.all() else valid)
+        return np.where(valid, compute(loc, scale, *shapes), np.nan)[()]
 
+    @blockwise
     def mean(self) -> Any:
         """The mean."""
         return self._summary(lambda loc, scale, *shapes: loc + scale * self._family._moments(*shapes)[0])
 
+    @blockwise
     def var(self) -> Any:
         """The variance."""
         return self._summary(lambda _, scale, *shapes: scale * self._family._moments(*shapes)[1] * scale)
 
+    @blockwise
     def std(self) -> Any:
         """The standard deviation."""
         return self._summary(lambda _, scale, *shapes: scale * np.sqrt(self._family._moments(*shapes)[1]))
 
+    @blockwise
     def mode(self) -> Any:
         """A point of greatest density."""
         return self._summary(lambda loc, scale, *shapes: loc + scale * self._family._mode(*shapes))
 
+    @blockwise
     def entropy(self) -> Any:
         """The entropy, in nats."""
         return self._summary(lambda _, scale, *shapes: self._family._entropy(*shapes) + np.log(scale))
 
+    @blockwise
     def _skewness(self) -> Any:
         return self._summary(lambda _, __, *shapes: self._family._moments(*shapes)[2])
 
+    @blockwise
     def _excess_kurtosis(self) -> Any:
         return self._summary(lambda _, __, *shapes: self._family._moments(*shapes)[3])
 
+    @blockwise
     def moment(self, order: int) -> Any:
         """The raw moment E[X^order]."""
         n = checked_order(order)
@@ -180,10 +204,12 @@ class Frozen(Summaries):
 class FrozenContinuous(Frozen):
     """What a continuous family returns when called: its methods, less the parameters."""
 
+    @elementwise
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The density."""
         return self._family._density(x, self._parameters, out, dtype)
 
+    @elementwise
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The log density."""
         return self._family._log_density(x, self._parameters, out, dtype)
@@ -204,10 +230,12 @@ class FrozenContinuous(Frozen):
 class FrozenDiscrete(Frozen):
     """What a discrete family returns when called: its methods, less the parameters."""
 
+    @elementwise
     def pmf(self, k: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """P(X = k)."""
         return self._family._density(k, self._parameters, out, dtype)
 
+    @elementwise
     def logpmf(self, k: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """log P(X = k)."""
         return self._family._log_density(k, self._parameters, out, dtype)
