@@ -102,3 +102,33 @@ $(VENVS)/%/installed: $(VENVS)/%/bin/python $(BUILT)
 	$< $(INSTALL) --force-reinstall --no-deps $(BUILT)/*.whl
 	$< $(INSTALL) "$$(echo $(BUILT)/*.whl)[$(EXTRA)]" $(PINS)
 	touch $@
+
+# ---- Robustness ----
+.PHONY: sanitize fuzz
+
+SANITIZED := build/sanitize
+COMPILED := setup.py $(filter %.c %.h %.pyx %.pxd,$(SOURCES))
+SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer -fno-wrapv
+FUZZ_SECONDS ?= 600
+FUZZING := -max_total_time=$(FUZZ_SECONDS) -timeout=20 -rss_limit_mb=2048 -artifact_prefix=build/fuzz/
+
+$(SANITIZED)/built: $(COMPILED) | $(VENVS)/test/installed
+	$(VENVS)/test/bin/python $(INSTALL) 'setuptools>=77' 'Cython>=3.1'
+	CC=gcc CFLAGS="$(SANITIZERS)" $(VENVS)/test/bin/python setup.py -q build_ext -t $(SANITIZED)/temp -b $(SANITIZED)/lib
+	touch $@
+
+# Python itself is not instrumented, so GCC's runtime is preloaded, with the C++ library whose exceptions it hooks.
+# pytest's usual capture would swallow the reports. The limit on allocations stands in for the tests' cap on memory.
+sanitize: $(SANITIZED)/built
+	$(VENVS)/test/bin/python setup.py -q build_py -d $(SANITIZED)/lib
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=1024 UBSAN_OPTIONS=print_stacktrace=1 \
+	PYTHONPATH=$(CURDIR)/$(SANITIZED)/lib $(VENVS)/test/bin/python $(PYTEST) --capture=sys $(ARGS)
+
+fuzz: $(VENVS)/test/installed
+	$(VENVS)/test/bin/python $(INSTALL) atheris
+	mkdir -p build/fuzz
+	for suffix in bif bifxml net xdsl uai; do \
+	    $(VENVS)/test/bin/python tests/fuzz/network_files.py $$suffix $(FUZZING)$$suffix- -max_len=4096 || exit; \
+	done
+	$(VENVS)/test/bin/python tests/fuzz/model_file.py $(FUZZING)model- -max_len=128

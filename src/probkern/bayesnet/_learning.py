@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from probkern._core.climbing import Run, Stop
+from probkern._core.intake import packed_floats
 from probkern._core.shards import shards_of
 from probkern._core.types import Array, Floats, Table
 from probkern.bayesnet._circuit import Circuit, Pattern
@@ -55,7 +56,7 @@ class Cases:
         for slab in self.evidence:
             is_complete &= slab.pattern.partial.isdisjoint(informed)
             for rows, pattern, codes in self._grouper.split(slab, tuple(informed)):
-                weights = None if self.weights is None else np.ascontiguousarray(self.weights[rows], dtype=np.float64)
+                weights = None if self.weights is None else packed_floats(self.weights[rows])
                 counts += program(pattern).run(codes, [logs := np.empty(codes.shape[1])], None, weights)
                 log_likelihood += logs.sum() if weights is None else (weights * np.where(weights > 0, logs, 0)).sum()
         return Tally(counts, log_likelihood, is_complete, orders)

@@ -9,6 +9,7 @@ import numpy as np
 
 from probkern._core._rows import Rows
 from probkern._core.blocks import AnyRows
+from probkern._core.intake import packed_floats
 from probkern._core.types import Array, Floats
 from probkern.cluster._costs import Space, numbered
 from probkern.cluster._passes import locate
@@ -25,7 +26,7 @@ def _draw_by_weight(rows: AnyRows, count: int, rng: np.random.Generator) -> Arra
 
 
 def _locate_weight(scale: float, rows: Rows, positions: Floats) -> Array:
-    masses = np.ones(rows.n_rows) if rows.weights is None else np.ascontiguousarray(rows.weights, dtype=np.float64)
+    masses = np.ones(rows.n_rows) if rows.weights is None else packed_floats(rows.weights)
     return locate(masses, positions / scale)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from probkern._core._arrays import all_finite
 from probkern._core.arguments import NON_NEGATIVE
-from probkern._core.intake import checked_weights
+from probkern._core.intake import checked_weights, packed_floats
 from probkern._core.labels import Labels
 from probkern._core.types import Floats
 from probkern.markov._pairs import count_pairs
@@ -34,7 +34,7 @@ def estimate(
     )
     shape = (len(sequences.borders) - 1,)
     weights = np.ones(shape) if weights is None else checked_weights(weights, "weights", shape)
-    table = count_pairs(sequences.codes, sequences.borders, np.ascontiguousarray(weights, np.float64), n_states)
+    table = count_pairs(sequences.codes, sequences.borders, packed_floats(weights), n_states)
     counts, first_counts = table[1:-1, 1:].copy(), table[-1, 1:]
     if not (added.any() or counts.max() > 0):
         raise ValueError(

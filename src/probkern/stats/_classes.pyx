@@ -11,6 +11,7 @@ from probkern._core.ckernels cimport ck_operand
 import numpy as np
 
 from probkern._core._arrays import broadcast, common_shape
+from probkern._core.intake import packed_floats
 
 cnp.import_array()
 
@@ -48,7 +49,7 @@ cdef class PerClass(Job):
     cdef bint whole_only, searches
 
     cdef object collect(self, stack_of_tables, x):
-        cdef cnp.ndarray tables = np.ascontiguousarray(stack_of_tables, np.float64)
+        cdef cnp.ndarray tables = packed_floats(stack_of_tables)
         stack = (<object>tables).shape[: tables.ndim - 1]
         shape = common_shape(stack, x.shape)
         cdef cnp.ndarray out = np.empty(shape)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Fill = Callable[..., Any]  # (rng, out, *shapes)
 FEWEST_TO_TRY = 300
-NUMBERS = (float, int)
+NUMBERS = (float, int, np.longdouble)  # the last is what .item() gives for its own kind
 
 
 def shape_of_draws(size: Any, parameters: tuple[int, ...]) -> tuple[int, ...]:
