@@ -5,20 +5,8 @@ import chart
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LAYERS = [
-    "_core",
-    "special",
-    "stats",
-    "regression",
-    "cluster",
-    "mixture",
-    "markov",
-    "bayesnet",
-    "hmm",
-    "mcmc",
-    "_files",
-    "plot",
-]
+ORDER = "_core < special < stats < regression, cluster < mixture, markov, bayesnet < hmm, mcmc < _files, plot"
+RANKS = {area: rank for rank, layer in enumerate(ORDER.split(" < ")) for area in layer.split(", ")}
 EXAMPLE = re.compile(r"```python\n(.*?)```", re.DOTALL)
 PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if EXAMPLE.search(page.read_text())]
 
@@ -29,11 +17,13 @@ def test_the_examples_in_the_docs_run(page):
     exec(compile("\n".join(EXAMPLE.findall(page.read_text())), page.name, "exec"), {})
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_one_way(layer):
-    sources = [path for path in (ROOT / "src/probkern" / layer).rglob("*") if path.suffix in {".py", ".pyx", ".pxd"}]
-    imported = {area for path in sources for area in re.findall(r"from probkern\.(\w+)", path.read_text())}
-    assert imported <= set(LAYERS[: LAYERS.index(layer) + 1])
+@pytest.mark.parametrize("area", [path.parent.name for path in sorted(ROOT.glob("src/probkern/*/__init__.py"))])
+def test_imports_point_one_way(area):
+    paths = (ROOT / "src/probkern" / area).rglob("*")
+    text = "\n".join(path.read_text() for path in paths if path.suffix in {".py", ".pyi", ".pyx", ".pxd"})
+    imported = set(re.findall(r"(?:from|import|import_module\(f?\W) ?probkern\.(\w+)", text))
+    imported |= set(re.findall(r"\w+", " ".join(re.findall(r"from probkern import (.*)", text)))) & RANKS.keys()
+    assert {other for other in imported - {area} if RANKS[other] >= RANKS[area]} == set()
 
 
 def test_the_chart_has_the_readmes_figures():

@@ -314,3 +314,10 @@ def test_targets_that_fit_in_memory_only_apart(rng):
 def test_likelihoods_of_any_range(method):
     evidence = {"rain": "no", "sprinkler": "no", "wet": [1e-200, 1e200]}
     assert_array_equal(sprinkler().query("wet", evidence, method).values, [1, 0])
+
+
+def test_a_joint_may_have_more_axes_than_numpys_iterators_take():
+    net = bayesnet.BayesianNetwork()
+    for i in range(40):
+        net.add(f"v{i}", ["only"], cpt=[1])
+    assert net.query(net.variables).values.item() == 1

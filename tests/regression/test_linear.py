@@ -166,3 +166,11 @@ def test_a_positive_fit_does_not_take_rounding_for_a_feature(seed, dtype):
 def test_an_exact_fit_predicts_a_point():
     dist = LinearRegression().fit([[0], [1], [2], [3]], [5, 5, 5, 5]).predict_dist([[1], [9]])
     assert_allclose([dist.mean(), *dist.interval(0.9)], 5, rtol=0)
+
+
+def test_weights_whose_sum_overflows_are_refused(rng):
+    X, y = rng.normal(size=(20, 2)), rng.normal(size=20)
+    with pytest.raises(ValueError, match="sum of the weights overflows"):
+        LinearRegression().fit(X, y, np.full(20, 1e308))
+    with pytest.raises(ValueError, match="sum of the weights overflows"):
+        LinearRegression().fit(X, y, np.full(20, 8e306)).partial_fit(X, y, np.full(20, 8e306))

@@ -3,6 +3,7 @@ from typing import Any, TypeVar, final
 
 from probkern._core.types import Array, Floats
 
+WEIGHTS_OVERFLOW: str
 _T = TypeVar("_T")
 
 @final

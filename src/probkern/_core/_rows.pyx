@@ -1,7 +1,7 @@
 """A caller's table of numbers, left where it lies and loaded tile by tile."""
 cimport cython
 cimport numpy as cnp
-from libc.math cimport frexp, ldexp
+from libc.math cimport frexp, isinf, ldexp
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free, llabs, malloc
 from libc.string cimport memcpy, memset
@@ -12,6 +12,8 @@ from probkern._core.ckernels cimport ceil_div, ck_block, ck_kernels, real, round
 import numpy as np
 
 cnp.import_array()
+
+WEIGHTS_OVERFLOW = "The sum of the weights overflows float64. Divide them by a common factor."
 
 
 cdef Strided as_column(cnp.ndarray values, Py_ssize_t n_rows) except *:
@@ -268,6 +270,9 @@ cdef int set_weights(Rows rows, weights) except -1:
     rows.heaviest_row = weights.argmax()
     frexp(weights[rows.heaviest_row], &exponent)
     rows.weight_scale = ldexp(1, min(1 - exponent, 1000))
-    rows.total_weight = weights.sum(dtype=np.float64) * rows.weight_scale
+    with np.errstate(over="ignore"):
+        rows.total_weight = weights.sum(dtype=np.float64) * rows.weight_scale
+    if isinf(rows.total_weight):
+        raise ValueError(WEIGHTS_OVERFLOW)
     rows.has_zero_weights = weights.min() == 0
     return 0

@@ -10,7 +10,7 @@ from probkern._core._rows cimport Rows, tile_offset
 from probkern._core._tiles cimport Tile, TileJob
 from probkern._core.ckernels cimport real, round_up
 
-from probkern._core.intake import require_finite
+from probkern._core.faults import require_finite
 
 cnp.import_array()
 

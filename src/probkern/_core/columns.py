@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from probkern._core._cells import factorize
+from probkern._core.frames import library_of
 from probkern._core.types import Array, Table
 
 FEW_LABELS = 4096  # fewer become Python objects sooner than Polars plans a query
@@ -25,7 +26,7 @@ def named_columns(rows: Table) -> list[tuple[Any, Any]]:
 
 
 def sliceable(name: object, column: Any, remedy: str = "") -> Any:
-    if type(column).__module__.startswith(("polars", "pyarrow", "pandas")):
+    if library_of(column) in ("polars", "pyarrow", "pandas"):
         return getattr(column, "array", column)  # pandas's own array slices by position
     if np.ma.is_masked(column):
         column = np.where(column.mask, None, column.data.astype(object))
@@ -36,7 +37,7 @@ def sliceable(name: object, column: Any, remedy: str = "") -> Any:
 
 def factorized(part: Any) -> tuple[Array, list[Any]]:
     """Integer codes, and the label of each. A code out of range is a null."""
-    library = type(part).__module__.partition(".")[0]
+    library = library_of(part)
     if library == "pandas":
         codes, labels = (part.codes, part.categories) if hasattr(part, "codes") else part.factorize()
         return codes, labels.tolist()

@@ -15,7 +15,8 @@ from probkern._core._scoring import Scorer
 from probkern._core.arguments import NAN_POLICY, Domain
 from probkern._core.blocks import AnyRows, Blocks
 from probkern._core.errors import NotFittedError, compatible, warn
-from probkern._core.intake import as_rows, finite_rows, frozen_floats, require_finite, with_sample_weight
+from probkern._core.faults import finite_rows, require_finite
+from probkern._core.intake import as_rows, frozen_floats, with_sample_weight
 from probkern._core.shards import shards_of
 from probkern._core.sklearn_protocol import Configurable
 from probkern._core.types import Array, Table

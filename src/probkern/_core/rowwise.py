@@ -9,7 +9,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from probkern._core.errors import counting_from
-from probkern._core.intake import frame_cells, has_only_numbers, is_frame
+from probkern._core.frames import has_only_numbers, is_frame
+from probkern._core.intake import frame_cells
 from probkern._core.shards import ROWS_PER_SLICE, has_rows, is_lazy, sliced
 from probkern._core.types import Array
 

@@ -11,7 +11,7 @@ import numpy as np
 from probkern._core._moments import Moments
 from probkern._core._rows import Rows
 from probkern._core.blocks import AnyRows
-from probkern._core.intake import column_label, require_finite
+from probkern._core.faults import column_label, require_finite
 from probkern._core.types import Array, Floats
 
 # Squares, and their sums over a tile, stay normal float32 numbers for spreads in this range.

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from probkern._core.intake import is_frame, real_array
+from probkern._core.frames import is_frame
+from probkern._core.intake import real_array
 from probkern._core.types import Array
 from probkern._files import _json, _npy, _streams
 from probkern._files._kinds import KINDS, kind_of

@@ -40,7 +40,7 @@ class Inference:
         """The posterior, with axes in the order asked."""
         plan = self._joint_plan(asked, seen.pattern(asked), method)
         values = plan(seen)
-        if math.isnan(values.flat[0]):
+        if math.isnan(values.item(0)):
             raise seen.impossible(self.model)
         return values
 

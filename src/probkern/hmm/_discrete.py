@@ -13,7 +13,7 @@ from probkern._core._affine import Affine
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.arguments import Domain, integer_from
-from probkern._core.intake import first_fault, largest_cell, require_cells
+from probkern._core.faults import first_fault, largest_cell, require_cells
 from probkern._core.types import Array, Floats, Seed, Table
 from probkern.hmm._discrete_emissions import (
     MultinomialFamily,

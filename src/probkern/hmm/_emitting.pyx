@@ -12,7 +12,7 @@ from probkern._core.ckernels cimport ck_block, round_up
 
 import numpy as np
 
-from probkern._core.intake import first_fault
+from probkern._core.faults import first_fault
 
 
 def accumulate(Accumulator accumulator not None, Rows rows not None, const double[:, ::1] shares not None):

@@ -20,7 +20,8 @@ from probkern._core.arguments import AUTO, BOOLEAN, N_INIT, Domain, integer_betw
 from probkern._core.climbing import Run, Stop, best_run
 from probkern._core.errors import NotFittedError, compatible, warn
 from probkern._core.estimator import Estimator, require_rows
-from probkern._core.intake import finite_rows, real_array, require_finite
+from probkern._core.faults import finite_rows, require_finite
+from probkern._core.intake import real_array
 from probkern._core.output import deliver_labels, in_precision_of, output_for
 from probkern._core.progress import tracked
 from probkern._core.randomness import generator

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core._rows import Rows
-from probkern._core.intake import as_rows, borders_of, checked_weights, is_frame, real_array
+from probkern._core.frames import is_frame
+from probkern._core.intake import as_rows, borders_of, checked_weights, real_array
 from probkern._core.types import Array, Floats, Table
 
 PIECE = 512  # steps of a long sequence that a sample takes at once

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from probkern._core._cells import translate
 from probkern._core.arguments import BOOLEAN, one_of
 from probkern._core.columns import factorized, sliceable
-from probkern._core.intake import borders_of, is_frame
+from probkern._core.frames import is_frame
+from probkern._core.intake import borders_of
 from probkern._core.labels import MISSING, UNKNOWN, Labels
 from probkern._core.types import Array
 from probkern.markov._parameters import labels_of

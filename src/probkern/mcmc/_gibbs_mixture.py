@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from probkern._core.arguments import Domain, integer_from
 from probkern._core.errors import ConvergenceWarning
-from probkern._core.intake import as_rows, checked_floats, column_label, require_finite
+from probkern._core.faults import column_label, require_finite
+from probkern._core.intake import as_rows, checked_floats
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats, Table
 from probkern.cluster import KMeans

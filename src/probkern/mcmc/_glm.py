@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.arguments import BOOLEAN, one_of
-from probkern._core.intake import as_rows, require_finite
+from probkern._core.faults import require_finite
+from probkern._core.intake import as_rows
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats, Table
 from probkern.mcmc._glm_starts import Laplace, by_newton, by_ridge

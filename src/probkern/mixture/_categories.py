@@ -14,7 +14,9 @@ from probkern._core._lists import from_list
 from probkern._core._rows import Rows
 from probkern._core.columns import factorized, named_columns, sliceable
 from probkern._core.errors import row_number
-from probkern._core.intake import as_rows, column_names, first_fault, has_only_numbers, is_frame, require_finite
+from probkern._core.faults import first_fault, require_finite
+from probkern._core.frames import column_names, has_only_numbers, is_frame
+from probkern._core.intake import as_rows
 from probkern._core.labels import MISSING, Labels, is_null, text_of
 from probkern._core.shards import Shards
 from probkern._core.summary import sample_rows

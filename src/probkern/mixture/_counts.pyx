@@ -16,7 +16,7 @@ from functools import cache
 
 import numpy as np
 
-from probkern._core.intake import require_cells
+from probkern._core.faults import require_cells
 
 cnp.import_array()
 

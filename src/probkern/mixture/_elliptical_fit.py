@@ -12,7 +12,7 @@ from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.blocks import AnyRows
 from probkern._core.climbing import Stop
-from probkern._core.intake import column_label
+from probkern._core.faults import column_label
 from probkern._core.summary import sample_rows
 from probkern._core.types import Floats
 from probkern.cluster._costs import Space

@@ -12,7 +12,7 @@ import numpy as np
 from probkern._core._rows import Rows
 from probkern._core.blocks import AnyRows
 from probkern._core.climbing import Run, Stop, race
-from probkern._core.intake import column_label, first_fault
+from probkern._core.faults import column_label, first_fault
 from probkern._core.summary import Columns, mean_and_covariance, sample_rows
 from probkern._core.types import Array, Floats
 from probkern.cluster._breathing import searched_start

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.blocks import AnyRows
-from probkern._core.intake import as_rows, checked_floats, frozen_floats, is_frame, real_array, require_finite
+from probkern._core.faults import require_finite
+from probkern._core.frames import is_frame
+from probkern._core.intake import as_rows, checked_floats, frozen_floats, real_array
 from probkern._core.types import Array, Floats, Seed, Table
 from probkern.mixture._elliptical_fit import GaussianFit
 from probkern.mixture._elliptical_mixture import EllipticalMixture

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from probkern._core.columns import named_columns
-from probkern._core.intake import is_frame, real_array
+from probkern._core.frames import is_frame
+from probkern._core.intake import real_array
 from probkern._core.types import Array, Table
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class Likelihood:
         if p > LEAST_COLUMNS and features.n_usable > max(LEAST_ROWS_PER_COLUMN * p, LEAST_PRODUCTS / p**2):
             from scipy.optimize import minimize
 
-            options = {"maxfun": 40, "ftol": 0, "gtol": 5e-9, "maxls": 3}
+            options: Any = {"maxfun": 40, "ftol": 0, "gtol": 5e-9, "maxls": 3}
             found = minimize(self._loss_and_slope, np.zeros(2 * p), jac=True, method="L-BFGS-B", options=options)
             if found.fun < 0.5 and not (near := self.at(found.x[:p], found.x[p:] / math.sqrt(2))).has_collapsed:
                 return near

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from probkern._core._rows import Rows
 from probkern._core.errors import DataConversionWarning, warn
-from probkern._core.intake import finite_rows, real_array, require_finite
+from probkern._core.faults import finite_rows, require_finite
+from probkern._core.intake import real_array
 from probkern._core.summary import LEAST_VARIANCE, mean_and_covariance
 from probkern._core.types import Array, Floats
 

@@ -134,14 +134,14 @@ cdef class Slopes(PairedJob):
     cdef double centre
 
     cdef void process(self, Tile* tile, double* sums) noexcept nogil:
-        cdef Py_ssize_t r, i, panel = self.kernels.panel_rows
+        cdef Py_ssize_t r, panel = self.kernels.panel_rows
         cdef const double* y = <double*>self.scratch(tile, self.y_offset)
         cdef const double* weights = <double*>tile.weights
         cdef double* first = <double*>tile.scores
         cdef double* second
         cdef double z, centre = self.centre
         self.planes.score(tile)  # which leaves the centred rows in `work`
-        for i in range(round_up(tile.n_rows, panel) // panel):
+        for _ in range(round_up(tile.n_rows, panel) // panel):
             second = first + panel
             self.kernels.exp(second, panel, second)
             for r in range(panel):

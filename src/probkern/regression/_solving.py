@@ -10,7 +10,7 @@ import numpy as np
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.errors import warn
-from probkern._core.intake import column_label
+from probkern._core.faults import column_label
 from probkern._core.types import Array, Floats
 from probkern.regression._scales import Widened
 from probkern.regression._summary import Centred, Summary, lengths, r_factor

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from probkern._core._rows import WEIGHTS_OVERFLOW
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats
 from probkern.regression._observations import Observations
@@ -77,7 +78,8 @@ class Summary(NamedTuple):
 
     def merge(self, other: Summary) -> Summary:
         """The summary of both tables."""
-        weight = self.weight + other.weight
+        if math.isinf(weight := self.weight + other.weight):
+            raise ValueError(WEIGHTS_OVERFLOW)
         centre = self.centre + (other.centre - self.centre) * (other.weight / weight)
         triangle = r_factor(np.vstack([self.about(centre), other.about(centre)]))
         return Summary(weight, self.n_rows + other.n_rows, centre, triangle, min(self.itemsize, other.itemsize))

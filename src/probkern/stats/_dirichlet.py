@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from probkern._core._arrays import all_finite
 from probkern._core._rows import Rows
-from probkern._core.intake import is_frame, real_array
+from probkern._core.frames import is_frame
+from probkern._core.intake import real_array
 from probkern._core.output import deliver, deliver_as
 from probkern._core.randomness import Seeded, draw_in_blocks
 from probkern._core.rowwise import rowwise

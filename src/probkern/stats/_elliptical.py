@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from probkern._core._affine import Affine
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
-from probkern._core.intake import frame_cells, frozen_floats, is_frame, real_array
+from probkern._core.frames import is_frame
+from probkern._core.intake import frame_cells, frozen_floats, real_array
 from probkern._core.output import deliver, deliver_as, direct_output, float_itemsize
 from probkern._core.randomness import Seeded, draw_in_blocks
 from probkern._core.rowwise import rowwise

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from probkern._core._arrays import all_finite
 from probkern._core.fallback import from_scipy
-from probkern._core.intake import as_rows, real_array, require_finite, with_sample_weight
+from probkern._core.faults import require_finite
+from probkern._core.intake import as_rows, real_array, with_sample_weight
 from probkern._core.output import deliver
 from probkern._core.summary import mean_and_covariance
 from probkern._core.types import Array, Floats, Seed

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from probkern._core._affine import Affine
 from probkern._core._rows import Rows
-from probkern._core.intake import as_rows, is_frame, real_array
+from probkern._core.frames import is_frame
+from probkern._core.intake import as_rows, real_array
 from probkern._core.types import Array, Floats
 
 

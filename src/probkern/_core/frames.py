@@ -1,0 +1,94 @@
+"""The cells and column names of a data frame of numbers."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from typing import Any, cast
+
+import numpy as np
+
+from probkern._core.shards import is_lazy
+from probkern._core.types import Array, Table
+
+SHORT_FRAME = 4096  # up to this many rows, to copy a column is quicker than to ask for a view of it
+POLARS_NUMBERS = {"Boolean", "Float32", "Float64"} | {f"{u}Int{bits}" for u in ("", "U") for bits in (8, 16, 32, 64)}
+
+
+def is_frame(value: object) -> bool:
+    return hasattr(type(value), "columns")
+
+
+def library_of(value: object) -> str:
+    return type(value).__module__.partition(".")[0]
+
+
+def raw_cells(frame: Any, name: str) -> Array | list[Array]:
+    """A data frame as a matrix, or as its columns where they lie apart. Nulls are NaN or None.
+
+    narwhals takes up to 30 microseconds a column, so plain numbers are fetched without it.
+    """
+    if not has_only_numbers(frame):
+        return _converted_columns(frame, name)
+    return _pandas_cells(frame) if library_of(frame) == "pandas" else _polars_cells(frame)
+
+
+def _pandas_cells(frame: Any) -> Array | list[Array]:
+    """From its blocks, as pandas has no public way to tell whether `to_numpy` would copy."""
+    blocks = frame._mgr.blocks
+    if len(blocks) == 1 and blocks[0].mgr_locs.indexer == slice(0, len(blocks[0].values), 1):
+        return cast(Array, blocks[0].values.T)
+    columns = {j: column for block in blocks for j, column in zip(block.mgr_locs, block.values, strict=True)}
+    return [columns[j] for j in range(len(columns))]
+
+
+def _polars_cells(frame: Any) -> Array | list[Array]:
+    if frame.height <= SHORT_FRAME and frame.width > 4 and len(set(map(type, frame.dtypes))) == 1:
+        return cast(Array, frame.to_numpy())
+    return [column.to_numpy() for column in frame.get_columns()]
+
+
+def has_only_numbers(X: Table) -> bool:
+    """Where that is quick to tell. False means only that it may hold something else."""
+    if isinstance(X, np.ndarray):
+        return X.dtype.kind in "fiub"
+    if library_of(X) == "polars" and hasattr(type(X), "get_columns"):
+        return bool(X.width) and all(kind.__name__ in POLARS_NUMBERS for kind in set(map(type, X.dtypes)))
+    blocks = X._mgr.blocks if library_of(X) == "pandas" and is_frame(X) else ()
+    return bool(blocks) and all(type(block.values) is np.ndarray and block.dtype.kind in "fiub" for block in blocks)
+
+
+def _converted_columns(native: Any, name: str) -> list[Array]:
+    import narwhals as nw
+
+    if is_lazy(native):
+        raise TypeError(f"{name} is a Dask frame, which this call cannot take in blocks. Call .compute() on it.")
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(native, arrow.RecordBatch):
+        native = arrow.Table.from_batches([native])
+    frame = nw.from_native(native, eager_only=True)
+    if not frame.columns:
+        raise ValueError(f"{name} has no columns.")
+    columns = []
+    for series in frame.iter_columns():
+        dtype = series.dtype
+        if dtype == nw.Decimal or (dtype == nw.Boolean and series.null_count()):
+            series = series.cast(nw.Float64)
+        elif not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Object, nw.Unknown)):
+            raise ValueError(f"Column {series.name!r} of {name} is {dtype}, not numeric. Drop or encode it.")
+        columns.append(series.to_numpy())
+    return columns
+
+
+def names_of(frame: Any) -> list[Any]:
+    names = frame.column_names if hasattr(type(frame), "column_names") else frame.columns
+    return list(names.tolist() if hasattr(names, "tolist") else names)
+
+
+def column_names(frame: Any) -> tuple[str, ...] | None:
+    """None unless all are strings."""
+    names = names_of(frame)
+    if not all(issubclass(kind, str) for kind in set(map(type, names))):
+        return None
+    if len(set(names)) < len(names):
+        raise ValueError(f"The column name {Counter(names).most_common(1)[0][0]!r} is not unique. Rename one.")
+    return tuple(names)
