@@ -131,7 +131,7 @@ def _multivariate_normal(theirs: Any) -> Any:
 
 
 def _multivariate_t(theirs: Any) -> Any:
-    ours = stats.multivariate_t(theirs.loc, theirs.shape, theirs.df, theirs.allow_singular)
+    ours = stats.multivariate_t(theirs.loc, theirs.shape, theirs.df, theirs.shape_info.rank < theirs.dim)
     return _of_rank(theirs.shape_info.rank, _seeded(ours, theirs))
 
 

@@ -119,14 +119,19 @@ class MultivariateNormal(Elliptical):
     def cdf(self, x: ArrayLike, *, lower_limit: ArrayLike | None = None, rng: Seed = None) -> Any:
         """By SciPy's randomised integration."""
         self._require_one("cdf")
-        settings = self.maxpts, self.abseps, self.releps
-        integrate = from_scipy("stats", "multivariate_normal").cdf
-        return integrate(x, self.mean, self.cov, True, *settings, lower_limit=lower_limit, rng=self._source(rng, None))
+        settings = self._source(rng, None), self.maxpts, self.abseps, self.releps
+        return normal_cdf(x, lower_limit, self.mean, self.cov, *settings)
 
     def logcdf(self, x: ArrayLike, *, lower_limit: ArrayLike | None = None, rng: Seed = None) -> Any:
         """The log of `cdf`."""
         with np.errstate(divide="ignore"):
             return np.emath.log(self.cdf(x, lower_limit=lower_limit, rng=rng))
+
+
+def normal_cdf(x: ArrayLike, lower_limit: ArrayLike | None, mean: Floats, cov: Floats, *settings: Any) -> Any:
+    """`settings` are the seed, maxpts, abseps and releps. Only the frozen form takes them in every SciPy."""
+    frozen = type(from_scipy("stats", "multivariate_normal")())(mean, cov, True, *settings)
+    return frozen.cdf(x, lower_limit=lower_limit)
 
 
 def as_multivariate_normal(dist: Any) -> MultivariateNormal | None:

@@ -15,6 +15,7 @@ from probkern._core.output import deliver
 from probkern._core.types import Array, Floats, Seed
 from probkern.stats._elliptical import Adopted, Elliptical, Size, read_only
 from probkern.stats._formulas import Formula
+from probkern.stats._multivariate_normal import normal_cdf
 from probkern.stats._printing import call_text
 from probkern.stats._quadratic import Quadratic
 from probkern.stats._t import inverse_scales, mean_log_spread, t
@@ -106,8 +107,7 @@ class MultivariateT(Elliptical):
         self._require_one("cdf")
         integrate, source = from_scipy("stats", "multivariate_t").cdf, self._source(None, random_state)
         if self._df == np.inf:
-            integrate = from_scipy("stats", "multivariate_normal").cdf
-            return integrate(x, self.loc, self.shape, True, maxpts, lower_limit=lower_limit, rng=source)
+            return normal_cdf(x, lower_limit, self.loc, self.shape, source, maxpts)
         return integrate(
             x, self.loc, self.shape, self._df, True, maxpts=maxpts, lower_limit=lower_limit, random_state=source
         )
