@@ -7,14 +7,16 @@ covered at once, or fails for want of a value.
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
 
+import matplotlib
 import numpy as np
 import scipy.stats
 from families import DISCRETE, SHAPES
+from matplotlib import pyplot
 
 import probkern
-from probkern import bayesnet, cluster, hmm, markov, mcmc, mixture, regression, special, stats
+from probkern import bayesnet, cluster, hmm, markov, mcmc, mixture, plot, regression, special, stats
 
 # These pass through to scikit-learn, which refuses them unless its routing is on.
 ROUTING = ("set_fit_request", "set_partial_fit_request", "set_score_request")
@@ -318,3 +320,27 @@ add(
 )
 for name in ("rhat", "ess", "mcse"):
     add(name, getattr(mcmc, name), {"draws": X.reshape(2, -1, 3)})
+
+# ---- Plots ----
+
+matplotlib.use("agg")
+
+
+def add_plot(name, arguments):
+    @wraps(draw := getattr(plot, name))
+    def closing(**arguments):
+        try:
+            draw(**arguments)
+        finally:
+            pyplot.close("all")
+
+    add(f"plot.{name}", closing, arguments)
+
+
+TWO_GROUPS = SUBJECTS["GaussianMixture"].example
+add_plot("density", {"model": stats.norm(), "data": X[:, 0], "limits": (-3, 7)})
+add_plot("ellipses", {"model": TWO_GROUPS, "X": X})
+add_plot("bic", {"searches": {1: 9.0, 2: 7.5}})
+add_plot("states", {"model": SUBJECTS["GaussianHMM full"].example, "X": X, "lengths": [10, 30], "time": np.arange(N)})
+add_plot("traces", {"trace": SUBJECTS["Trace"].example, "names": ["k"]})
+add_plot("network", {"net": network(), "evidence": {}})

@@ -27,7 +27,7 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
 
 
 def test_every_public_name_has_a_valid_call():
-    modules = [probkern, *(getattr(probkern, area) for area in probkern._AREAS.split() if area != "plot")]
+    modules = [probkern, *(getattr(probkern, area) for area in probkern._AREAS.split())]
     public = {name: getattr(module, name) for module in modules for name in module.__all__}
     used = [inspect.unwrap(subject.make) for subject in SUBJECTS.values()]
     used += [type(subject.example) for subject in SUBJECTS.values()]

@@ -34,6 +34,8 @@ def traces(trace: Trace, names: str | Sequence[str] | None = None, *, axes: Any 
     grid = _new_grid(len(chosen)) if axes is None else np.atleast_2d(axes)
     if grid.shape != (len(chosen), 2):
         raise ValueError(f"axes must have shape ({len(chosen)}, 2), for these coordinates, not {np.shape(axes)}.")
+    if not all(isinstance(ax, Axes) for ax in grid.flat):
+        raise TypeError("axes must hold matplotlib Axes.")
     diverged = _divergent_draws(trace)
     for j, (series, side) in zip(chosen, grid, strict=True):
         _draw_row(series, side, trace.draws[..., j], trace.states.get(trace.names[j]))
