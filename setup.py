@@ -10,8 +10,9 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-# Strict C11 would turn the contraction into FMAs off.
-KERNEL_FLAGS = ["-std=c11", "-O2", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-Wall", "-Wextra"]
+# Each compiler then forms FMAs by its own default. Strict C11 would stop GCC's, and under -ffp-contract=fast, Clang
+# rounds one formula differently from loop to loop.
+KERNEL_FLAGS = ["-std=gnu11", "-O2", "-g0", "-fno-math-errno", "-Wall", "-Wextra"]
 KERNEL_FLAGS += ["-Wno-unused-parameter"]  # families share signatures, whatever their number of shapes
 ISA_FLAGS: dict[str, list[str]] = {"baseline": [], "scalar": []}
 # The platform that we build for, which in a cross-build is not this machine. A universal2 build for macOS gives the

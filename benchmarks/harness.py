@@ -49,7 +49,7 @@ def measure(benchmark, case, contender):
     call = case.contenders[contender](*_current["inputs"])
     started = time.perf_counter()
     result = call()
-    is_slow = time.perf_counter() - started > 2
+    is_slow = time.perf_counter() - started > (2 if contender in (OURS, "JAX", "numba-stats") else 0.3)  # some compile
     if case.check and contender != FLOOR:
         tolerance = case.known_errors.get(contender, 1e-8 if case.dtype == "float64" else 2e-3)
         assert_agree(np.asarray(result), np.asarray(_current["expected"]), tolerance)
