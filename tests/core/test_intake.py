@@ -189,3 +189,8 @@ def test_frames_of_plain_numbers_keep_their_order_of_columns(rng):
         assert np.array_equal(real_array(frame.iloc[::-1, ::-1], "X"), X[::-1, ::-1])
     with_nulls = pl.DataFrame({name: [True, None] for name in "abcde"})
     assert np.array_equal(real_array(with_nulls, "X"), [[1] * 5, [np.nan] * 5], equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", ["boolean", "Int64", "Float32", "bool[pyarrow]", object])
+def test_a_null_in_a_series_is_nan(dtype):
+    assert np.array_equal(real_array(pd.Series([True, None]).astype(dtype), "x"), [1, np.nan], equal_nan=True)

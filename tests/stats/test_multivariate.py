@@ -177,3 +177,8 @@ def test_they_pickle_and_print():
         twin = pickle.loads(pickle.dumps(frozen))
         assert repr(twin) == text
         assert_array_equal(twin.rvs(3), frozen.rvs(3))
+
+
+def test_a_pinned_coordinate_stays_put_in_the_heaviest_tails():
+    draws = multivariate_t([0, 1], [[1, 0], [0, 0]], df=1e-3, allow_singular=True).rvs(50, rng=0)
+    assert np.isinf(draws[:, 0]).any() and (draws[:, 1] == 1).all()

@@ -27,7 +27,9 @@ def real_array(value: ArrayLike, name: str) -> Array:
         cells = frame_cells(value, name)
         return np.array(cells).T if isinstance(cells, list) else cells
     if library_of(value) in ("pandas", "polars") and hasattr(type(value), "to_numpy"):
-        value = value.to_numpy()  # type: ignore[union-attr]
+        series: Any = value
+        if (value := series.to_numpy()).dtype.kind == "O" and library_of(series) == "pandas":
+            value = series.to_numpy(na_value=np.nan)
     elif hasattr(value, "toarray"):
         raise TypeError(f"{name} is sparse, but dense data is required. Convert it with .toarray().")
     elif _has_masked_values(value):

@@ -174,8 +174,10 @@ class Elliptical(Seeded):
                 colouring.scores(Rows(part if scales is None else np.multiply(part, scales, out=part)), part)
                 return
             offsets = self._cov._transformed(self._cov._root, part)
-            with np.errstate(over="ignore"):
-                np.add(offsets if scales is None else offsets * scales, self._centre, out=part)
+            if scales is not None:
+                with np.errstate(over="ignore"):  # a coordinate without spread stays put, even under an infinite scale
+                    np.multiply(offsets, scales, out=offsets, where=offsets != 0)
+            np.add(offsets, self._centre, out=part)
 
         colouring = self._colouring
         with serial_blas(0 if colouring else len(draws) * self.dim // 1000 + self.dim):
