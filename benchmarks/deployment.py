@@ -1,5 +1,6 @@
 """Times the import, and Dask's scoring on two worker processes beside two local threads."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster, wait
 from harness import random_covariances
+from report import REUSE_MEMORY
 
 import probkern
 from probkern import stats
@@ -21,16 +23,17 @@ N_BLOCKS, CELLS_PER_BLOCK = 16, 16_000_000  # of 128 MB, which is Dask's default
 def import_seconds(statement):
     """In a fresh interpreter, NumPy's import included."""
     code = f"import time; start = time.perf_counter(); {statement}; print(time.perf_counter() - start)"
-    return statistics.median(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(11))
+    return statistics.median(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(7))
 
 
 def seconds(call):
     def once():
+        time.sleep(0.3)  # until the cluster has forgotten the last result, which it would hand back
         start = time.perf_counter()
         call()
         return time.perf_counter() - start
 
-    return statistics.median([once() for _ in range(6)][1:])
+    return statistics.median([once() for _ in range(4)][1:])
 
 
 def methods(rng):
@@ -43,8 +46,8 @@ def methods(rng):
         )
     yield "KMeans predict, 16 columns, 64 clusters", KMeans(64).fit(rng.normal(size=(999, 16))).predict, (16,)
     yield "MVN logpdf, 16 columns", stats.multivariate_normal(cov=random_covariances(rng, 1, 16)[0]).logpdf, (16,)
-    yield "gamma logsf", stats.gamma(2.5).logsf, ()
-    yield "norm logpdf", stats.norm.logpdf, ()
+    yield "gamma logpdf", stats.gamma(2.5).logpdf, ()
+    yield "norm cdf", stats.norm.cdf, ()
 
 
 def main():
@@ -56,7 +59,9 @@ def main():
     probkern.set_num_threads(2)
     print("\n| work | two threads, ms | two workers, ms | share |\n|---|---|---|---|")
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        LocalCluster(
+            memory_limit=0, n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
         Client(cluster),
     ):
         for name, method, trailing in methods(np.random.default_rng(0)):
@@ -70,4 +75,6 @@ def main():
 
 
 if __name__ == "__main__":
+    if not REUSE_MEMORY.items() <= os.environ.items():  # glibc reads these at the start
+        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | REUSE_MEMORY)
     main()

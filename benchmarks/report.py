@@ -15,6 +15,8 @@ from probkern._core._dispatch import usable_isas
 
 FOLDER = Path(__file__).resolve().parent
 RESULTS = FOLDER.parent / ".benchmarks"
+# glibc then reuses freed memory. Otherwise, who pays for fresh pages depends on what ran before.
+REUSE_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 34), "MALLOC_ARENA_MAX": "1"}
 
 
 def all_cpus():
@@ -25,8 +27,7 @@ def run_on(cpus, command, stdout, **settings):
     """One process per thread count: JAX takes its count from the CPUs that it may use."""
     environment = {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
     environment |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PROBKERN_NUM_THREADS"), str(len(cpus)))
-    # glibc then reuses freed memory. Otherwise, who pays for fresh pages depends on what ran before.
-    environment |= {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_ARENA_MAX": "1"}
+    environment |= REUSE_MEMORY
     pin = (lambda: os.sched_setaffinity(0, cpus)) if hasattr(os, "sched_setaffinity") else None
     return subprocess.run(command, env=environment | settings, preexec_fn=pin, stdout=stdout, check=True)
 

@@ -68,7 +68,9 @@ def run_case(seed, number):
     for name, function in contenders.items():
         try:
             result = function(*inputs)
-        except (ValueError, TypeError, ArithmeticError, RuntimeError):
+        except Exception:
+            if name == OURS:
+                raise
             excused.append(f"{name} fails")
             continue
         if tolerance and name != OURS and disagrees(result, expected, max(tolerance, 2e-3 * ticket.is_single)):

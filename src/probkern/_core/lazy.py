@@ -7,11 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from itertools import pairwise, zip_longest
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import cloudpickle
 import dask
 import dask.array as da
 import numpy as np
+from dask.highlevelgraph import HighLevelGraph
 
 from probkern._core.errors import counting_from
 from probkern._core.intake import real_array
@@ -82,10 +84,14 @@ def _lengths(value: Any, count: bool) -> tuple[Any, ...]:
     return tuple(dask.compute(*(_task(len, block) for block in _blocks(value))))
 
 
+def _whole_rows(array: Any) -> Any:
+    return array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
+
+
 def _blocks(value: Any) -> list[Any]:
     """Left to optimise X and y apart, Dask would merge their Parquet partitions differently, or shuffle each anew."""
     if _is_array(value):
-        return list(value.rechunk(dict.fromkeys(range(1, value.ndim), -1)).to_delayed().ravel())
+        return list(_whole_rows(value).to_delayed().ravel())
     keeps_order = all(any(cls.__name__ in STEPS_IN_ORDER for cls in type(step).__mro__) for step in value.expr.walk())
     return list((value.simplify() if keeps_order else value).to_delayed(optimize_graph=False))
 
@@ -173,6 +179,24 @@ class Partitions(Shards):
         return da.concatenate([da.from_delayed(*each, meta=nothing) for each in zip(shaped, shapes, strict=True)])
 
 
+def by_blocks(work: Callable[..., Any], X: Any, nothing: Array | dict[str, Array]) -> Any:
+    """`Partitions.joined`, without computing anything. From array to array, it takes one task for a block."""
+    if not _is_array(X) or isinstance(nothing, dict):
+        return Partitions(X, {}, count=False).joined(work, nothing)
+    lengths, X, name = _lengths(X, False), _whole_rows(X), f"probkern-{uuid4().hex}"
+    plan = _shared((Sealed(work), np.cumsum([0, *lengths]).tolist(), lengths, nothing))
+    ins, outs = (0,) * (X.ndim - 1), (0,) * (nothing.ndim - 1)
+    tasks = {(name, i, *outs): (_on_block, plan.key, i, (X.name, i, *ins)) for i in range(len(lengths))}
+    graph = HighLevelGraph.from_collections(name, tasks, [X, plan])
+    return da.Array(graph, name, (lengths, *((size,) for size in nothing.shape[1:])), meta=nothing)
+
+
+def _on_block(plan: Sealed, number: int, block: Array) -> Array:
+    work, starts, lengths, nothing = plan.value
+    result = _call(work, number, starts[number], block)
+    return _shaped(result, (lengths[number], *nothing.shape[1:]), nothing.dtype, Sealed(None))
+
+
 def _shaped(result: Sealed, shape: tuple[Any, ...], dtype: Any, key: Sealed) -> Array:
     """SciPy's conventions squeeze a block of one row."""
     rows = np.asarray(result.value if key.value is None else result.value[key.value], dtype).reshape(-1, *shape[1:])
@@ -216,6 +240,6 @@ def _as_operand(value: Any) -> Any:
         return da.from_delayed(_task(np.array, value.to_delayed(), np.float64), (), np.float64)
     if is_lazy(value):  # in floats, as any partition of whole numbers may have nulls
         read = partial(real_array, name="x")
-        return Partitions(value, {}, count=False).joined(read, read(without_rows(value)).astype(np.float64))
+        return by_blocks(read, value, read(without_rows(value)).astype(np.float64))
     array = real_array(value, "A parameter")
     return da.from_array(array, name=False) if array.ndim else array[()]

@@ -48,7 +48,7 @@ def _apply(owner: Any, method: str, args: tuple[Any, ...], X: Any, **kwargs: Any
 
 def lazily(function: Callable[..., Any], X: Any, out: object = None, **kwargs: Any) -> Any:
     """A call on no rows gives the result's type and shape, and raises at once what it can."""
-    from probkern._core.lazy import Partitions, without_rows
+    from probkern._core.lazy import by_blocks, without_rows
 
     refuse_out(out)
     function, empty = partial(function, **kwargs), without_rows(X)
@@ -59,7 +59,7 @@ def lazily(function: Callable[..., Any], X: Any, out: object = None, **kwargs: A
         raise
     if not isinstance(nothing, dict) and (nothing := np.asarray(nothing)).shape[:1] != (0,):
         raise ValueError("A Dask array must have its rows along the first axis, and the parameters none of their own.")
-    return Partitions(X, {}, count=False).joined(function, nothing)
+    return by_blocks(function, X, nothing)
 
 
 def refuse_out(out: object) -> None:
