@@ -34,12 +34,15 @@ INLINE vec load_exponents(operands in, ptrdiff_t row, ptrdiff_t column, ptrdiff_
     return pick(equal(load_first(at(in.weights, row, column), n, 0), splat(0)), splat(-INFINITY), x);
 }
 
+/* Terms that are only summed are lifted, and their sum is brought down once. A weight might overflow them. */
+INLINE bool lifts(operands in) { return !in.weighted && !in.keep_terms; }
+
 /* Testing for the peak first also keeps inf - inf out of the sum. */
 INLINE void add_terms(running_sum *sum, operands in, ptrdiff_t row, ptrdiff_t column, ptrdiff_t n)
 {
     vec x = load_exponents(in, row, column, n);
     vec weight = in.weighted ? load_first(at(in.weights, row, column), n, 0) : splat(1);
-    vec term = vexp_nonpositive(x - sum->peak);
+    vec term = lifts(in) ? vexp_lifted(x - sum->peak) : vexp_nonpositive(x - sum->peak);
     mask at_peak = equal(x, sum->peak);
     sum->ties = add_where(at_peak, sum->ties, weight);
     sum->rest = add_where(~at_peak, sum->rest, weight * term);
@@ -86,7 +89,7 @@ INLINE void sum_along_rows(ck_shape shape, operands in, ck_exp_sums sums)
             add_terms(&sum, in, o * n, i, n - i);
         }
         ties[o] = sum_lanes(sum.ties);
-        rests[o] = sum_lanes(earlier + sum.rest);
+        rests[o] = sum_lanes(earlier + sum.rest) * (lifts(in) ? UNLIFT : 1);
     }
 }
 
@@ -105,6 +108,7 @@ INLINE void sum_strip(operands in, ptrdiff_t first_row, ptrdiff_t n_rows, ptrdif
         EACH(v, n_vectors) add_terms(&sum[v], in, r, column + v * LANES, n);
     }
     EACH(v, n_vectors) {
+        sum[v].rest *= lifts(in) ? UNLIFT : 1;
         if (resume) {
             running_sum old = {load(peaks + v * LANES), load(ties + v * LANES), load(rests + v * LANES)};
             mask same = equal(old.peak, sum[v].peak);

@@ -49,7 +49,7 @@ static void shift_scores(double *scores, ptrdiff_t n_rows, ptrdiff_t n_states, d
 static void find_ratios(const double *logs, ptrdiff_t n, double *ratios)
 {
     for (ptrdiff_t i = 0; i < n; i += LANES) {
-        vec x = load(logs + i), ratio = exp_by_way_of(vmax(x, splat(CK_LOG_LEAST_RATIO)), splat(1));
+        vec x = load(logs + i), ratio = exp_by_way_of(vmax(x, splat(CK_LOG_LEAST_RATIO)), splat(1), 0);
         store(ratios + i, only(less(splat(-INFINITY), x), ratio));
     }
 }

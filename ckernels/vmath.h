@@ -29,8 +29,9 @@ INLINE vec polynomial(const real *c, int n, vec x)
 INLINE vec add_exponent(vec x, bits exponent) { return from_bits(to_bits(x) + (exponent << MANTISSA_BITS)); }
 
 /* e^x, from a table of powers of two and a short series. The result passes through `detour` times
- * itself, a power of two that keeps it normal, so that a subnormal or infinite one is rounded once. */
-INLINE vec exp_by_way_of(vec x, vec detour)
+ * itself, a power of two that keeps it normal, so that a subnormal or infinite one is rounded once.
+ * It is left times 2^lift, where `lift` is a constant. */
+INLINE vec exp_by_way_of(vec x, vec detour, int lift)
 {
     /* Adding this rounds to a multiple of 2^-TABLE_BITS, and leaves that multiple in the low bits. */
     const real rounder = (real)1.5 * (real)((word)1 << (MANTISSA_BITS - TABLE_BITS));
@@ -40,9 +41,9 @@ INLINE vec exp_by_way_of(vec x, vec detour)
     vec power = lookup(EXP2_TABLE, to_bits(shifted));
 #ifdef NATIVE_LDEXP
     (void)detour;
-    return NATIVE_LDEXP(power * expm1 + power, n);
+    return NATIVE_LDEXP(power * expm1 + power, lift ? n + (real)lift : n);
 #else
-    power = add_exponent(power, to_bits(shifted) >> TABLE_BITS);
+    power = add_exponent(power, (to_bits(shifted) >> TABLE_BITS) + (word)lift);
     power = from_bits(to_bits(power) + (to_bits(detour) - to_bits(splat(1))));
     return (power * expm1 + power) * from_bits(2 * to_bits(splat(1)) - to_bits(detour));
 #endif
@@ -52,15 +53,32 @@ INLINE vec exp_by_way_of(vec x, vec detour)
 INLINE vec vexp(vec x)
 {
     x = vmin(splat(EXP_OVERFLOW), vmax(splat(EXP_UNDERFLOW), x));
-    return exp_by_way_of(x, pick(less(x, splat(0)), splat((real)0x1p64), splat((real)0x1p-64)));
+    return exp_by_way_of(x, pick(less(x, splat(0)), splat((real)0x1p64), splat((real)0x1p-64)), 0);
 }
 
-/* The same for x <= 0 or NaN. */
-INLINE vec vexp_nonpositive(vec x) { return exp_by_way_of(vmax(splat(EXP_UNDERFLOW), x), splat((real)0x1p64)); }
+/* e^x * 2^LIFT for x <= 0 or NaN, which is never subnormal. What is cut off below, no sum would notice. */
+#define LIFT BY_TYPE(64, 512)
+#define UNLIFT BY_TYPE(0x1p-64f, 0x1p-512)
+INLINE vec vexp_lifted(vec x) { return exp_by_way_of(vmax(splat(BY_TYPE(-130.0f, -1000.0)), x), splat(1), LIFT); }
+
+/* e^x for x <= 0 or NaN. */
+INLINE vec vexp_nonpositive(vec x)
+{
+#ifdef NATIVE_LDEXP
+    return exp_by_way_of(vmax(splat(EXP_UNDERFLOW), x), splat(1), 0);
+#else
+    if (!RARELY(any(less(x, splat(EXP_LEAST_NORMAL)))))
+        return exp_by_way_of(x, splat(1), 0);
+    /* A product that underflows takes many times as long. Adding the least normal rounds just as it would. */
+    vec lifted = vexp_lifted(x), least = splat(REAL_MIN / UNLIFT);
+    vec subnormal = from_bits(to_bits(lifted + least) - to_bits(least));
+    return pick(less(lifted, least), subnormal, vmax(least, lifted) * UNLIFT);
+#endif
+}
 
 /* e^x for floor < x <= 0, and zero for anything below and for NaN; floor >= EXP_LEAST_NORMAL.
  * No subnormal is returned: on some processors, each later use would cost a hundred cycles. */
-INLINE vec vexp_above(vec x, vec floor) { return only(less(floor, x), exp_by_way_of(x, splat(1))); }
+INLINE vec vexp_above(vec x, vec floor) { return only(less(floor, x), exp_by_way_of(x, splat(1), 0)); }
 
 /* ---- log ---- */
 

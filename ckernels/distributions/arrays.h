@@ -12,12 +12,26 @@ INLINE vec load_operand(ck_operand x, ptrdiff_t i, ptrdiff_t n)
     return x.is_int64 ? from_integer_bits(values) : values;
 }
 
+/* Where the table is too long for the registers, integers gain nothing from a way through vectors. */
+static void look_up_integers(const double *table, ptrdiff_t length, int64_t start, const int64_t *x, ptrdiff_t n,
+                             double *out)
+{
+    for (ptrdiff_t i = 0; i < n; i++) {
+        uint64_t offset = (uint64_t)x[i] - (uint64_t)start;
+        out[i] = RARELY(offset >= (uint64_t)length - 2) ? table[x[i] < start ? 0 : length - 2] : table[offset + 1];
+    }
+}
+
 /* table[1 + floor(x - start)], held within all but the table's last entry, which is for NaN.
  * With `whole_only`, a fraction gets table[0]. */
 static void look_up(const double *table, ptrdiff_t length, double start, bool whole_only, ck_operand x, ptrdiff_t n,
                     double *out)
 {
     enum { BATCH = 256, SMALL = 1 << TABLE_BITS };
+    if (x.is_int64 && length > SMALL && start == floor(start) && fabs(start) < 0x1p52) {
+        look_up_integers(table, length, (int64_t)start, (const int64_t *)x.data, n, out);
+        return;
+    }
     real small[SMALL] = {0};
     memcpy(small, table, (size_t)smaller(length, SMALL) * sizeof(real));
     for (ptrdiff_t first = 0; first < n; first += BATCH) {

@@ -146,3 +146,13 @@ def test_bad_input_is_refused():
 def test_other_names_are_scipys():
     assert special.gammaln is scipy.special.gammaln
     assert not hasattr(special, "no_such_function")
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_terms_too_small_to_be_normal_still_count_and_impossible_ones_do_not(isa, dtype, axis):
+    low = float(np.log(np.finfo(dtype).tiny)) - 3
+    x = np.full((2, 5001), [[low], [-np.inf]], dtype)
+    x[:, 0] = 0
+    found = logsumexp(x if axis else x.T.copy(), axis)
+    assert found[0] == pytest.approx(np.exp(float(x[0, 1]) + np.log(5000)), rel=1e-5, abs=0)
+    assert found[1] == 0

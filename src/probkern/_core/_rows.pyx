@@ -13,6 +13,9 @@ import numpy as np
 
 cnp.import_array()
 
+cdef extern from * nogil:
+    void __builtin_prefetch(const void* address)
+
 WEIGHTS_OVERFLOW = "The sum of the weights overflows float64. Divide them by a common factor."
 
 
@@ -121,6 +124,9 @@ cdef class Rows:
     def at(self, function, positions, masses=None):
         return [(0, function(self, positions))]
 
+    cdef bint lies_by_columns(self) noexcept nogil:
+        return self.columns != NULL or (self.n_rows > 1 and llabs(self.matrix.run_stride) < llabs(self.matrix.stride))
+
     cdef Strided column(self, Py_ssize_t j, Py_ssize_t start) noexcept nogil:
         cdef Strided values = self.matrix
         if self.columns != NULL:
@@ -135,10 +141,11 @@ cdef class Rows:
         """Fill `tile`, using a buffer of its size. Returns the kernels' `ahead` for the next tile."""
         cdef Py_ssize_t j, d = self.n_features, size = kernels.itemsize
         cdef Strided part = self.matrix
-        if self.columns != NULL or (n_rows > 1 and llabs(part.run_stride) < llabs(part.stride)):
+        if self.lies_by_columns():
             for j in range(d):
                 part = self.column(j, start)
                 if not is_ready(part, size):
+                    prefetch_next(part, n_rows)
                     convert(part, 1, n_rows, buffer, size)
                     part.data = <char*>buffer
                 kernels.load_column(part.data, n_rows, j, d, tile)
@@ -206,6 +213,13 @@ cdef class Rows:
                 replace_nans(<float*>tile + i * panel, panel, <float>self.fillers[i % d])
             else:
                 replace_nans(<double*>tile + i * panel, panel, self.fillers[i % d])
+
+
+cdef inline void prefetch_next(Strided column, Py_ssize_t n_rows) noexcept nogil:
+    """The hardware follows only a few columns at once."""
+    cdef Py_ssize_t at, n_bytes = n_rows * column.itemsize if column.stride == column.itemsize else 0
+    for at in range(0, n_bytes, 64):
+        __builtin_prefetch(<void*>(<size_t>column.data + n_bytes + at))
 
 
 cdef void copy_runs(const char* data, Py_ssize_t stride, const int32_t* offsets, Py_ssize_t n, Py_ssize_t n_bytes,

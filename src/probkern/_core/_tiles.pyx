@@ -19,7 +19,8 @@ cdef class TileJob(Job):
         """Size the tiles and chunks. Call it after `new_totals`, and before `run`."""
         cdef Py_ssize_t d = rows.n_features, size = kernels.itemsize, panel = kernels.panel_rows
         cdef Py_ssize_t column = min(<Py_ssize_t>LONGEST_COLUMN, SMALL_TILE // (d + n_components))
-        if scatters:
+        # Short runs of many columns are slow to fetch. But the borders of sums must not depend on the layout.
+        if scatters or (self.n_totals == 0 and rows.lies_by_columns()):
             column = max(column, min(SCATTER_COLUMN, LARGE_TILE // (d + n_components // 2)))
         self.rows, self.kernels, self.weighted = rows, kernels, weighted
         self.tile_rows = round_up(max(1, min(column // size // panel * panel, rows.n_rows)), panel)

@@ -63,7 +63,7 @@ def sum_slopes(Rows features not None, Rows targets not None, Affine planes not 
         raise ValueError("Expected two centred float64 planes over these features, and one target.")
     job.planes, job.centre = planes, centre
     sums = job.new_totals(2 * (1 + features.n_features))
-    job.pair(features, targets, planes.kernels, 2, 1, 2 * planes.row_nanoseconds + 2, False)
+    job.pair(features, targets, planes.kernels, 2, 1, 2 * planes.row_nanoseconds + 2)
     job.run()
     return sums.reshape(2, -1)
 
@@ -76,7 +76,7 @@ def squared_errors(Rows features not None, Rows targets not None, Affine line no
         raise ValueError("Expected a float64 map from these features to these targets.")
     job.line, job.zeros = line, np.zeros(k)
     moments = job.new_totals(1 + 2 * k)
-    job.pair(features, targets, line.kernels, k, k, line.row_nanoseconds + k, False)
+    job.pair(features, targets, line.kernels, k, k, line.row_nanoseconds + k)
     job.run()
     return moments[1 + k:]
 
@@ -88,11 +88,11 @@ cdef class PairedJob(TileJob):
     cdef Py_ssize_t y_offset, spare_offset
 
     cdef int pair(self, Rows features, Rows targets, const ck_kernels* kernels, Py_ssize_t n_scores,
-                  Py_ssize_t widest, double row_nanoseconds, bint scatters) except -1:
+                  Py_ssize_t widest, double row_nanoseconds) except -1:
         if targets.n_rows != features.n_rows:
             raise ValueError("Expected a target for each row.")
         self.targets = targets
-        self.plan(features, kernels, n_scores, row_nanoseconds, True, scatters)
+        self.plan(features, kernels, n_scores, row_nanoseconds, True, True)
         self.y_offset = self.reserve_tile(targets.n_features)
         self.spare_offset = self.reserve(kernels.moments_work_size(self.tile_rows, widest) * kernels.itemsize)
         return 0
@@ -162,7 +162,7 @@ cdef class FactorJob(PairedJob):
         cdef Py_ssize_t n = n_columns
         cdef double nanoseconds = other_nanoseconds + (0.02 * n + 0.2) * n
         totals = self.new_totals(n * n + n_other_totals)
-        self.pair(features, targets, kernels, n_scores, n, nanoseconds, True)
+        self.pair(features, targets, kernels, n_scores, n, nanoseconds)
         self.n_columns, self.design_offset = n, self.reserve_tile(n)
         self.zeros, self.ones = np.zeros(n), np.ones(n)
         self.merge_space = np.empty(2 * (n + 1) * MERGED_ROWS + CK_ALIGNMENT)

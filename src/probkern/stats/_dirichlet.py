@@ -29,7 +29,7 @@ from probkern.stats._shares import LogShares
 from probkern.stats._simplex import sum_tolerance
 from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks, sums_of_others
 
-LARGEST_PLAIN_TOTAL = 200  # up to here, the terms of the plain formula cancel to no more than 1e-13
+LARGEST_PLAIN_TOTAL = 500  # up to here, the roundings of the plain formula add up to no more than 1e-13
 LEAST_PLAIN_SHAPE = 0.1  # below it, a gamma draw can underflow
 
 _gamma_terms = Formula("gamma.logpdf")
@@ -89,8 +89,8 @@ class Dirichlet(Seeded):
         """None for a stack, and where the plain formula would cancel."""
         alpha, scorers = self._alpha, vars(self).setdefault("_scorers", {})
         if tolerance not in scorers and alpha.ndim == 1 and self._total <= LARGEST_PLAIN_TOTAL:
-            constant = math.lgamma(self._total) - sum(map(math.lgamma, alpha))
-            scorers[tolerance] = LogShares(alpha - 1, constant, tolerance)
+            typical = (alpha + 1) / (self._total + len(alpha))
+            scorers[tolerance] = LogShares(alpha - 1, 1 / typical, float(self._of_any_points(typical, 1e-8)), tolerance)
         return cast(LogShares | None, scorers.get(tolerance))
 
     def _log_densities(self, points: Array) -> Floats:
