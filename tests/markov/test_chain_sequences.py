@@ -155,3 +155,12 @@ def test_empty_batches_score_nothing():
 def test_bad_sequences_are_named(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize("n_states", [2, 6, 7])
+def test_long_sequences_with_gaps_are_counted_as_brute_force_does(rng, n_states):
+    paths = rng.integers(-1, n_states, (2, 50_001))
+    expected = np.zeros((n_states + 1, n_states + 1))
+    np.add.at(expected, (paths[:, :-1], paths[:, 1:]), [[0.5], [3]])
+    chain = MarkovChain.fit(paths, states=range(n_states), weights=[0.5, 3], on_unknown="missing")
+    assert np.array_equal(chain.counts, expected[:-1, :-1])

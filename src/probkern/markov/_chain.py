@@ -123,7 +123,7 @@ class MarkovChain:
         COUNT.check("size", n_paths := 1 if size is None else size)
         tables = self._tables if start is None else alias_tables(self._start(start), self._transitions)
         paths = walk(tables, int(n_paths), int(length), generator(rng))
-        labels = self._labels.decode(paths.ravel().astype(np.int32))
+        labels = paths.ravel() if self._labels.are_their_codes else self._labels.decode(paths.ravel().astype(np.int32))
         return labels if size is None else labels.reshape(paths.shape)
 
     def n_step_transitions(self, n: int) -> Floats:

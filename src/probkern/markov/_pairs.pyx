@@ -5,12 +5,16 @@ row and column stand for a missing label, and its last row for the start of a se
 """
 cimport cython
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
 
 from probkern._core._jobs cimport Job
 
 import numpy as np
 
 cdef double NANOSECONDS_PER_STEP = 0.6
+
+cdef enum:
+    SMALL_TABLE = 64
 
 
 def count_pairs(const int32_t[::1] codes, const int64_t[::1] borders, const double[::1] weights, Py_ssize_t n_states):
@@ -82,9 +86,25 @@ cdef class Counting(Pass):
         cdef Py_ssize_t width = self.n_states + 1, i
         cdef double* counts = totals + width + 1
         cdef double weight = self.weights[sequence]
+        if n > 8 * SMALL_TABLE and (width + 1) * width <= SMALL_TABLE:
+            counts[previous * width + codes[0]] += weight
+            count_by_turns(codes, n, width, weight, totals)
+            return
         for i in range(n):
             counts[previous * width + codes[i]] += weight
             previous = codes[i]
+
+
+cdef void count_by_turns(const int32_t* codes, Py_ssize_t n, Py_ssize_t width, double weight,
+                         double* totals) noexcept nogil:
+    """With few states, each count would wait for the last one of its pair. So four tables of integers take turns."""
+    cdef int32_t[4][SMALL_TABLE] tables
+    cdef Py_ssize_t i
+    memset(tables, 0, sizeof(tables))
+    for i in range(1, n):
+        tables[i & 3][(codes[i - 1] + 1) * width + codes[i] + 1] += 1
+    for i in range((width + 1) * width):
+        totals[i] += weight * (tables[0][i] + tables[1][i] + tables[2][i] + tables[3][i])
 
 
 @cython.final
