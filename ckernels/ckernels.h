@@ -228,7 +228,8 @@ typedef struct {
  * after a distribution's method, such as "gamma.logsf". Invalid parameters give NaN. */
 enum { CK_X, CK_LOC, CK_SCALE, CK_A, CK_B, CK_N_OPERANDS };
 
-enum { CK_STREAMS = 16 }; /* of random numbers, side by side */
+/* A block of draws depends only on a random key and on the number of the block. */
+enum { CK_DRAW_BLOCK = 512, CK_KEY_WORDS = 3 };
 
 typedef struct {
     const double *data;
@@ -252,9 +253,12 @@ typedef struct {
     void (*narrow)(const double *x, ptrdiff_t n, float *out);
     void (*widen)(const float *x, ptrdiff_t n, double *out);
     void (*from_int64)(const int64_t *x, ptrdiff_t n, double *out);
+    bool (*to_counts)(const double *x, ptrdiff_t n, int64_t *out); /* false if one is too large */
 
-    /* distributions/uniforms.h */
-    void (*uniforms)(const uint64_t *seeds, ptrdiff_t n, double *out);
+    /* distributions/draws.h */
+    int (*sampler_named)(const char *family); /* -1 if there is none */
+    bool (*draw)(int sampler, const uint64_t key[CK_KEY_WORDS], uint64_t block, const ck_operand in[CK_N_OPERANDS],
+                 ptrdiff_t n, double *out); /* false if a parameter is invalid */
 } ck_formulas;
 
 typedef struct {

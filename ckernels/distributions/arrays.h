@@ -125,3 +125,19 @@ static void sum_probabilities(const double *p, ptrdiff_t n_rows, ptrdiff_t n_cla
 CONVERSION(narrow, double, float)
 CONVERSION(widen, float, double)
 CONVERSION(from_int64, int64_t, double)
+
+/* Of whole numbers from 0. Below AVX-512, the conversion goes lane by lane, so small ones are read off their bits. */
+static bool to_counts(const double *x, ptrdiff_t n, int64_t *out)
+{
+    vec most = ZERO;
+    for (ptrdiff_t i = 0; i < n; i += LANES) {
+        vec k = load_first(x + i, n - i, 0);
+        most = vmax(most, k);
+        prefetch(out + i, AHEAD);
+        store_first((double *)out + i, n - i, from_bits(to_bits(in_low_bits(k)) - to_bits(in_low_bits(ZERO))));
+    }
+    double top = max_lane(most);
+    for (ptrdiff_t i = 0; top >= 0x1p52 && top < 0x1p62 && i < n; i++)
+        out[i] = (int64_t)x[i];
+    return top < 0x1p62;
+}

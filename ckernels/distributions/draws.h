@@ -1,71 +1,96 @@
-/* One try of a rejection sampler per lane; NaN where it fails. These are terms like those of terms.h,
- * whose point carries two random numbers: one as its offset, and a uniform as its scale.
- */
+/* A block of random draws: one attempt at each, and more at those that failed, packed into fewer vectors. */
 #pragma once
 
-#include "binom.h"
-#include "poisson.h"
+#include "arrays.h"
+#include "uniforms.h"
 
-#define LEAST_MEAN_TO_REJECT 12 /* Hoermann's hats hold from 10 */
+enum { MOST_UNIFORMS = 4 };
 
-/* Marsaglia and Tsang's method, from a normal. It always fails for a < 1. */
-INLINE vec term_gamma_draw(point random, vec a, vec b)
-{
-    vec z = random.offset, d = a - 1.0 / 3, t = z / vsqrt(9 * d), root = 1 + t, cube = root * root * root;
-    vec log_acceptance = 0.5 * z * z - d * log_near_one_normal(cube, t * (3 + t * (3 + t))).gap;
-    mask accepted = at_most(ONE, a) & less(splat(REAL_MIN), cube) & less(vlog(random.scale), log_acceptance);
-    return pick(accepted, d * cube, splat(NAN));
-}
-
-/* Inversion, by walking up masses with p(k + 1) = p(k) (rise - fall k) / (k + 1). */
-static vec walk_up(vec u, vec mass, vec rise, vec fall, mask pending)
-{
-    vec k = ZERO;
-    for (int i = 1; any(pending &= at_most(mass, u) & less(splat(1e-30), mass)); i++) {
-        k = add_where(pending, k, ONE);
-        u = add_where(pending, u, -mass);
-        mass = pick(pending, mass * (rise * (1.0 / i)), mass);
-        rise -= fall;
-    }
-    return pick(less(u, mass), k, splat(NAN)); /* rounding can leave u beyond all the mass */
-}
-
-/* Hoermann's transformed rejection: a candidate, and the log of a uniform height under the hat there. */
+/* What the pending attempts start from. The shapes are filled up to a whole vector with valid ones. */
 typedef struct {
-    point count;
-    vec log_height;
-} candidate;
+    real uniforms[MOST_UNIFORMS][CK_DRAW_BLOCK], a[CK_DRAW_BLOCK + LANES], b[CK_DRAW_BLOCK + LANES];
+    ptrdiff_t a_mask, b_mask, n; /* an index mask is 0 for a shape that does not vary */
+} pending;
 
-INLINE candidate propose(point random, vec a, vec b, vec centre, vec hat)
+typedef struct {
+    const char *name;
+    bool (*attempts)(const pending *in, real *z); /* false if a shape is invalid */
+    int n_uniforms;
+} sampler;
+
+INLINE bool attempts(const family *f, vec (*attempt)(const vec *, vec, vec), int n_uniforms, const pending *in,
+                     real *restrict z)
 {
-    vec u = random.offset - 0.5, inverse = 1 / (0.5 - vabs(u)), k = vfloor((2 * a * inverse + b) * u + centre);
-    return (candidate){{k, k, ONE, ONE}, vlog(random.scale * hat / (a * inverse * inverse + b))};
+    for (ptrdiff_t i = 0; i < in->n; i += LANES) {
+        vec u[MOST_UNIFORMS], a = load(in->a + (i & in->a_mask)), b = load(in->b + (i & in->b_mask));
+        if (RARELY(!all(f->valid(a, b))))
+            return false;
+        EACH(j, n_uniforms) u[j] = load(in->uniforms[j] + i);
+        store(z + i, attempt(u, a, b));
+    }
+    return true;
 }
 
-INLINE vec term_poisson_draw(point random, vec mu, vec unused)
+INLINE void copy_shapes(ck_operand given, ptrdiff_t n, real *shapes, ptrdiff_t *index_mask)
 {
-    mask small = less(mu, splat(LEAST_MEAN_TO_REJECT));
-    vec k = any(small) ? walk_up(random.offset, vexp_nonpositive(-mu), mu, ZERO, small) : ZERO;
-    if (all(small))
-        return k;
-    extended mean = {vmax(mu, splat(LEAST_MEAN_TO_REJECT)), ZERO};
-    vec b = 0.931 + 2.53 * vsqrt(mean.value);
-    candidate c = propose(random, 0.02483 * b - 0.059, b, mean.value + 0.43, 1.1239 + 1.1328 / (b - 3.4));
-    return pick(small, k, pick(less(c.log_height, poisson_log_mass(c.count, &mean)), c.count.z, splat(NAN)));
+    *index_mask = given.varies ? -1 : 0;
+    n = given.varies ? n : 0;
+    memcpy(shapes, given.data, (size_t)n * sizeof(real));
+    store(shapes + n, splat(*given.data));
 }
 
-/* Counts the rarer outcome, so p <= 1/2. */
-INLINE vec term_binom_draw(point random, vec n, vec p)
+/* Keeps the pending draws whose attempt in z failed. `places` tell where in the block each belongs. */
+INLINE void keep_failures(pending *in, const real *z, bool is_first, int16_t *places)
 {
-    mask small = less(n * p, splat(LEAST_MEAN_TO_REJECT));
-    vec odds = p / (1 - p);
-    vec k = any(small) ? walk_up(random.offset, vexp_nonpositive(n * vlog1p(-p)), n * odds, odds, small) : ZERO;
-    if (all(small))
-        return k;
-    binom_constants constants;
-    binom_prepare(n, p, &constants);
-    vec sd = vsqrt(n * p * (1 - p)), b = 1.15 + 2.53 * sd, mode = vfloor((n + 1) * p);
-    candidate c = propose(random, 0.0248 * b - 0.0873 + 0.01 * p, b, n * p + 0.5, (2.83 + 5.1 / b) * sd);
-    vec log_ratio = binom_log_mass(c.count, &constants) - binom_log_mass((point){mode, mode, ONE, ONE}, &constants);
-    return pick(small, k, pick(less(c.log_height, log_ratio), c.count.z, splat(NAN)));
+    ptrdiff_t kept = 0;
+    for (ptrdiff_t first = 0; first < in->n; first += 64) {
+        uint64_t failed = 0;
+        for (ptrdiff_t i = first; i < smaller(first + 64, in->n); i += LANES)
+            failed |= (uint64_t)lane_flags((mask)~equal(load(z + i), load(z + i))) << (i - first);
+        for (ptrdiff_t i; failed && (i = first + lowest_set_bit(failed)) < in->n; failed &= failed - 1, kept++) {
+            places[kept] = is_first ? (int16_t)i : places[i];
+            in->a[kept & in->a_mask] = in->a[i & in->a_mask];
+            in->b[kept & in->b_mask] = in->b[i & in->b_mask];
+        }
+    }
+    in->n = kept;
+}
+
+/* A scale of zero is allowed, as in SciPy: the draw is then loc. */
+INLINE bool shift_and_scale(const real *z, ck_operand loc, ck_operand scale, ptrdiff_t n, real *out)
+{
+    mask valid = ALL_LANES;
+    for (ptrdiff_t i = 0; i < n; i += LANES) {
+        vec factor = load_operand(scale, i, n);
+        vec x = load_operand(loc, i, n) + only(less(ZERO, factor), factor * load_first(z + i, n - i, 1));
+        valid &= at_most(ZERO, factor) & equal(x, x);
+        prefetch(out + i, AHEAD);
+        store_first(out + i, n - i, x);
+    }
+    return all(valid);
+}
+
+static bool draw_with(const sampler *s, const uint64_t *key, uint64_t block, const ck_operand *given, ptrdiff_t n,
+                      real *out)
+{
+    _Alignas(CK_ALIGNMENT) pending in;
+    _Alignas(CK_ALIGNMENT) real z[CK_DRAW_BLOCK], retried[CK_DRAW_BLOCK];
+    int16_t places[CK_DRAW_BLOCK];
+    generators source;
+    seed_generators(&source, key, block);
+    copy_shapes(given[CK_A], n, in.a, &in.a_mask);
+    copy_shapes(given[CK_B], n, in.b, &in.b_mask);
+    in.n = n;
+    for (real *results = z; in.n > 0; results = retried) {
+        for (int j = 0; j < s->n_uniforms; j++)
+            uniforms(&source, in.n, in.uniforms[j]);
+        if (!s->attempts(&in, results))
+            return false;
+        if (s->n_uniforms == 1) /* inversion */
+            break;
+        for (ptrdiff_t i = 0; results != z && i < in.n; i++)
+            z[places[i]] = results[i];
+        keep_failures(&in, results, results == z, places);
+    }
+    return shift_and_scale(z, given[CK_LOC], given[CK_SCALE], n, out);
 }

@@ -9,36 +9,36 @@
 #include "loops.h"
 #include "norm.h"
 #include "poisson.h"
+#include "samplers.h"
 #include "t.h"
 #include "terms.h"
 #include "uniform.h"
-#include "uniforms.h"
 
-/* The name, the type of its constants, and rough nanoseconds for a density, a tail and a quantile. */
-#define FAMILIES(X)                                       \
-    X(bernoulli, bernoulli_constants, 0.2, 0.4, 0.3)      \
-    X(bernoulli_logits, bernoulli_constants, 0.2, 0.4, 0.3) \
-    X(beta, beta_constants, 1, 15, 50)                    \
-    X(binom, binom_constants, 2, 15, 50)                  \
-    X(binom_logits, binom_constants, 2, 15, 50)           \
-    X(cauchy, char, 0.5, 1, 0.5)                          \
-    X(chi2, poisson_term, 0.6, 8, 30)                     \
-    X(expon, char, 0.2, 0.7, 0.5)                         \
-    X(gamma, poisson_term, 0.6, 8, 30)                    \
-    X(invgamma, poisson_term, 0.6, 8, 30)                 \
-    X(laplace, char, 0.2, 0.5, 0.5)                       \
-    X(lognorm, lognorm_constants, 0.5, 1.5, 2)            \
-    X(norm, char, 0.2, 1, 1.5)                            \
-    X(poisson, extended, 1.2, 8, 30)                      \
-    X(t, t_constants, 0.5, 10, 30)                        \
-    X(uniform, char, 0.2, 0.4, 0.2)
+/* The name, the type of its constants, the uniforms per attempt at a draw, and rough nanoseconds for a density,
+ * a tail and a quantile. */
+#define FAMILIES(X)                                            \
+    X(bernoulli, bernoulli_constants, 1, 0.2, 0.4, 0.3)        \
+    X(bernoulli_logits, bernoulli_constants, 1, 0.2, 0.4, 0.3) \
+    X(beta, beta_constants, 4, 1, 15, 50)                      \
+    X(binom, binom_constants, 2, 2, 15, 50)                    \
+    X(binom_logits, binom_constants, 2, 2, 15, 50)             \
+    X(cauchy, char, 1, 0.5, 1, 0.5)                            \
+    X(chi2, poisson_term, 2, 0.6, 8, 30)                       \
+    X(expon, char, 1, 0.2, 0.7, 0.5)                           \
+    X(gamma, poisson_term, 2, 0.6, 8, 30)                      \
+    X(invgamma, poisson_term, 2, 0.6, 8, 30)                   \
+    X(laplace, char, 1, 0.2, 0.5, 0.5)                         \
+    X(lognorm, lognorm_constants, 1, 0.5, 1.5, 2)              \
+    X(norm, char, 1, 0.2, 1, 1.5)                              \
+    X(poisson, extended, 2, 1.2, 8, 30)                        \
+    X(t, t_constants, 3, 0.5, 10, 30)                          \
+    X(uniform, char, 1, 0.2, 0.4, 0.2)
 
 #define TERMS(X) \
     X(z) X(abs) X(inverse) X(log) X(deviance) X(inverse_deviance) X(log_complement) \
-    X(log1p) X(log_gamma_peak) X(cell) X(cell_logits) \
-    X(gamma_draw) X(poisson_draw) X(binom_draw)
+    X(log1p) X(log_gamma_peak) X(cell) X(cell_logits)
 
-#define DEFINE_FAMILY(name, constants_type, ...)                                                                  \
+#define DEFINE_FAMILY(name, constants_type, n_uniforms, ...)                                                      \
     static void name##_densities(const batch *in, bool upper, bool log)                                           \
     {                                                                                                             \
         constants_type constants = {0};                                                                           \
@@ -51,7 +51,11 @@
     }                                                                                                             \
     static void name##_tails(const batch *in, bool upper, bool log) { tails(&name##_family, *in, upper, log); }   \
     static void name##_quantiles(const batch *in, bool upper, bool log) { quantiles(&name##_family, *in, upper); } \
-    static void name##_ends(const batch *in, bool upper, bool log) { support_ends(&name##_family, *in, upper); }
+    static void name##_ends(const batch *in, bool upper, bool log) { support_ends(&name##_family, *in, upper); } \
+    static bool name##_attempts(const pending *in, real *z)                                                       \
+    {                                                                                                             \
+        return attempts(&name##_family, name##_attempt, n_uniforms, in, z);                                       \
+    }
 
 #define DEFINE_TERM(name) \
     static void name##_terms(const batch *in, bool upper, bool log) { terms(term_##name, *in); }
@@ -59,7 +63,7 @@
 FAMILIES(DEFINE_FAMILY)
 TERMS(DEFINE_TERM)
 
-#define LIST_FAMILY(name, constants_type, density_cost, tail_cost, quantile_cost) \
+#define LIST_FAMILY(name, type, n_uniforms, density_cost, tail_cost, quantile_cost) \
     {#name ".pdf", name##_densities, false, false, density_cost + 0.3},           \
     {#name ".logpdf", name##_densities, false, true, density_cost},               \
     {#name ".cdf", name##_tails, false, false, tail_cost},                        \
@@ -116,7 +120,25 @@ static void evaluate(int formula, const ck_operand in[CK_N_OPERANDS], ptrdiff_t 
         evaluate_few(formula, in, first + whole.n, n - first - whole.n, out);
 }
 
+#define LIST_SAMPLER(name, type, n_uniforms, ...) {#name, name##_attempts, n_uniforms},
+
+static const sampler SAMPLERS[] = {FAMILIES(LIST_SAMPLER)};
+
+static int sampler_named(const char *name)
+{
+    int index = LENGTH(SAMPLERS) - 1;
+    while (index >= 0 && strcmp(SAMPLERS[index].name, name))
+        index--;
+    return index;
+}
+
+static bool draw(int index, const uint64_t key[CK_KEY_WORDS], uint64_t block, const ck_operand in[CK_N_OPERANDS],
+                 ptrdiff_t n, double *out)
+{
+    return draw_with(&SAMPLERS[index], key, block, in, n, out);
+}
+
 const ck_formulas FORMULA_TABLE = {
     formula_name, formula_nanoseconds, evaluate, look_up, sum, accumulate, mark_misses, sum_probabilities,
-    narrow, widen, from_int64, uniforms,
+    narrow, widen, from_int64, to_counts, sampler_named, draw,
 };

@@ -1,3 +1,5 @@
+from itertools import count, islice
+
 import numpy as np
 import pytest
 import scipy.stats
@@ -5,11 +7,12 @@ from families import DISCRETE, SHAPES, each_family
 from numpy.testing import assert_array_equal
 
 from probkern import stats
+from probkern._core._dispatch import select_isa
 
 CASES = [
     *SHAPES.items(),
-    *(("gamma", (a,)) for a in (0.05, 0.7, 1, 1e9)),
-    *(("beta", shapes) for shapes in ((0.05, 4), (0.5, 0.5), (1e6, 3))),
+    *(("gamma", (a,)) for a in (0.05, 0.7, 0.999, 1, 1e9)),
+    *(("beta", shapes) for shapes in ((0.05, 4), (0.5, 0.5), (3, 0.6), (1e6, 3))),
     *(("t", (df,)) for df in (0.3, np.inf)),
     *(("poisson", (mu,)) for mu in (0.01, 11.9, 12, 30, 300, 1e8, 1e15)),
     *(
@@ -96,9 +99,36 @@ def test_out_and_dtype():
     assert_array_equal(stats.gamma(2).rvs(9, rng=0, dtype=np.float32), expected.astype(np.float32), strict=True)
 
 
-@pytest.mark.parametrize("n", [0, 1, 16, 1001])
+def splitmix64(seed):
+    for step in count(1):
+        x = (seed + step * 0x9E3779B97F4A7C15) % 2**64
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
+        yield x ^ x >> 31
+
+
+@each_family
+def test_draws_are_the_same_on_every_instruction_set(isa, name):
+    draws = getattr(stats, name).rvs(*SHAPES[name], size=1500, rng=3)
+    select_isa("scalar")
+    assert draws == pytest.approx(getattr(stats, name).rvs(*SHAPES[name], size=1500, rng=3), rel=1e-9)
+
+
+def test_rejection_ends_for_shapes_of_any_size(isa, rng):
+    sizes = np.append(10.0 ** np.arange(-323.0, 308, 0.37), [5e-324, np.finfo(float).max])
+    for name in ("gamma", "chi2", "invgamma", "t", "poisson"):
+        assert not np.isnan(getattr(stats, name).rvs(sizes, rng=rng, dtype=float)).any()
+    shares = stats.beta.rvs(sizes, sizes[::9, None], rng=rng)
+    assert ((shares >= 0) & (shares <= 1)).all()
+    n, p = np.floor(sizes), np.append(sizes[sizes < 1][::9], [0, 0.5, 0.9, 1])[:, None]
+    counts = stats.binom.rvs(n, p, rng=rng, dtype=float)
+    assert (np.abs(counts - n * p) <= 7 * np.sqrt(n * p * (1 - p)) + 5 + 1e-15 * n * p).all()
+
+
+@pytest.mark.parametrize("n", [0, 1, 16, 511])
 def test_uniforms_are_those_of_numpys_sfc64_in_each_lane(isa, n):
-    seeds, lanes = np.random.default_rng(5).bit_generator.random_raw((3, 16)), []
+    key, lanes = np.random.default_rng(5).bit_generator.random_raw(3).tolist(), []
+    seeds = np.array([list(islice(splitmix64(word), 16)) for word in key], np.uint64)
     for words in seeds.T:
         stream = np.random.SFC64()
         stream.state = stream.state | {"state": {"state": np.append(words, np.uint64(1))}}

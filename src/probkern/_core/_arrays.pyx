@@ -1,5 +1,6 @@
-"""Three of NumPy's functions, without the microseconds that would dominate a small call."""
+"""A few of NumPy's functions, without the microseconds that would dominate a small call."""
 cimport numpy as cnp
+from cpython.long cimport PyLong_CheckExact
 from cpython.ref cimport Py_INCREF
 
 import numpy as np
@@ -14,7 +15,35 @@ cdef enum:
     MOST_AXES = 64
 
 
-def common_shape(tuple first not None, tuple second not None):
+cdef cnp.ndarray empty(tuple shape, int type_number):
+    cdef cnp.npy_intp[MOST_AXES] lengths
+    cdef int axis, ndim = len(shape)
+    if ndim > MOST_AXES:
+        return np.empty(shape)  # for its complaint
+    for axis in range(ndim):
+        if not PyLong_CheckExact(shape[axis]) or shape[axis] >> 62:
+            return np.empty(shape, cnp.PyArray_DescrFromType(type_number))
+        lengths[axis] = shape[axis]
+    return cnp.PyArray_EMPTY(ndim, lengths, type_number, 0)
+
+
+cdef tuple shape_of(cnp.ndarray array):
+    if cnp.PyArray_NDIM(array) == 1:
+        return (cnp.PyArray_DIM(array, 0),)
+    return (<object>array).shape
+
+
+cdef bint has_shape(cnp.ndarray array, tuple shape) except -1:
+    cdef int axis
+    if cnp.PyArray_NDIM(array) != len(shape):
+        return False
+    for axis in range(len(shape)):
+        if cnp.PyArray_DIM(array, axis) != <Py_ssize_t>shape[axis]:
+            return False
+    return True
+
+
+cpdef tuple common_shape(tuple first, tuple second):
     """np.broadcast_shapes"""
     if len(first) < len(second):
         first, second = second, first
@@ -28,7 +57,7 @@ def common_shape(tuple first not None, tuple second not None):
     return tuple(shape)
 
 
-def broadcast(cnp.ndarray array not None, tuple shape not None):
+cpdef cnp.ndarray broadcast(cnp.ndarray array, tuple shape):
     """np.broadcast_to"""
     cdef cnp.npy_intp[MOST_AXES] lengths
     cdef cnp.npy_intp[MOST_AXES] strides
@@ -48,10 +77,10 @@ def broadcast(cnp.ndarray array not None, tuple shape not None):
     return view
 
 
-def all_finite(cnp.ndarray array not None):
+cpdef bint all_finite(cnp.ndarray array) except -1:
     """np.isfinite(array).all()"""
-    if cnp.PyArray_TYPE(array) != cnp.NPY_DOUBLE or not cnp.PyArray_ISCARRAY_RO(array):
-        return bool(np.isfinite(array).all())
+    if array is None or cnp.PyArray_TYPE(array) != cnp.NPY_DOUBLE or not cnp.PyArray_ISCARRAY_RO(array):
+        return np.isfinite(array).all()
     cdef const double* values = <double*>cnp.PyArray_DATA(array)
     cdef Py_ssize_t i, lane, n = cnp.PyArray_SIZE(array)
     cdef double[8] zeros = [0, 0, 0, 0, 0, 0, 0, 0]

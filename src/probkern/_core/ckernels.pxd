@@ -4,7 +4,8 @@ from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 cdef extern from "ckernels.h" nogil:
     enum:
         CK_ALIGNMENT
-        CK_STREAMS
+        CK_DRAW_BLOCK
+        CK_KEY_WORDS
         CK_MAX_ISAS
         CK_TABLE_PADDING
         CK_X, CK_LOC, CK_SCALE, CK_A, CK_B, CK_N_OPERANDS
@@ -207,7 +208,11 @@ cdef extern from "ckernels.h" nogil:
         void narrow(const double* x, Py_ssize_t n, float* out) nogil
         void widen(const float* x, Py_ssize_t n, double* out) nogil
         void from_int64(const int64_t* x, Py_ssize_t n, double* out) nogil
-        void uniforms(const uint64_t* seeds, Py_ssize_t n, double* out) nogil
+        bint to_counts(const double* x, Py_ssize_t n, int64_t* out) nogil
+
+        int sampler_named(const char* family) nogil
+        bint draw(int sampler, const uint64_t* key, uint64_t block, const ck_operand* operands, Py_ssize_t n,
+                  double* out) nogil
 
     ctypedef struct ck_isa:
         const char* name

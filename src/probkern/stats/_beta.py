@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.types import Floats
-from probkern.stats._dirichlet import dirichlet_entropy, draw_shares
+from probkern.stats._dirichlet import dirichlet_entropy
 from probkern.stats._family import Continuous, Moments, Parsed
 from probkern.stats._fitting import FARTHEST, climb, log_gap_limit, maximize
 from probkern.stats._sample import Sample
@@ -40,9 +40,6 @@ class Beta(Continuous):
         """Without an inner peak, the end with the smaller shape; the middle if it is flat."""
         end = np.where((a == 1) & (b == 1), 0.5, a > b)
         return np.where((a > 1) & (b > 1), (a - 1) / (a + b - 2), end)
-
-    def _draw(self, rng: np.random.Generator, out: Floats, a: Any, b: Any) -> None:
-        out[:] = draw_shares(rng, [a, b], len(out))[0]
 
     def _fit(
         self, sample: Sample, a: float | None, b: float | None, loc: float | None, scale: float | None

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import bisect
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.types import Floats
-from probkern.stats._drawing import draw_by_rejection, greatest
 from probkern.stats._family import Discrete, Moments, Parsed
 from probkern.stats._formulas import Formula
 from probkern.stats._poisson import entropy_of_counts
 from probkern.stats._sample import Sample
-from probkern.stats._uniforms import draw_uniforms
 
 
 def one_of_p_and_logits(p: ArrayLike | None, logits: ArrayLike | None) -> Any:
@@ -57,12 +54,6 @@ class Binom(Discrete):
     def _mode(self, n: Any, chance: Floats) -> Any:
         return np.minimum(np.floor((n + 1) * self._chances(chance)[0]), n)
 
-    def _draw(self, rng: np.random.Generator, out: Floats, n: Any, chance: Any) -> None:
-        p, q = self._chances(chance)
-        draw_by_rejection(_attempt, draw_uniforms, partial(Discrete._draw, binom), rng, out, n, np.minimum(p, q))
-        if greatest(flipped := p > q):
-            out += flipped * (n - 2 * out)
-
     def _fit(self, sample: Sample, n: float | None, p: float | None, loc: float | None) -> tuple[float, ...]:
         loc = loc or 0
         sample.require_counts(self, loc, np.inf if n is None else n)
@@ -97,6 +88,5 @@ class BinomOfLogits(Binom):
         return -np.abs(p)
 
 
-_attempt = Formula("binom_draw")
 _logistic = Formula("bernoulli_logits.pdf")
 binom, binom_logits = Binom(), BinomOfLogits("binom_logits")

@@ -13,14 +13,9 @@ import numpy as np
 from probkern._core.intake import checked_weights
 from probkern._core.output import float_itemsize
 from probkern._core.rowwise import Method, into, refuse_out
-from probkern._core.shards import is_lazy, shards_of
+from probkern._core.shards import shards_of
 from probkern._core.types import Array, Out, Precision
-
-IN_MEMORY = {float, int, list, np.ndarray, np.float64, np.int64, type(None)}
-
-
-def has_lazy(x: object, parameters: tuple[Any, ...]) -> bool:
-    return not IN_MEMORY.issuperset(map(type, (x, *parameters))) and any(map(is_lazy, (x, *parameters)))
+from probkern.stats._operands import has_lazy
 
 
 def lazy_values(method: Callable[..., Any], x: Any, parameters: tuple[Any, ...], out: Out, dtype: Precision) -> Any:

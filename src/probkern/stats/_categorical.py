@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core._arrays import common_shape
 from probkern._core._dispatch import log_in_place
 from probkern._core.intake import real_array
 from probkern._core.output import deliver_as
@@ -16,11 +17,12 @@ from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision
 from probkern.stats._blockwise import lazy_values, sliced_values
 from probkern.stats._classes import count_below, pick
+from probkern.stats._drawing import is_whole, shape_of_draws, shifted_counts
 from probkern.stats._family import Discrete, Method, Moments, Parameters, Parsed
 from probkern.stats._formulas import look_up
 from probkern.stats._sample import Sample
 from probkern.stats._simplex import NEEDS, Probabilities, padded, sum_tolerance
-from probkern.stats._uniforms import draw_uniforms
+from probkern.stats._uniform import uniform
 
 MOST_FITTED_CLASSES = 10**8
 TIE = 64 * np.finfo(np.float64).eps  # as for the other counts, a tie must not hang on the rounding of a sum
@@ -40,7 +42,7 @@ class Categorical(Discrete):
         self._sf, self._logsf = (_method(_tail, True, log) for log in (False, True))
         self._ppf, self._isf = (_method(_quantile, upper) for upper in (False, True))
         self._low, self._high = partial(_end, False), partial(_end, True)
-        self._log_likelihood = _log_likelihood
+        self._log_likelihood, self._draw = _log_likelihood, _draw
 
     def _parse(self, p: ArrayLike | None = None, loc: ArrayLike = 0, *, logits: ArrayLike | None = None) -> Parsed:
         return self, (Probabilities.either(p, logits), loc, 1.0)
@@ -56,11 +58,6 @@ class Categorical(Discrete):
     def _as_floats(self, parameters: Parameters, valid: Array | None) -> list[Any]:
         return [parameters[0], *super()._as_floats(parameters[1:], valid)]
 
-    def _flattened(self, parameter: Any, shape: tuple[int, ...]) -> Any:
-        return (
-            parameter.flattened(shape) if isinstance(parameter, Probabilities) else super()._flattened(parameter, shape)
-        )
-
     def _moments(self, chances: Probabilities) -> Moments:
         mean = self._raw_moment(1, chances)
         offsets = np.arange(chances.n_classes) - mean[..., None]
@@ -75,13 +72,6 @@ class Categorical(Discrete):
 
     def _mode(self, chances: Probabilities) -> Any:
         return chances.values.argmax(axis=-1)
-
-    def _draw(self, rng: np.random.Generator, out: Floats, chances: Probabilities) -> None:
-        passed = np.cumsum(chances.p, axis=-1)
-        # A uniform in (0, total] never stops at a class without mass.
-        draw_uniforms(rng, out)
-        out *= passed[..., -1]
-        out[:] = count_below(passed, out)
 
     def _fit(self, sample: Sample, p: None, loc: float | None) -> tuple[Floats, float]:
         sample.require_counts(self, loc or 0, MOST_FITTED_CLASSES)
@@ -159,6 +149,20 @@ def _quantile(upper: bool, q: ArrayLike, parameters: Parameters, out: Out, dtype
     classes = count_below(-tails + slack, -mass) if upper else count_below(tails + slack, mass)
     classes = np.where(mass == int(upper), -1, classes)
     return deliver_as(chances.or_nan(np.where((mass >= 0) & (mass <= 1), classes + loc, np.nan)), out, dtype)
+
+
+def _draw(parameters: Parameters, size: Any, rng: np.random.Generator, out: Out, dtype: Precision) -> Any:
+    chances, loc = parameters[0], real_array(parameters[1], "loc")
+    if not chances.are_all_valid or np.isnan(loc).any():
+        return None
+    stack = common_shape(chances.stack, loc.shape)
+    shape = shape_of_draws(getattr(out, "shape", None) if size is None else size, stack)
+    passed = np.cumsum(chances.p, axis=-1)
+    # A uniform in (0, total] never stops at a class without mass.
+    classes = count_below(passed, np.asarray(uniform._draw((0.0, passed[..., -1]), shape, rng))).reshape(shape)
+    if out is None and dtype is None and is_whole(loc):
+        return shifted_counts(classes.astype(np.int64), loc)
+    return deliver_as((classes + loc).reshape(shape), out, dtype)
 
 
 def _end(upper: bool, _: float, parameters: Parameters, *unused: None) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.types import Floats
@@ -33,10 +32,6 @@ class Chi2(Continuous):
 
     def _mode(self, df: Floats) -> Any:
         return 2 * gamma._mode(df / 2)
-
-    def _draw(self, rng: np.random.Generator, out: Floats, df: Any) -> None:
-        gamma._draw(rng, out, df / 2)
-        out *= 2
 
     def _fit(self, sample: Sample, df: float | None, loc: float | None, scale: float | None) -> tuple[float, ...]:
         a, loc, scale = fit_gamma(self, sample, df and df / 2, loc, scale and 2 * scale, inverse=False)

@@ -20,7 +20,7 @@ from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
 from probkern.special import softmax
 from probkern.stats._blockwise import lazy_total
-from probkern.stats._drawing import least, shape_of_draws
+from probkern.stats._drawing import flattened, shape_of_draws
 from probkern.stats._formulas import Formula
 from probkern.stats._gamma import gamma
 from probkern.stats._printing import call_text
@@ -42,19 +42,19 @@ def dirichlet_entropy(alpha: Floats) -> Any:
     return gamma._entropy(alpha).sum(axis=0) - gamma._entropy(total) - (len(alpha) - 1) * digamma(total)
 
 
-def draw_shares(rng: np.random.Generator, alpha: Sequence[Any], n: int) -> Floats:
+def _draw_shares(rng: np.random.Generator, alpha: Sequence[Any], n: int) -> Floats:
     """(n_components, n) normalised gamma draws. Each alpha is a number or has length n."""
     draws = np.empty((len(alpha), n))
-    if min(map(least, alpha)) >= LEAST_PLAIN_SHAPE:
+    if min(np.min(shape) for shape in alpha) >= LEAST_PLAIN_SHAPE:
         for row, shape in zip(draws, alpha, strict=True):
-            gamma._draw(rng, row, shape)
+            gamma._draw((shape, 0.0, 1.0), None, rng, row)
         draws /= draws.sum(axis=0)
         return draws
     # A gamma(a) is a gamma(a + 1) times U^(1/a). Logs are first taken in units of 1 / total, lest they overflow.
     total = sum(alpha)
     powers = np.stack([rng.standard_exponential(n) * (total / np.asarray(shape)) for shape in alpha])
     for row, shape in zip(draws, alpha, strict=True):
-        gamma._draw(rng, row, shape + 1)
+        gamma._draw((shape + 1, 0.0, 1.0), None, rng, row)
     return np.asarray(softmax(np.log(draws) - (powers - powers.min(axis=0)) / total, axis=0))
 
 
@@ -178,12 +178,12 @@ class Dirichlet(Seeded):
         if np.isnan(self._total).any():
             raise ValueError(f"To draw from {self!r}, alpha must be positive throughout.")
         draws = np.empty((math.prod(shape), len(self._alpha)))
-        alpha = [gamma._flattened(each, shape) for each in self._alpha]
+        alpha = [flattened(each, shape) for each in self._alpha]
 
         def fill(source: np.random.Generator, block: slice) -> None:
             shapes = [each if isinstance(each, float) else each[block] for each in alpha]
             with np.errstate(over="ignore", under="ignore"):
-                draws[block] = draw_shares(source, shapes, len(draws[block])).T
+                draws[block] = _draw_shares(source, shapes, len(draws[block])).T
 
         draw_in_blocks(fill, len(draws), self._source(rng, random_state), len(alpha))
         return draws.reshape(*shape, len(alpha))

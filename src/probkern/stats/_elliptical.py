@@ -168,7 +168,7 @@ class Elliptical(Seeded):
 
     def _fill_with_draws(self, draws: Floats, rng: np.random.Generator) -> None:
         def fill(source: np.random.Generator, block: slice) -> None:
-            norm._draw(source, (part := draws[block]).reshape(-1))
+            norm._draw((0.0, 1.0), None, source, part := draws[block])
             scales = self._draw_scales(source, part.shape[:-1])
             if colouring is not None and (scales is None or scales.max() < 1e100):
                 colouring.scores(Rows(part if scales is None else np.multiply(part, scales, out=part)), part)

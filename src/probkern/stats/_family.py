@@ -10,16 +10,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core._arrays import broadcast
 from probkern._core.intake import real_array
 from probkern._core.randomness import Seeded
 from probkern._core.shards import is_lazy
-from probkern._core.types import Array, Floats, Out, Precision, Seed, elementwise
-from probkern.stats._drawing import draw
+from probkern._core.types import Array, Out, Precision, Seed, elementwise
 from probkern.stats._fitting import fit
 from probkern.stats._formulas import Formula
 from probkern.stats._frozen import Frozen, FrozenContinuous, FrozenDiscrete, log_likelihood
-from probkern.stats._uniforms import draw_uniforms
+from probkern.stats._samplers import Sampler
 
 if TYPE_CHECKING:
     from probkern.stats._sample import Sample
@@ -33,7 +31,7 @@ Moments: TypeAlias = tuple[Any, Any, Any, Any]
 class Family(Seeded):
     """A family of distributions. Call it to freeze its parameters.
 
-    Densities, tails and quantiles are the C formulas of the same name, and all take `out=` and `dtype=`.
+    Densities, tails, quantiles and draws are the C formulas of the same name, and all take `out=` and `dtype=`.
     A subclass adds the hooks below, for the standardised variable and arrays of valid shapes.
     """
 
@@ -63,6 +61,7 @@ class Family(Seeded):
         self._low: Method = Formula(f"{prefix}.low")  # the ends of the support; NaN for invalid parameters
         self._high: Method = Formula(f"{prefix}.high")
         self._log_likelihood: Callable[[Any, Parameters, Array | None], Any] = Formula(f"{prefix}.logpdf").total
+        self._draw: Callable[..., Any] = Sampler(prefix, discrete)
 
     # ---- Hooks ----
 
@@ -78,10 +77,6 @@ class Family(Seeded):
 
     def _mode(self, *shapes: Any) -> Any:
         return 0.0
-
-    def _draw(self, rng: np.random.Generator, out: Floats, *shapes: Any) -> None:
-        """Fill `out`. Each shape is a number or has the length of `out`. The default is by inversion."""
-        self._ppf(draw_uniforms(rng, out), (*shapes, 0.0, 1.0), out, None)
 
     def _fit(self, sample: Sample, *fixed: Any) -> tuple[Any, ...]:
         """The likeliest parameters, given each as a number or as None if it is free."""
@@ -101,11 +96,6 @@ class Family(Seeded):
     def _as_floats(self, parameters: Parameters, valid: Array | None) -> list[Any]:
         """What the hooks get: float64 arrays, valid throughout. `valid` is None if all are already."""
         return [np.asarray(p if valid is None else np.where(valid, p, 1), dtype=np.float64) for p in parameters]
-
-    def _flattened(self, parameter: Any, shape: tuple[int, ...]) -> Any:
-        """A number, or something that slices like the draws laid end to end."""
-        array = np.asarray(parameter)
-        return array.item() if array.size == 1 else broadcast(array, shape).reshape(-1)
 
     # ---- Interface ----
 
@@ -171,12 +161,22 @@ class Family(Seeded):
         """P(lower < X <= upper), accurate in the tails and for narrow intervals."""
         return self._at(args, kwds).prob_between(lower, upper)
 
-    def rvs(self, *args: Any, size: Any = None, random_state: Seed = None, rng: Seed = None, **kwds: Any) -> Any:
+    def rvs(
+        self,
+        *args: Any,
+        size: Any = None,
+        random_state: Seed = None,
+        rng: Seed = None,
+        out: Out = None,
+        dtype: Precision = None,
+        **kwds: Any,
+    ) -> Any:
         """Random draws. As in SciPy, `size` may follow the parameters by position."""
-        out, dtype = kwds.pop("out", None), kwds.pop("dtype", None)
         if len(args) == len(self._parameter_names) + 1:
             args, size = args[:-1], args[-1]
-        return draw(self._frozen(self, args, kwds), size, self._source(rng, random_state), out, dtype)
+        family, parameters = self._parse(*args, **kwds)
+        draws = family._draw(parameters, size, self._source(rng, random_state), out, dtype)
+        return self._at(args, kwds)._refuse_to_draw() if draws is None else draws
 
     def stats(self, *args: Any, moments: str = "mv", **kwds: Any) -> Any:
         """Those of mean, variance, skewness and excess kurtosis whose letters (m, v, s, k) are in `moments`."""

@@ -4,22 +4,18 @@ Parameters always come as SciPy orders them: (*shapes, loc, scale).
 """
 cimport cython
 cimport numpy as cnp
-from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
-from cpython.long cimport PyLong_Check
 from libc.math cimport fabs
 
-from probkern._core._convert cimport FlatReader, is_plain
+from probkern._core._arrays cimport broadcast, common_shape, empty
+from probkern._core._convert cimport FlatReader
 from probkern._core._dispatch cimport current_formulas, formula_named
-from probkern._core._jobs cimport Job
 from probkern._core._rebuilt cimport Rebuilt
-from probkern._core.ckernels cimport CK_A, CK_LOC, CK_N_OPERANDS, CK_SCALE, CK_X, ck_formulas, ck_operand
+from probkern._core.ckernels cimport CK_N_OPERANDS, CK_X, ck_operand
+from probkern.stats._operands cimport BLOCK, Elementwise, Operands, has_lazy, read_number, slot
 
 import numpy as np
 
-from probkern._core._arrays import broadcast, common_shape
-from probkern._core.intake import real_array
 from probkern._core.output import deliver, direct_output, float_itemsize
-from probkern._core.shards import is_lazy
 from probkern.stats._blockwise import lazy_values, sliced_values
 
 cnp.import_array()
@@ -27,35 +23,8 @@ cnp.import_array()
 cdef extern from "numpy/arrayobject.h":
     object PyArray_Scalar(void* value, cnp.dtype dtype, void* base)
 
-cdef enum:
-    BLOCK = 512  # values per call of a formula, so that converted operands stay in the first-level cache
-    LONG_BLOCK = 16384  # where nothing is converted, the second level will do
-    LEAST_TO_TABULATE = 4096
-
+cdef Py_ssize_t LEAST_TO_TABULATE = 4096
 cdef cnp.dtype FLOAT64 = np.dtype(np.float64)
-
-
-cdef inline int slot(Py_ssize_t position, Py_ssize_t n_parameters) noexcept:
-    """Which operand a parameter is."""
-    return CK_SCALE if position == n_parameters - 1 else CK_LOC if position == n_parameters - 2 else CK_A + position
-
-
-cdef inline bint read_number(object value, double* number) except -1:
-    if PyFloat_Check(value):
-        number[0] = PyFloat_AS_DOUBLE(value)
-    elif PyLong_Check(value) or isinstance(value, (cnp.integer, cnp.floating)):
-        number[0] = value
-    else:
-        return False
-    return True
-
-
-cdef inline bint is_in_memory(x, tuple parameters) except -1:
-    """The usual operands are told at once."""
-    for value in (x, *parameters):
-        if not (PyFloat_Check(value) or PyLong_Check(value) or cnp.PyArray_Check(value)) and is_lazy(value):
-            return False
-    return True
 
 
 @cython.final
@@ -80,7 +49,7 @@ cdef class Formula(Rebuilt):
         for i in range(n):
             is_scalar = is_scalar and read_number(parameters[i], &values[slot(i, n)])
         if not is_scalar:
-            if not is_in_memory(x, parameters):
+            if has_lazy(x, parameters):
                 return lazy_values(self, x, parameters, out, dtype)
             if isinstance(out, cnp.ndarray) and not cnp.PyArray_ISCARRAY(out):
                 return sliced_values(self.of_arrays, x, parameters, out, dtype)
@@ -92,7 +61,7 @@ cdef class Formula(Rebuilt):
 
     cpdef object of_arrays(self, x, tuple parameters, out, dtype):
         cdef Operands given = Operands(x, parameters)
-        cdef Py_ssize_t itemsize = float_itemsize(dtype)
+        cdef Py_ssize_t itemsize = 8 if dtype is None else float_itemsize(dtype)
         if out is None and given.is_fortran():
             return self.of_arrays(given.arrays[CK_X].T, parameters, None, dtype).T
         if dtype is None and out is not None and getattr(out, "itemsize", 8) == 4:
@@ -101,14 +70,14 @@ cdef class Formula(Rebuilt):
         result = None if out is None else direct_output(
             out, given.shape, itemsize, *[array for array in given.arrays if array is not None and array is not out])
         if result is None:
-            result = np.empty(given.shape, np.float32 if itemsize == 4 else FLOAT64)
+            result = empty(given.shape, cnp.NPY_FLOAT if itemsize == 4 else cnp.NPY_DOUBLE)
         cdef Values job = Values.__new__(Values)
         job.out, job.itemsize, job.needs_buffers = cnp.PyArray_BYTES(result), itemsize, itemsize == 4
         if self.of_counts and current_formulas().nanoseconds(self.index) > 1:
             self.tabulate(job, given, parameters)
         job.takes_integers = job.table is not None or self.is_mass
         job.start(self.index, given, given.shape, 1)
-        return deliver(result, out)
+        return result if out is None and given.shape else deliver(result, out)
 
     cdef int tabulate(self, Values job, Operands given, tuple parameters) except -1:
         """Where many integers span a short range, evaluate the range once."""
@@ -146,7 +115,7 @@ cdef class Formula(Rebuilt):
         """
         cdef Operands given = Operands(x, parameters)
         shape, n_columns = given.shape[: len(given.shape) - 1], given.shape[len(given.shape) - 1]
-        sums = np.empty(shape)
+        sums = empty(shape, cnp.NPY_DOUBLE)
         if n_columns == 0 or sums.size < min(n_columns, 128):  # columns too short to fill the lanes
             sum_few_rows(self(x, parameters), FlatReader(broadcast(x, given.shape)),
                          FlatReader(broadcast(np.asarray(expected), shape)), tolerance, mark, sums)
@@ -187,7 +156,7 @@ def look_up(table, x, loc, bint whole_only):
     """
     cdef Operands given = Operands(x, (0.0, 1.0))
     cdef Values job = Values.__new__(Values)
-    result = np.empty(given.shape)
+    result = empty(given.shape, cnp.NPY_DOUBLE)
     job.out, job.itemsize = cnp.PyArray_BYTES(result), 8
     job.takes_integers = True
     job.table, job.table_start, job.whole_only = np.ascontiguousarray(table, np.float64), loc, whole_only
@@ -195,108 +164,6 @@ def look_up(table, x, loc, bint whole_only):
         raise ValueError("A table must have from 1 to 2^31 - 2 entries.")
     job.start(0, given, given.shape, 1)
     return result
-
-
-@cython.final
-cdef class Operands:
-    """Each operand as a number or as an array, and the shape that they broadcast to."""
-
-    cdef double[CK_N_OPERANDS] numbers
-    cdef list arrays
-    cdef tuple shape
-
-    def __cinit__(self, x, tuple parameters):
-        cdef Py_ssize_t i, n = len(parameters)
-        if not 2 <= n < CK_N_OPERANDS:
-            raise ValueError("Expected loc, scale and at most two shapes.")
-        self.numbers, self.arrays, self.shape = [0, 0, 1, 1, 1], [None] * <int>CK_N_OPERANDS, ()
-        self.add(CK_X, x, "x")
-        for i in range(n):
-            self.add(slot(i, n), parameters[i], "A parameter")
-
-    cdef int add(self, int which, value, str name) except -1:
-        if read_number(value, &self.numbers[which]):
-            return 0
-        array = self.arrays[which] = real_array(value, name)
-        if not self.shape:
-            self.shape = array.shape
-        elif array.shape != self.shape:
-            try:
-                self.shape = common_shape(self.shape, array.shape)
-            except ValueError:
-                raise ValueError(f"Arguments of shapes {self.shape} and {array.shape} do not broadcast.") from None
-        return 0
-
-    cdef Py_ssize_t n_varying(self):
-        return sum([array is not None and array.size != 1 for array in self.arrays])
-
-    cdef bint is_fortran(self):
-        """Whether x alone is an array, and is best read by columns."""
-        x = self.arrays[CK_X]
-        return (len(self.shape) > 1 and x is not None and x.flags.fnc
-                and sum([array is not None for array in self.arrays]) == 1)
-
-
-cdef class Elementwise(Job):
-    """Calls `process` on blocks of the flattened operands."""
-
-    cdef const ck_formulas* formulas
-    cdef int index
-    cdef Py_ssize_t n, chunk_size, block
-    cdef bint needs_buffers, takes_integers
-    cdef const double* integers  # x, if it is plain int64 that the kernel converts as it goes
-    cdef double[CK_N_OPERANDS] numbers
-    cdef Py_ssize_t[CK_N_OPERANDS] column_strides
-    cdef list keep_alive
-    cdef void* readers[CK_N_OPERANDS]  # FlatReaders, or NULL for a number
-    cdef bint[CK_N_OPERANDS] varies
-
-    cdef double value_nanoseconds(self) noexcept:
-        return self.formulas.nanoseconds(self.index)
-
-    cdef int start(self, int index, Operands given, tuple shape, Py_ssize_t n_columns) except -1:
-        cdef FlatReader reader
-        cdef int i
-        self.formulas, self.index = current_formulas(), index
-        self.numbers, self.keep_alive, self.n = given.numbers, [], 1
-        for length in shape:
-            self.n *= length
-        for i, array in enumerate(given.arrays):
-            if array is not None:
-                reader = FlatReader(array if array.shape == shape or array.size == 1 else broadcast(array, shape))
-                self.keep_alive.append(reader)
-                self.readers[i], self.varies[i] = <void*>reader, not reader.is_constant()
-                if i == CK_X and self.takes_integers and self.varies[i] and reader.ndim == 1 and is_plain(
-                        reader.last_axes, cnp.NPY_INT64):
-                    self.integers = <const double*>reader.last_axes.data
-                else:
-                    self.needs_buffers |= self.varies[i] and not reader.is_direct(8)
-        self.reserve((CK_N_OPERANDS + 2) * BLOCK * sizeof(double))
-        self.chunk_size = self.split(self.n, n_columns * (self.value_nanoseconds() + 0.1 * len(self.keep_alive)), BLOCK)
-        self.block = BLOCK if self.needs_buffers else LONG_BLOCK
-        return self.run()
-
-    cdef void work(self, Py_ssize_t chunk, char* scratch, double* sums) noexcept nogil:
-        cdef Py_ssize_t first = chunk * self.chunk_size, stop = min(first + self.chunk_size, self.n)
-        while first < stop:
-            self.process(first, min(self.block, stop - first), <double*>scratch, sums)
-            first += self.block
-
-    cdef void read(self, Py_ssize_t first, Py_ssize_t n, Py_ssize_t column, double* buffers,
-                   ck_operand* operands) noexcept nogil:
-        """Uses the buffers from the third on."""
-        cdef int i
-        for i in range(CK_N_OPERANDS):
-            operands[i] = ck_operand(&self.numbers[i], self.varies[i], i == CK_X and self.integers != NULL)
-            if operands[i].is_int64:
-                operands[i].data = self.integers + first
-            elif self.readers[i] != NULL:
-                operands[i].data = <const double*>(<FlatReader>self.readers[i]).read(
-                    first if self.varies[i] else 0, n if self.varies[i] else 1, buffers + (2 + i) * BLOCK, 8,
-                    column * self.column_strides[i])
-
-    cdef void process(self, Py_ssize_t first, Py_ssize_t n, double* buffers, double* sums) noexcept nogil:
-        pass
 
 
 @cython.final

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.intake import checked_weights, real_array
 from probkern._core.output import deliver
-from probkern._core.shards import is_lazy
 from probkern._core.types import Floats, Out, Precision, Seed, elementwise
 from probkern.stats import _integrals
-from probkern.stats._blockwise import blockwise, has_lazy, lazy_total
-from probkern.stats._drawing import NUMBERS, draw
+from probkern.stats._blockwise import blockwise, lazy_total
+from probkern.stats._operands import has_lazy
 from probkern.stats._printing import call_text
 from probkern.stats._summaries import Summaries, checked_order
 
@@ -36,7 +35,7 @@ class Frozen(Summaries):
     def __init__(self, dist: Family, args: tuple[Any, ...], kwds: dict[str, Any]) -> None:
         self._call = dist, args, kwds
         self._family, parameters = dist._parse(*args, **kwds)
-        self._parameters = tuple([p if isinstance(p, NUMBERS) else self._family._intake(p) for p in parameters])
+        self._parameters = tuple([p if isinstance(p, (float, int)) else self._family._intake(p) for p in parameters])
 
     def checked(self) -> Self:
         """Refuse an invalid scalar parameter. One in an array only makes its own results NaN."""
@@ -129,12 +128,11 @@ class Frozen(Summaries):
         self, size: Any = None, random_state: Seed = None, *, rng: Seed = None, out: Out = None, dtype: Precision = None
     ) -> Any:
         """Random draws, of shape `size` or else that of the parameters."""
-        held = self
-        if has_lazy(None, self._parameters):
-            held = self._with_parameters(
-                tuple(real_array(p, "A parameter") if is_lazy(p) else p for p in self._parameters)
-            )
-        return draw(held, size, self._source(rng, random_state), out, dtype)
+        draws = self._family._draw(self._parameters, size, self._source(rng, random_state), out, dtype)
+        return self._refuse_to_draw() if draws is None else draws
+
+    def _refuse_to_draw(self) -> NoReturn:
+        raise ValueError(f"Domain error in arguments: draws from {self!r} need {self._family._needs} throughout.")
 
     # ---- Summaries ----
 

@@ -10,19 +10,9 @@ from numpy.typing import ArrayLike
 
 from probkern._core.intake import real_array
 from probkern._core.shards import is_lazy
-from probkern._core.types import Floats
-from probkern.stats._drawing import draw_by_rejection, greatest
 from probkern.stats._family import Continuous, Family, Moments, Parsed
 from probkern.stats._fitting import fit_with_lower_end
-from probkern.stats._formulas import Formula
-from probkern.stats._norm import norm
 from probkern.stats._sample import Sample
-
-_attempt = Formula("gamma_draw")
-
-
-def _draw_one_by_one(rng: np.random.Generator, out: Floats, a: Any) -> None:
-    rng.standard_gamma(a, out=out)
 
 
 def scale_or_rate(scale: ArrayLike | None, rate: ArrayLike | None) -> Any:
@@ -63,12 +53,6 @@ class Gamma(Continuous):
 
     def _mode(self, a: Any) -> Any:
         return np.maximum(a - 1, 0)
-
-    def _draw(self, rng: np.random.Generator, out: Floats, a: Any) -> None:
-        if greatest(a) < 1:
-            _draw_one_by_one(rng, out, a)
-        else:
-            draw_by_rejection(_attempt, norm._draw, _draw_one_by_one, rng, out, a)
 
     def _fit(self, sample: Sample, a: float | None, loc: float | None, scale: float | None) -> tuple[float, ...]:
         return fit_gamma(self, sample, a, loc, scale, inverse=False)

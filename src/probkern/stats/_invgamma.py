@@ -41,10 +41,6 @@ class InverseGamma(Continuous):
     def _mode(self, a: Floats) -> Any:
         return 1 / (a + 1)
 
-    def _draw(self, rng: np.random.Generator, out: Floats, a: Any) -> None:
-        gamma._draw(rng, out, a)
-        np.reciprocal(out, out=out)
-
     def _fit(self, sample: Sample, a: float | None, loc: float | None, scale: float | None) -> tuple[float, ...]:
         return fit_gamma(self, sample, a, loc, scale, inverse=True)
 

@@ -16,7 +16,7 @@ from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
 from probkern.stats._binom import binom
 from probkern.stats._blockwise import lazy_total
-from probkern.stats._drawing import shape_of_draws
+from probkern.stats._drawing import flattened, shape_of_draws
 from probkern.stats._formulas import Formula
 from probkern.stats._integrals import mean_over_counts
 from probkern.stats._poisson import poisson
@@ -131,7 +131,7 @@ class Multinomial(Seeded):
             self._chances.n_classes,
         )
         draws = np.empty((math.prod(shape), n_classes), dtype=np.int64)
-        trials, chances = binom._flattened(self._n.astype(np.int64), shape), self._chances.flattened(shape)
+        trials, chances = flattened(self._n.astype(np.int64), shape), self._chances.flattened(shape)
 
         def fill_by_class(source: np.random.Generator, block: slice) -> None:
             # Each class takes a binomial share of the trials that the earlier ones left.
@@ -139,7 +139,7 @@ class Multinomial(Seeded):
             left, mass_left = np.empty_like(counts), np.cumsum(p[::-1], axis=0)[::-1]
             left[:] = trials if isinstance(trials, int) else trials[block]
             for j in range(n_classes - 1):
-                binom._draw(source, counts, left, p[j] / np.maximum(mass_left[j], 1e-300))
+                binom._draw((left, p[j] / np.maximum(mass_left[j], 1e-300), 0.0, 1.0), None, source, counts)
                 draws[block, j] = counts
                 left -= counts
             draws[block, -1] = left

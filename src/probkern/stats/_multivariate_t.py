@@ -15,10 +15,11 @@ from probkern._core.output import deliver
 from probkern._core.types import Array, Floats, Seed
 from probkern.stats._elliptical import Adopted, Elliptical, Size, read_only
 from probkern.stats._formulas import Formula
+from probkern.stats._invgamma import invgamma
 from probkern.stats._multivariate_normal import normal_cdf
 from probkern.stats._printing import call_text
 from probkern.stats._quadratic import Quadratic
-from probkern.stats._t import inverse_scales, mean_log_spread, t
+from probkern.stats._t import mean_log_spread, t
 from probkern.stats._vectors import VectorFamily
 
 SHRINK = 1e-160  # brings back into range a distance whose square overflows
@@ -68,8 +69,9 @@ class MultivariateT(Elliptical):
         return scores
 
     def _draw_scales(self, source: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-        with np.errstate(divide="ignore", over="ignore"):
-            return inverse_scales(source, self._df, shape)[..., None]
+        half = min(self._df, 1e100) / 2
+        squares: Floats = invgamma._draw((half, 0.0, half), (*shape, 1), source)
+        return np.sqrt(squares, out=squares)
 
     @property
     def loc(self) -> Floats:

@@ -8,14 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.types import Floats
-from probkern.stats._drawing import draw_by_rejection
 from probkern.stats._family import Discrete, Family, Moments, Parsed
-from probkern.stats._formulas import Formula
 from probkern.stats._integrals import mean_over_counts
 from probkern.stats._sample import Sample
-from probkern.stats._uniforms import draw_uniforms
-
-_attempt = Formula("poisson_draw")
 
 
 def entropy_of_counts(family: Family, shapes: tuple[Any, ...], mean: Floats, variance: Floats) -> Any:
@@ -48,9 +43,6 @@ class Poisson(Discrete):
 
     def _mode(self, mu: Floats) -> Any:
         return np.floor(mu)
-
-    def _draw(self, rng: np.random.Generator, out: Floats, mu: Any) -> None:
-        draw_by_rejection(_attempt, draw_uniforms, super()._draw, rng, out, mu)
 
     def _fit(self, sample: Sample, mu: None, loc: float | None) -> tuple[float, float]:
         sample.require_counts(self, loc or 0)

@@ -8,12 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core._arrays import broadcast
 from probkern._core.types import Floats
 from probkern.stats._family import Continuous, Moments, Parsed
 from probkern.stats._fitting import maximize
-from probkern.stats._gamma import gamma
-from probkern.stats._norm import norm
 from probkern.stats._sample import Sample
 
 MOST_DF = 1e12  # a fit returns this for data whose tails are no heavier than the normal's
@@ -41,10 +38,6 @@ class StudentT(Continuous):
 
     def _entropy(self, df: Floats) -> Any:
         return mean_log_spread(df, 1) - self._log_density(0.0, (df, 0.0, 1.0), None, None)
-
-    def _draw(self, rng: np.random.Generator, out: Floats, df: Any) -> None:
-        norm._draw(rng, out)
-        out *= inverse_scales(rng, df, out.shape)
 
     def _fit(self, sample: Sample, df: float | None, loc: float | None, scale: float | None) -> tuple[float, ...]:
         sample.require_spread(self)
@@ -79,14 +72,6 @@ def mean_log_spread(df: Any, dim: Any) -> Any:
 
     df = np.minimum(df, 1e100)
     return (df + dim) / 2 * (np.log1p(dim / df) + digamma_gap(df / 2) - digamma_gap((df + dim) / 2))
-
-
-def inverse_scales(rng: np.random.Generator, df: Any, shape: tuple[int, ...]) -> Floats:
-    """sqrt(df / chi2(df)), which turns a normal draw into a t."""
-    half, scales = np.minimum(df, 1e100) / 2, np.empty(shape)
-    gamma._draw(rng, scales.reshape(-1), broadcast(half, shape).reshape(-1) if half.ndim else half)
-    np.sqrt(np.divide(half, scales, out=scales), out=scales)
-    return scales
 
 
 t = StudentT()

@@ -4,12 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
-from probkern._core.types import Floats
 from probkern.stats._family import LocationScale, Moments
 from probkern.stats._sample import Sample
-from probkern.stats._uniforms import draw_uniforms
 
 
 class Uniform(LocationScale):
@@ -28,9 +24,6 @@ class Uniform(LocationScale):
 
     def _mode(self) -> Any:
         return 0.5
-
-    def _draw(self, rng: np.random.Generator, out: Floats) -> None:
-        draw_uniforms(rng, out)
 
     def _fit(self, sample: Sample, loc: float | None, scale: float | None) -> tuple[float, float]:
         if scale is None:

@@ -1,0 +1,3 @@
+from typing import Any
+
+def has_lazy(x: object, parameters: tuple[Any, ...]) -> bool: ...

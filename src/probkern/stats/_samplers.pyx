@@ -1,0 +1,96 @@
+"""Random draws from the families of ckernels/distributions."""
+cimport cython
+cimport numpy as cnp
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.stdint cimport int64_t, uint64_t
+from numpy.random cimport bitgen_t
+
+from probkern._core._arrays cimport common_shape, empty
+from probkern._core._dispatch cimport current_formulas
+from probkern._core._rebuilt cimport Rebuilt
+from probkern._core.ckernels cimport CK_DRAW_BLOCK, CK_KEY_WORDS, CK_LOC, CK_N_OPERANDS, ck_operand
+from probkern.stats._operands cimport BLOCK, Elementwise, Operands
+
+from probkern._core.output import deliver, direct_output, float_itemsize
+from probkern.stats._drawing import TOO_LARGE, is_whole, shape_of_draws, shifted_counts
+
+cnp.import_array()
+
+assert <int>BLOCK == <int>CK_DRAW_BLOCK
+
+
+@cython.final
+cdef class Sampler(Rebuilt):
+    cdef int index
+    cdef bint of_counts
+
+    def __cinit__(self, str family, bint of_counts):
+        self.index, self.of_counts = current_formulas().sampler_named(family.encode()), of_counts
+        if self.index < 0:
+            raise KeyError(family)
+
+    def __call__(self, tuple parameters not None, size, rng, out=None, dtype=None):
+        """None if a parameter is invalid. Counts are integers unless `out`, `dtype` or `loc` says otherwise."""
+        cdef Operands given = Operands.__new__(Operands, 0.0, parameters)
+        cdef tuple shape
+        if type(size) is int and not given.shape and size >= 0:
+            shape = (size,)
+        else:
+            shape = shape_of_draws(getattr(out, "shape", None) if size is None else size, given.shape)
+        if size is not None and 0 in shape and self(parameters, None, rng) is None:
+            return None
+        if self.of_counts and out is None and dtype is None:
+            loc = parameters[len(parameters) - 2] if given.arrays[CK_LOC] is None else given.arrays[CK_LOC]
+            if type(loc) is int or is_whole(loc):
+                given.numbers[<int>CK_LOC], given.arrays[CK_LOC] = 0, None
+                if (counts := self.fill(given, shape, rng, empty(shape, cnp.NPY_INT64))) is None:
+                    return None
+                return counts if shape and type(loc) is int and loc == 0 else shifted_counts(counts, loc)
+        result = None if out is None else direct_output(out, shape, 8, *[a for a in given.arrays if a is not None])
+        if result is None:
+            result = empty(shape, cnp.NPY_DOUBLE if dtype is None or float_itemsize(dtype) == 8 else cnp.NPY_FLOAT)
+        if self.fill(given, shape, rng, result) is None:
+            return None
+        return result if out is None and shape else deliver(result, out)
+
+    cdef object fill(self, Operands given, tuple shape, rng, cnp.ndarray result):
+        cdef Draws job = Draws.__new__(Draws)
+        job.out, job.type_number, job.needs_buffers = cnp.PyArray_BYTES(result), cnp.PyArray_TYPE(result), True
+        job.take_key(rng.bit_generator)
+        job.start(self.index, given, common_shape(shape, given.shape) if given.shape else shape, 1)
+        if job.overflowed and not job.failed:
+            raise ValueError(TOO_LARGE)
+        return None if job.failed else result
+
+
+@cython.final
+cdef class Draws(Elementwise):
+    cdef uint64_t[CK_KEY_WORDS] key
+    cdef char* out
+    cdef int type_number
+    cdef bint failed, overflowed
+
+    cdef int take_key(self, bit_generator) except -1:
+        """NumPy's generators give one number per call through a pointer, so they only seed vectors of our own."""
+        cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
+        cdef int i
+        lock = bit_generator.lock
+        lock.acquire()
+        for i in range(CK_KEY_WORDS):
+            self.key[i] = source.next_uint64(source.state)
+        lock.release()
+        return 0
+
+    cdef double value_nanoseconds(self) noexcept:
+        return 1.5
+
+    cdef void process(self, Py_ssize_t first, Py_ssize_t n, double* buffers, double* unused) noexcept nogil:
+        cdef ck_operand[CK_N_OPERANDS] operands
+        cdef double* draws = <double*>self.out + first if self.type_number == cnp.NPY_DOUBLE else buffers
+        self.read(first, n, 0, buffers, operands)
+        if self.failed or not self.formulas.draw(self.index, self.key, first // BLOCK, operands, n, draws):
+            self.failed = True
+        elif self.type_number == cnp.NPY_FLOAT:
+            self.formulas.narrow(draws, n, <float*>self.out + first)
+        elif self.type_number != cnp.NPY_DOUBLE and not self.formulas.to_counts(draws, n, <int64_t*>self.out + first):
+            self.overflowed = True
