@@ -220,6 +220,13 @@ typedef struct {
     double (*glm_likelihood)(ck_glm_family family, const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features,
                              const double *coefficients, void *work, double *gradient, ptrdiff_t ahead);
 
+    /* heteroscedastic.h and shares.h: in the float64 table only */
+    double (*add_slopes)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *targets,
+                         const void *weights, const double *centre, const double *planes, void *work, double *sums,
+                         ptrdiff_t ahead);
+    void (*score_shares)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_shares, const double *powers,
+                         const double *scales, double constant, double tolerance, void *scores, ptrdiff_t ahead);
+
     /* contraction.h */
     void (*contract)(const ck_contraction *contraction, ck_semiring semiring);
 } ck_kernels;
@@ -246,6 +253,7 @@ typedef struct {
     void (*look_up)(const double *table, ptrdiff_t length, double start, bool whole_only, ck_operand x, ptrdiff_t n,
                     double *out);
     double (*sum)(const double *x, const double *weights, ptrdiff_t n, bool of_squares);
+    void (*find_extremes)(const double *x, ptrdiff_t n, double *least_and_greatest);
     void (*accumulate)(ck_operand x, ptrdiff_t n, bool resume, double *sums);
     void (*mark_misses)(const double *sums, ck_operand expected, double tolerance, double mark, ptrdiff_t n,
                         double *results);

@@ -14,7 +14,9 @@
 #include "tile.h"
 #if REAL_BITS == 64
 #include "glm.h"
+#include "heteroscedastic.h"
 #include "recursions.h"
+#include "shares.h"
 #endif
 
 const ck_kernels KERNEL_TABLE = {
@@ -73,6 +75,8 @@ const ck_kernels KERNEL_TABLE = {
     .smooth_in_logs = smooth_in_logs,
     .viterbi = viterbi,
     .glm_likelihood = glm_likelihood,
+    .add_slopes = add_slopes,
+    .score_shares = score_shares,
 #endif
     .contract = contract,
 };

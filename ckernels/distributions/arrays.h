@@ -16,7 +16,7 @@ INLINE vec load_operand(ck_operand x, ptrdiff_t i, ptrdiff_t n)
 static void look_up_integers(const double *table, ptrdiff_t length, int64_t start, const int64_t *x, ptrdiff_t n,
                              double *out)
 {
-    for (ptrdiff_t i = 0; i < n; i++) {
+    UNROLLED_BY_8 for (ptrdiff_t i = 0; i < n; i++) {
         uint64_t offset = (uint64_t)x[i] - (uint64_t)start;
         out[i] = RARELY(offset >= (uint64_t)length - 2) ? table[x[i] < start ? 0 : length - 2] : table[offset + 1];
     }
@@ -27,7 +27,7 @@ static void look_up_integers(const double *table, ptrdiff_t length, int64_t star
 static void look_up(const double *table, ptrdiff_t length, double start, bool whole_only, ck_operand x, ptrdiff_t n,
                     double *out)
 {
-    enum { BATCH = 256, SMALL = 1 << TABLE_BITS };
+    enum { BATCH = 256, SMALL = (LANES < 8 ? 1 : 4) << TABLE_BITS }; /* up to here, shuffles beat loads */
     if (x.is_int64 && length > SMALL && start == floor(start) && fabs(start) < 0x1p52) {
         look_up_integers(table, length, (int64_t)start, (const int64_t *)x.data, n, out);
         return;
@@ -43,13 +43,14 @@ static void look_up(const double *table, ptrdiff_t length, double start, bool wh
             index = pick(equal(k, k), whole_only ? only(equal(k, whole), index) : index, splat((real)(length - 1)));
             prefetch(out + i, AHEAD);
             if (length <= SMALL)
-                store_first(out + i, n - i, lookup(small, to_bits(in_low_bits(index))));
+                store_first(out + i, n - i, entry_at(small, length, index));
             else
                 store_int32(at + (i - first), index);
         }
         /* Plain loads are as fast as the gather instructions. */
-        for (ptrdiff_t i = 0; length > SMALL && i < count; i++)
-            out[first + i] = table[at[i]];
+        if (length > SMALL)
+            UNROLLED_BY_8 for (ptrdiff_t i = 0; i < count; i++)
+                out[first + i] = table[at[i]];
     }
 }
 
@@ -70,6 +71,27 @@ static double sum(const double *x, const double *weights, ptrdiff_t n, bool of_s
     for (; i < n; i += LANES)
         totals[0] += weighted_terms(x, weights, i, n - i, of_squares);
     return sum_lanes((totals[0] + totals[1]) + (totals[2] + totals[3]));
+}
+
+/* Both are NaN if any x is. */
+static void find_extremes(const double *x, ptrdiff_t n, double *least_and_greatest)
+{
+    vec least[PANEL], greatest[PANEL];
+    mask ordered = ALL_LANES;
+    EACH(v, PANEL) least[v] = greatest[v] = splat(x[0]);
+    ptrdiff_t i = 0;
+    for (; i + PANEL_ROWS <= n; i += PANEL_ROWS)
+        EACH(v, PANEL) {
+            vec value = stream(x + i + v * LANES);
+            least[v] = vmin(least[v], value), greatest[v] = vmax(greatest[v], value), ordered &= equal(value, value);
+        }
+    for (; i < n; i += LANES) {
+        vec value = load_first(x + i, n - i, x[0]);
+        least[0] = vmin(least[0], value), greatest[0] = vmax(greatest[0], value), ordered &= equal(value, value);
+    }
+    EACH(v, PANEL) least[0] = vmin(least[0], least[v]), greatest[0] = vmax(greatest[0], greatest[v]);
+    least_and_greatest[0] = all(ordered) ? -max_lane(-least[0]) : NAN;
+    least_and_greatest[1] = all(ordered) ? max_lane(greatest[0]) : NAN;
 }
 
 /* Sets `sums` to x, or with `resume` adds x to them. */

@@ -14,6 +14,31 @@ cdef inline bint is_real_array(value) noexcept:
     return cnp.PyArray_CheckExact(value) and (cnp.PyArray_ISFLOAT(value) or cnp.PyArray_ISINTEGER(value))
 
 
-cdef inline double* doubles(cnp.ndarray array) noexcept:
+cdef inline double* doubles(cnp.ndarray array) noexcept nogil:
     """Of an array that is known to be packed float64."""
     return <double*>cnp.PyArray_DATA(array)
+
+
+cdef inline cnp.ndarray packed(values, int ndim):
+    """As packed float64 of so many axes, copied only if need be."""
+    return cnp.PyArray_FROMANY(values, cnp.NPY_DOUBLE, ndim, ndim, cnp.NPY_ARRAY_CARRAY_RO)
+
+
+cdef inline cnp.ndarray zeros(Py_ssize_t n_rows, Py_ssize_t n_columns=-1):
+    """A vector, unless it is given columns."""
+    cdef cnp.npy_intp[2] shape = [n_rows, n_columns]
+    return cnp.PyArray_ZEROS(1 + (n_columns >= 0), shape, cnp.NPY_DOUBLE, 0)
+
+
+cdef inline cnp.ndarray packed_mask(values, Py_ssize_t length):
+    cdef cnp.ndarray mask = cnp.PyArray_FROMANY(values, cnp.NPY_BOOL, 1, 1, cnp.NPY_ARRAY_CARRAY_RO)
+    if cnp.PyArray_DIM(mask, 0) != length:
+        raise ValueError(f"Expected a mask of length {length}.")
+    return mask
+
+
+cdef inline cnp.ndarray packed_square(values):
+    cdef cnp.ndarray matrix = packed(values, 2)
+    if cnp.PyArray_DIM(matrix, 0) != cnp.PyArray_DIM(matrix, 1):
+        raise ValueError("Expected a square matrix.")
+    return matrix

@@ -77,6 +77,15 @@ cpdef cnp.ndarray broadcast(cnp.ndarray array, tuple shape):
     return view
 
 
+def frozen_copy(cnp.ndarray array not None):
+    """A read-only copy in float64 and C order."""
+    cdef cnp.ndarray copy = cnp.PyArray_FROMANY(
+        array, cnp.NPY_DOUBLE, 0, 0,
+        cnp.NPY_ARRAY_CARRAY | cnp.NPY_ARRAY_ENSURECOPY | cnp.NPY_ARRAY_ENSUREARRAY | cnp.NPY_ARRAY_FORCECAST)
+    cnp.PyArray_CLEARFLAGS(copy, cnp.NPY_ARRAY_WRITEABLE)
+    return copy
+
+
 cpdef bint all_finite(cnp.ndarray array) except -1:
     """np.isfinite(array).all()"""
     if array is None or cnp.PyArray_TYPE(array) != cnp.NPY_DOUBLE or not cnp.PyArray_ISCARRAY_RO(array):

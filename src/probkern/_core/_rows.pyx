@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free, llabs, malloc
 from libc.string cimport memcpy, memset
 
+from probkern._core._arrays cimport is_real_array
 from probkern._core._convert cimport Strided, convert, is_ready, strided
 from probkern._core.ckernels cimport ceil_div, ck_block, ck_kernels, real, round_up
 
@@ -178,6 +179,15 @@ cdef class Rows:
             convert(part, 1, n_rows, buffer, size)
             kernels.load_column(buffer, n_rows, j, d, tile)
 
+    cdef double cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+        cdef Strided place = self.column(column, row)
+        cdef double value = 0
+        if place.type_number == cnp.NPY_DOUBLE and not place.swapped:
+            memcpy(&value, place.data, sizeof(double))
+        else:
+            convert(place, 1, 1, &value, 8)
+        return value
+
     cdef double weight_of(self, Py_ssize_t row) noexcept nogil:
         cdef double weight = 1
         if self.weight_column.data != NULL:
@@ -213,6 +223,13 @@ cdef class Rows:
                 replace_nans(<float*>tile + i * panel, panel, <float>self.fillers[i % d])
             else:
                 replace_nans(<double*>tile + i * panel, panel, self.fillers[i % d])
+
+
+def plain_rows(X):
+    """The rows of a real matrix that has columns. None for anything else."""
+    if is_real_array(X) and cnp.PyArray_NDIM(X) == 2 and cnp.PyArray_DIM(X, 1) > 0:
+        return Rows.__new__(Rows, X)
+    return None
 
 
 cdef inline void prefetch_next(Strided column, Py_ssize_t n_rows) noexcept nogil:

@@ -22,12 +22,16 @@ class Domain(NamedTuple):
             raise ValueError(f"{name} must be {self.description}, not {value!r}.")
 
 
+def is_integer(x: object) -> bool:
+    return isinstance(x, (int, Integral))  # an abstract class alone is slow to ask
+
+
 def integer_from(least: int) -> Domain:
-    return Domain(f"an integer of at least {least}", lambda x: isinstance(x, Integral) and int(x) >= least)
+    return Domain(f"an integer of at least {least}", lambda x: is_integer(x) and int(x) >= least)
 
 
 def integer_between(least: int, most: int) -> Domain:
-    return Domain(f"an integer from {least} to {most:,}", lambda x: isinstance(x, Integral) and least <= int(x) <= most)
+    return Domain(f"an integer from {least} to {most:,}", lambda x: is_integer(x) and least <= int(x) <= most)
 
 
 def one_of(*options: str) -> Domain:
@@ -35,7 +39,9 @@ def one_of(*options: str) -> Domain:
 
 
 AUTO = one_of("auto")
-BOOLEAN = Domain("True or False", lambda x: isinstance(x, bool | np.bool_))
-NON_NEGATIVE = Domain("a finite number of at least 0", lambda x: isinstance(x, Real) and 0 <= float(x) < math.inf)
+BOOLEAN = Domain("True or False", lambda x: isinstance(x, (bool, np.bool_)))
+NON_NEGATIVE = Domain(
+    "a finite number of at least 0", lambda x: isinstance(x, (float, int, Real)) and 0 <= float(x) < math.inf
+)
 N_INIT = AUTO | integer_between(1, 10**6)
 NAN_POLICY = one_of("raise", "propagate")

@@ -187,6 +187,12 @@ cdef extern from "ckernels.h" nogil:
         double glm_likelihood(ck_glm_family family, const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features,
                               const double* coefficients, void* work, double* gradient, Py_ssize_t ahead) nogil
 
+        double add_slopes(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* targets,
+                          const void* weights, const double* centre, const double* planes, void* work, double* sums,
+                          Py_ssize_t ahead) nogil
+        void score_shares(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_shares, const double* powers,
+                          const double* scales, double constant, double tolerance, void* scores, Py_ssize_t ahead) nogil
+
         void contract(const ck_contraction* contraction, ck_semiring semiring) nogil
 
     ctypedef struct ck_operand:
@@ -201,6 +207,7 @@ cdef extern from "ckernels.h" nogil:
         void look_up(const double* table, Py_ssize_t length, double start, bint whole_only, ck_operand x,
                      Py_ssize_t n, double* out) nogil
         double sum(const double* x, const double* weights, Py_ssize_t n, bint of_squares) nogil
+        void find_extremes(const double* x, Py_ssize_t n, double* least_and_greatest) nogil
         void accumulate(ck_operand x, Py_ssize_t n, bint resume, double* sums) nogil
         void mark_misses(const double* sums, ck_operand expected, double tolerance, double mark, Py_ssize_t n,
                          double* results) nogil

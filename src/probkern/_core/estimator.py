@@ -127,8 +127,10 @@ class Estimator(Configurable):
         return scorer
 
     def _scoring_rows(self, X: Table) -> tuple[Scorer, Rows]:
-        rows = self._as_rows(X)
-        return self._checked(rows), rows
+        rows, state = self._as_rows(X), self.__dict__
+        scorer = state["_scorers"].get(rows.itemsize) if "_scorers" in state else None
+        is_checked = scorer is not None and scorer.n_features == rows.n_features and "feature_names_in_" not in state
+        return scorer if is_checked else self._checked(rows), rows
 
     def _check_columns(self, rows: AnyRows, scorer: Scorer) -> None:
         if "feature_names_in_" in vars(self):
@@ -152,14 +154,16 @@ class Estimator(Configurable):
 
         Without `rows`, the model's columns stay the same.
         """
-        state = self.__getstate__()
-        state |= {k: frozen_floats(v, k) if k in self._model_attributes else v for k, v in fitted.items()}
+        state = self.__dict__ | fitted | {"_scorers": {}}
+        for name in self._model_attributes:
+            if name in fitted:
+                state[name] = frozen_floats(fitted[name], name)
         if rows is not None:
             state["n_features_in_"] = rows.n_features
             state.pop("feature_names_in_", None)
         if rows is not None and rows.names is not None:
             state["feature_names_in_"] = np.array(rows.names, dtype=object)
-        self.__dict__ = state | {"_scorers": {}}
+        object.__setattr__(self, "__dict__", state)
 
 
 def require_rows(rows: AnyRows, needed: int, purpose: str) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core._arrays import all_finite
+from probkern._core._arrays import all_finite, frozen_copy
 from probkern._core._lists import from_list
-from probkern._core._rows import Rows
+from probkern._core._rows import Rows, plain_rows
 from probkern._core.errors import is_in_block, row_number
 from probkern._core.frames import column_names, is_frame, library_of, names_of, raw_cells
 from probkern._core.types import Array, Floats, Table
@@ -19,7 +19,7 @@ def real_array(value: ArrayLike, name: str) -> Array:
     """An array of any real dtype and layout. It is copied only if it was not one already."""
     if type(value) is np.ndarray and value.dtype.kind in "fiub":
         return value
-    if type(value) is float:
+    if isinstance(value, float):
         return np.array(value)
     if (array := from_list(value)) is not None:
         return array
@@ -55,9 +55,7 @@ def _has_masked_values(value: object) -> bool:
 
 def frozen_floats(value: ArrayLike, name: str) -> Floats:
     """A private, read-only float64 copy, so that nothing derived from it can go stale."""
-    array = np.array(real_array(value, name), dtype=np.float64, order="C")
-    array.flags.writeable = False
-    return array
+    return frozen_copy(real_array(value, name))
 
 
 def packed_floats(value: ArrayLike) -> Floats:
@@ -89,7 +87,9 @@ def frame_cells(frame: Any, name: str) -> Array | list[Array]:
 
 def as_rows(X: Table, name: str = "X") -> Rows:
     """A table (n_samples, n_features)."""
-    if type(X) is not np.ndarray and is_frame(X):
+    if (rows := plain_rows(X)) is not None:
+        return rows
+    if is_frame(X):
         return Rows(frame_cells(X, name), column_names(X))
     matrix = real_array(X, name)
     if matrix.ndim != 2:

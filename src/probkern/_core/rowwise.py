@@ -17,6 +17,7 @@ from probkern._core.types import Array
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 LEAST_ROWS_PER_SLICE = 1024
+ABSENT = object()
 
 
 def rowwise(method: Method) -> Method:
@@ -27,9 +28,10 @@ def rowwise(method: Method) -> Method:
     name = method.__code__.co_varnames[1]
 
     @wraps(method)
-    def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if args and type(args[0]) is np.ndarray and (not kwargs or kwargs.get("out") is None):
-            return method(self, *args, **kwargs)
+    def call(self: Any, first: Any = ABSENT, /, *args: Any, **kwargs: Any) -> Any:
+        if not (args or kwargs) and (type(first) is np.ndarray or not (first is ABSENT or is_lazy(first))):
+            return method(self, first)
+        args = args if first is ABSENT else (first, *args)
         if not args and name in kwargs:
             args = (kwargs.pop(name),)
         if args and is_lazy(args[0]):

@@ -27,7 +27,8 @@ class Configurable:
 
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
         """Store the constructor's `locals()` under their own names."""
-        vars(self).update({name: arguments[name] for name in arguments if name != "self"})
+        vars(self).update(arguments)
+        del vars(self)["self"]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments."""

@@ -17,13 +17,15 @@ from probkern.markov import _hitting, _long_run
 from probkern.markov._alias import AliasTables
 from probkern.markov._drawing import alias_tables, walk
 from probkern.markov._fitting import estimate
-from probkern.markov._graph import Classes, find_classes, period_of
+from probkern.markov._graph import period_of
+from probkern.markov._long_run import Classes
 from probkern.markov._parameters import code_of, default_states, distribution_of, labels_of, mask_of, probabilities
 from probkern.markov._powers import advance
+from probkern.markov._reduction import exit_times
 from probkern.markov._scoring import Steps, log_probabilities
 from probkern.markov._sequences import read_sequences
 
-COUNT = integer_from(0)
+COUNT, NEVER_LEFT = integer_from(0), one_of("uniform", "stay")
 
 
 class MarkovChain:
@@ -39,8 +41,8 @@ class MarkovChain:
     def __init__(self, transitions: ArrayLike, initial: Any = None, states: Iterable[State] | None = None) -> None:
         self._labels = labels_of(default_states(transitions) if states is None else states)
         self._transitions = probabilities(transitions, self._labels, "transitions", 2)
-        uniform = np.full(self.n_states, 1 / self.n_states)
-        self._initial = distribution_of(uniform if initial is None else initial, self._labels, "initial")
+        n = len(self._transitions)
+        self._initial = np.array([1 / n] * n) if initial is None else distribution_of(initial, self._labels, "initial")
         self._counts: Floats | None = None
 
     @classmethod
@@ -67,7 +69,7 @@ class MarkovChain:
         the mean of `prior`, to those of first labels. A row without counts is "uniform", or with
         `never_left="stay"`, absorbing.
         """
-        one_of("uniform", "stay").check("never_left", never_left)
+        NEVER_LEFT.check("never_left", never_left)
         read = read_sequences(sequences, lengths, None if states is None else labels_of(states), split, on_unknown)
         fitted = estimate(read, weights, prior, initial_prior, never_left)
         chain = cls.__new__(cls)  # shares of counts need no checks
@@ -129,15 +131,14 @@ class MarkovChain:
     def n_step_transitions(self, n: int) -> Floats:
         """The n-th power of `transitions`, for any size of n."""
         COUNT.check("n", n)
-        return advance(np.eye(self.n_states), self._transitions, np.full(self.n_states, int(n), dtype=object))
+        return advance(None, self._transitions, [int(n)])
 
     def distribution(self, n: int | Iterable[int], start: Any = None) -> Floats:
         """The probability of each state after n steps, of shape (*np.shape(n), n_states)."""
         steps = np.array(n, dtype=object)
         for count in steps.flat:
             COUNT.check("n", count)
-        rows = np.tile(self._start(start), (steps.size, 1))
-        counts = np.array([int(count) for count in steps.flat], dtype=object)
+        rows, counts = self._start(start)[None].repeat(steps.size, 0), [int(count) for count in steps.flat]
         return advance(rows, self._transitions, counts).reshape(*steps.shape, self.n_states)
 
     def stationary_distribution(self) -> Floats:
@@ -168,7 +169,7 @@ class MarkovChain:
 
     def transient_states(self) -> tuple[State, ...]:
         """The states that the chain can leave for good."""
-        return self._named(np.flatnonzero(~self._classes.is_recurrent))
+        return self._named((~self._classes.is_recurrent).nonzero()[0])
 
     def is_irreducible(self) -> bool:
         """Whether every state can reach every other."""
@@ -198,11 +199,11 @@ class MarkovChain:
 
     def absorption_times(self) -> Floats:
         """From each state, the expected steps until the chain is in a recurrent class."""
-        return _hitting.hitting_times(self._transitions, self._classes.is_recurrent)
+        return exit_times(self._transitions, ~self._classes.is_recurrent)
 
     @cached_property
     def _classes(self) -> Classes:
-        return find_classes(self._transitions)
+        return Classes.of(self._transitions)
 
     @cached_property
     def _steps(self) -> Steps:
@@ -216,11 +217,11 @@ class MarkovChain:
         return self._initial if start is None else distribution_of(start, self._labels, "start")
 
     def _named(self, codes: Array) -> tuple[State, ...]:
-        return tuple(self.states[code] for code in codes)
+        return tuple(map(self.states.__getitem__, codes.tolist()))
 
 
 def _read_only(array: Floats) -> Floats:
     """Set on the way out, as pickling and copying lose the flag."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core._arrays import all_finite
 from probkern._core.arguments import NON_NEGATIVE
-from probkern._core.intake import checked_weights, packed_floats
+from probkern._core.intake import checked_weights
 from probkern._core.labels import Labels
 from probkern._core.types import Floats
 from probkern.markov._pairs import count_pairs
 from probkern.markov._parameters import non_negative
 from probkern.markov._sequences import Sequences
+from probkern.markov._stochastic import posterior_means
 
 
 class Estimate(NamedTuple):
@@ -29,37 +29,28 @@ def estimate(
     """Posterior means under Dirichlet priors, which are the maximum-likelihood shares where those are 0."""
     labels, n_states = sequences.labels, len(sequences.labels.states)
     added = _pseudocounts(prior, labels, "prior", 2)
-    added_first = (
-        added.sum() / added.size if initial_prior is None else _pseudocounts(initial_prior, labels, "initial_prior", 1)
-    )
-    shape = (len(sequences.borders) - 1,)
-    weights = np.ones(shape) if weights is None else checked_weights(weights, "weights", shape)
-    table = count_pairs(sequences.codes, sequences.borders, packed_floats(weights), n_states)
-    counts, first_counts = table[1:-1, 1:].copy(), table[-1, 1:]
-    if not (added.any() or counts.max() > 0):
+    if initial_prior is None:
+        added_first = added if isinstance(added, float) else added.mean()
+    else:
+        added_first = _pseudocounts(initial_prior, labels, "initial_prior", 1)
+    if weights is not None:
+        weights = checked_weights(weights, "weights", (len(sequences.borders) - 1,)).astype(np.float64)
+    table = count_pairs(sequences.codes, sequences.cuts, weights, n_states)
+    counts = table[1:-1, 1:].copy()
+    if not (counts.item(counts.argmax()) or np.any(added)):
         raise ValueError(
             "sequences holds no transition between two known labels. "
             "Pass one sequence as a flat list, or several as the rows of an array, or add a prior."
         )
-    initial = _shares((first_counts + added_first)[None], never_left="uniform")[0]
-    return Estimate(initial, _shares(counts + added, never_left), counts)
+    initial = posterior_means(table[-1, 1:], added_first, False)
+    transitions = posterior_means(counts, added, never_left == "stay")
+    if initial is None or transitions is None:
+        raise ValueError("The counts overflow. Divide weights and prior by a common factor.")
+    return Estimate(initial, transitions, counts)
 
 
-def _pseudocounts(value: Any, labels: Labels, name: str, ndim: int) -> Floats:
-    if np.ndim(value) > 0:
+def _pseudocounts(value: Any, labels: Labels, name: str, ndim: int) -> Floats | float:
+    if type(value) is not float and np.ndim(value) > 0:
         return non_negative(value, labels, name, ndim)
     NON_NEGATIVE.check(name, value)
-    return np.array(value, dtype=np.float64)
-
-
-@np.errstate(over="ignore")
-def _shares(counts: Floats, never_left: str) -> Floats:
-    """In place."""
-    totals = counts.sum(axis=1)
-    if not all_finite(totals):
-        raise ValueError("The counts overflow. Divide weights and prior by a common factor.")
-    if len(empty := (totals == 0).nonzero()[0]):
-        counts[empty, empty if never_left == "stay" else slice(None)] = 1
-        totals[empty] = 1 if never_left == "stay" else counts.shape[1]
-    counts /= totals[:, None]
-    return counts
+    return float(value)

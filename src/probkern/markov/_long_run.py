@@ -2,37 +2,48 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from probkern._core.types import Floats
-from probkern.markov._graph import Classes, find_classes
-from probkern.markov._hitting import totals_within
-from probkern.markov._reduction import stationary
+from probkern._core.types import Array, Floats
+from probkern.markov._graph import find_classes
+from probkern.markov._reduction import exit_chances, stationary
+
+
+class Classes(NamedTuple):
+    """The communicating classes, as indices of states, in the order of their first states."""
+
+    members: list[Array]
+    recurrent: list[Array]
+    is_recurrent: Array  # per state
+
+    @classmethod
+    def of(cls, transitions: Floats) -> Classes:
+        members, is_recurrent = find_classes(transitions)
+        return cls(members, [states for states in members if is_recurrent[states[0]]], is_recurrent)
 
 
 def stationary_distributions(transitions: Floats, classes: Classes) -> Floats:
     """(n_recurrent_classes, n_states): the one that lives on each class."""
     distributions = np.zeros((len(classes.recurrent), len(transitions)))
-    for row, members in zip(distributions, classes.recurrent, strict=True):
-        row[members] = stationary(transitions[np.ix_(members, members)])
+    for i, members in enumerate(classes.recurrent):
+        distributions[i][members] = stationary(transitions, members)
     return distributions
 
 
 def absorption_probabilities(transitions: Floats, classes: Classes) -> Floats:
     """(n_states, n_recurrent_classes): the chance of ending in each class."""
-    transient = ~classes.is_recurrent
-    probabilities = np.zeros((len(transitions), len(classes.recurrent)))
-    for column, members in zip(probabilities.T, classes.recurrent, strict=True):
-        column[members] = 1
-        column[transient] = transitions[np.ix_(transient, members)].sum(axis=1)
-    totals = totals_within(transitions, transient, probabilities[transient])
-    probabilities[transient] = totals / totals.sum(axis=1, keepdims=True)  # a certain end is then exactly 1
-    return probabilities
+    ends = np.full(len(transitions), -1, np.intp)
+    for i, members in enumerate(classes.recurrent):
+        ends[members] = i
+    return exit_chances(transitions, ends, len(classes.recurrent))
 
 
 def limit_from(initial: Floats, transitions: Floats) -> Floats:
     """The long-run share of time in each state. It exists for periodic and reducible chains too."""
-    classes = find_classes(transitions)
+    classes, limit = Classes.of(transitions), np.zeros(len(transitions))
     shares = np.einsum("s,sc->c", initial, absorption_probabilities(transitions, classes))
-    limit: Floats = np.einsum("c,cs->s", shares, stationary_distributions(transitions, classes))
+    for share, members in zip(shares.tolist(), classes.recurrent, strict=True):
+        limit[members] = share * stationary(transitions, members) if len(members) > 1 else share
     return limit

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,25 @@ import numpy as np
 from probkern._core.intake import checked_floats, real_array
 from probkern._core.labels import Labels, in_state_order, is_null
 from probkern._core.types import Array, Floats
+from probkern.markov._pairs import counts_from_zero
+from probkern.markov._stochastic import rescale_rows
 from probkern.stats._simplex import sum_tolerance
 
 ROUNDING = 1e-14  # a row this close to a sum of 1 keeps its bits
 
 
 def is_one_label(value: object) -> bool:
-    return isinstance(value, str | bytes) or not isinstance(value, Iterable)
+    return isinstance(value, (int, str, bytes)) or not isinstance(value, Iterable)
+
+
+@lru_cache(16)
+def _numbered(n: int) -> Labels:
+    return Labels("the chain", tuple(range(n)))
 
 
 def labels_of(states: Iterable[Any]) -> Labels:
+    if counts_from_zero(states):
+        return _numbered(len(states))
     if not isinstance(states, Iterable) or isinstance(states, set | frozenset):
         raise TypeError(f"states must list the labels in order, as in range(3) or ['dry', 'wet'], not {states!r}.")
     plain = tuple(states)
@@ -48,7 +58,8 @@ def code_of(label: object, labels: Labels, name: str) -> int:
 def mask_of(states: Any, labels: Labels, name: str) -> Array:
     """One state or a collection of them."""
     mask = np.zeros(len(labels.states), dtype=bool)
-    mask[[code_of(state, labels, name) for state in ([states] if is_one_label(states) else states)]] = True
+    for state in [states] if is_one_label(states) else states:
+        mask[code_of(state, labels, name)] = True
     return mask
 
 
@@ -63,17 +74,17 @@ def non_negative(value: Any, labels: Labels, name: str, ndim: int) -> Floats:
 
 def probabilities(value: Any, labels: Labels, name: str, ndim: int) -> Floats:
     """A copy whose rows sum to 1."""
-    array = non_negative(value, labels, name, ndim)
-    sums = array.sum(axis=-1, keepdims=True)
-    errors, tolerance = np.abs(sums - 1), sum_tolerance(real_array(value, name))
-    if errors.max() > tolerance:
-        row = int(np.argmax(errors > tolerance))
-        place = f"The row of transitions from {labels.states[row]!r}" if ndim == 2 else name
+    given = real_array(in_state_order(value, [labels] * ndim), name)
+    array, tolerance = given.astype(np.float64, order="C"), sum_tolerance(given)
+    if array.shape == (len(labels.states),) * ndim and rescale_rows(array, tolerance, ROUNDING):
+        return array
+    with np.errstate(over="ignore"):
+        sums = non_negative(value, labels, name, ndim).sum(axis=-1, keepdims=True)
         is_transposed = ndim == 2 and np.abs(array.sum(axis=0) - 1).max() <= tolerance
-        remedy = "Its columns do, so transpose it." if is_transposed else "Divide it by its sum."
-        raise ValueError(f"{place} sums to {sums.flat[row]:.12g}, but must sum to 1. {remedy}")
-    np.divide(array, sums, out=array, where=errors > ROUNDING)
-    return array
+    row = int(np.argmax(np.abs(sums - 1) > tolerance))
+    place = f"The row of transitions from {labels.states[row]!r}" if ndim == 2 else name
+    remedy = "Its columns do, so transpose it." if is_transposed else "Divide it by its sum."
+    raise ValueError(f"{place} sums to {sums.flat[row]:.12g}, but must sum to 1. {remedy}")
 
 
 def distribution_of(value: Any, labels: Labels, name: str) -> Floats:

@@ -3,10 +3,17 @@
 The chance of leaving a state is the sum of its ways out, never 1 - P[i, i]. With no subtraction,
 each result is accurate relative to its own size, however weakly the chain is coupled.
 """
+cimport cython
+cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport frexp, ldexp
+from scipy.linalg.cython_blas cimport dgemm
 
-import numpy as np
+from probkern._core._arrays cimport doubles, empty, packed_mask, packed_square, zeros
+
+from probkern._core.threads import serial_blas
+
+cnp.import_array()
 
 cdef extern from "<fenv.h>" nogil:
     enum:
@@ -23,73 +30,189 @@ ctypedef fused number:
     double
     Wide
 
-
-def stationary(transitions):
-    """The stationary distribution of an irreducible chain."""
-    return solved(transitions, 0).diagonal().copy()
+cdef Py_ssize_t FEW_STATES = 8  # beyond this many, removals are gathered into matrix products
+cdef double MOST_PRODUCTS = 2e7  # of wide numbers at a time, as Ctrl-C is heard only between; doubles are far quicker
 
 
-def expected_totals(transitions, exits, rewards):
-    """Solves X = rewards + transitions @ X, where row i lacks exits[i] and every state leads to an exit."""
-    return solved(np.column_stack([transitions, exits, rewards]), 1)[:, len(exits) + 1:]
+def stationary(transitions, members):
+    """The stationary distribution within a recurrent class."""
+    cdef System system = System(packed_square(transitions), members, None, 0, False)
+    return system.solved().diagonal().copy()
 
 
-cdef object solved(matrix, Py_ssize_t n_exits):
-    cdef double[:, ::1] cells = np.array(matrix, dtype=np.float64, order="C")
-    cdef Py_ssize_t n = cells.shape[0], width = cells.shape[1], i
-    if n == 0:
-        return cells.base
-    feclearexcept(FE_OVERFLOW | FE_UNDERFLOW)
-    solve(&cells[0, 0], n, width, n_exits)
-    if not fetestexcept(FE_OVERFLOW | FE_UNDERFLOW):
-        return cells.base
-
-    cdef double[::1] flat = np.array(matrix, dtype=np.float64, order="C").ravel()
-    cdef unsigned char[::1] memory = np.empty(n * width * sizeof(Wide), np.uint8)
-    cdef Wide* wide = <Wide*>&memory[0]
-    for i in range(n * width):
-        wide[i] = widened(flat[i], 0)
-    solve(wide, n, width, n_exits)
-    for i in range(n * width):
-        flat[i] = ldexp(wide[i].fraction, wide[i].exponent)
-    return flat.base.reshape(n, width)
+def exit_times(transitions, inside):
+    """From each state, the expected steps within the mask `inside`, all of whose states must lead out of it."""
+    cdef cnp.ndarray matrix = packed_square(transitions), times = zeros(len(matrix))
+    cdef cnp.ndarray mask = packed_mask(inside, len(matrix))
+    states = cnp.PyArray_Nonzero(mask)[0]
+    cdef System system = System(matrix, states, cnp.PyArray_Cast(-mask.view("i1"), cnp.NPY_INTP), 1, True)
+    times[states] = system.solved()[:, system.n + 1]
+    return times
 
 
-cdef int solve(number* cells, Py_ssize_t n, Py_ssize_t width, Py_ssize_t n_exits) except -1:
-    """The columns are n states, `n_exits` ways out of them, and rewards."""
-    cdef Py_ssize_t k
-    for k in range(n if n_exits else n - 1):
-        with nogil:
-            remove_state(cells, k, n, width, n_exits)
-        PyErr_CheckSignals()
-    if n_exits == 0:
+def exit_chances(transitions, ends, Py_ssize_t n_ends):
+    """(n_states, n_ends): the chance of reaching each end first. `ends` has each state's, or -1 for one on the way."""
+    cdef cnp.ndarray matrix = packed_square(transitions), chances = zeros(len(matrix), n_ends)
+    cdef System system = System(matrix, (ends < 0).nonzero()[0], ends, n_ends, False)
+    cdef cnp.ndarray cells = system.solved()
+    cdef Py_ssize_t i, j
+    cdef const double* row
+    cdef double total
+    for i in range(len(matrix)):
+        if system.ends[i] >= 0:
+            doubles(chances)[i * n_ends + system.ends[i]] = 1
+    for i in range(system.n):
+        row, total = doubles(cells) + i * system.width + system.n, 0
+        for j in range(n_ends):
+            total += row[j]
+        for j in range(n_ends):
+            doubles(chances)[system.states[i] * n_ends + j] = row[j] / total  # a certain end is then exactly 1
+    return chances
+
+
+@cython.final
+cdef class System:
+    """A row for each of n states. Its columns are those states, their `n_ends` ways out, and perhaps a step's time."""
+
+    cdef cnp.ndarray matrix, state_array, end_array
+    cdef const Py_ssize_t* states
+    cdef const Py_ssize_t* ends
+    cdef Py_ssize_t n, n_ends, width
+
+    def __cinit__(self, cnp.ndarray matrix, states, ends, Py_ssize_t n_ends, bint is_timed):
+        self.matrix, self.state_array = matrix, cnp.PyArray_FROMANY(states, cnp.NPY_INTP, 1, 1, cnp.NPY_ARRAY_CARRAY_RO)
+        self.states = <Py_ssize_t*>cnp.PyArray_DATA(self.state_array)
+        self.n, self.n_ends = len(self.state_array), n_ends
+        self.width = self.n + n_ends + is_timed
+        if ends is not None:
+            self.end_array = cnp.PyArray_FROMANY(ends, cnp.NPY_INTP, 1, 1, cnp.NPY_ARRAY_CARRAY_RO)
+            self.ends = <Py_ssize_t*>cnp.PyArray_DATA(self.end_array)
+
+    cdef cnp.ndarray gathered(self):
+        cdef Py_ssize_t i, j, n = self.n, n_states = len(self.matrix)
+        cdef cnp.ndarray cells = empty((n, self.width), cnp.NPY_DOUBLE)
+        cdef const double* source
+        cdef double* row
+        for i in range(n):
+            source, row = doubles(self.matrix) + self.states[i] * n_states, doubles(cells) + i * self.width
+            for j in range(n):
+                row[j] = source[self.states[j]]
+            for j in range(n, self.width):
+                row[j] = j == n + self.n_ends
+            for j in range(n_states if self.n_ends else 0):
+                if self.ends[j] >= 0:
+                    row[n + self.ends[j]] += source[j]
+        return cells
+
+    cdef cnp.ndarray solved(self):
+        cdef cnp.ndarray cells = self.gathered()
+        if self.n == 0:
+            return cells
+        with serial_blas(self.n):
+            feclearexcept(FE_OVERFLOW | FE_UNDERFLOW)
+            solve(self, doubles(cells))
+            if not fetestexcept(FE_OVERFLOW | FE_UNDERFLOW):
+                return cells
+        cells = self.gathered()
+        cdef Py_ssize_t i, size = self.n * self.width
+        cdef cnp.ndarray memory = empty((size * sizeof(Wide),), cnp.NPY_UINT8)
+        cdef Wide* wide = <Wide*>cnp.PyArray_DATA(memory)
+        for i in range(size):
+            wide[i] = widened(doubles(cells)[i], 0)
+        solve(self, wide)
+        for i in range(size):
+            doubles(cells)[i] = ldexp(wide[i].fraction, wide[i].exponent)
+        return cells
+
+
+cdef int solve(System system, number* cells) except -1:
+    cdef Py_ssize_t n = system.n, width = system.width
+    remove_states(system, cells, 0, n)
+    if system.n_ends == 0:
         balance(cells, n)
         return 0
-    for k in reversed(range(n)):
+    # Add to each state's ways out, and its time, those of the states that were removed after it.
+    cdef Py_ssize_t k, start, stop = n
+    while stop > 0:
+        start = max(0, stop - FEW_STATES)
+        add_product(cells, width, start, stop, stop, n, n, width)
+        for k in reversed(range(start, stop)):
+            add_product(cells, width, k, k + 1, k + 1, stop, n, width)
+        stop = start
+    return 0
+
+
+cdef int remove_states(System system, number* cells, Py_ssize_t start, Py_ssize_t stop) except -1:
+    """Among their own rows, send whatever enters each on to where it leads. A diagonal keeps the chance of leaving."""
+    cdef Py_ssize_t i, j, k, width = system.width, last = system.n + system.n_ends, middle = (start + stop) // 2
+    cdef number* row
+    if stop - start > FEW_STATES:
+        remove_states(system, cells, start, middle)
+        pass_through(cells, width, middle, stop, start, middle)
+        add_product(cells, width, middle, stop, start, middle, middle, width)
+        return remove_states(system, cells, middle, stop)
+    for k in range(start, min(stop, last - 1)):
+        row = cells + k * width
+        row[k] = total_of(row + k + 1, last - k - 1)
+        for j in range(k + 1, width):
+            row[j] = over(row[j], row[k])
+        for i in range(k + 1, stop):
+            add_multiple(cells + i * width + k + 1, cells[i * width + k], row + k + 1, width - k - 1)
+    return 0
+
+
+cdef int pass_through(number* cells, Py_ssize_t width, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t start,
+                      Py_ssize_t stop) except -1:
+    """For rows from `top` to `bottom`, add to what enters each of some removed states what comes by the earlier ones."""
+    cdef Py_ssize_t i, j, k, middle = (start + stop) // 2
+    cdef number* row
+    if stop - start > FEW_STATES:
+        pass_through(cells, width, top, bottom, start, middle)
+        add_product(cells, width, top, bottom, start, middle, middle, stop)
+        return pass_through(cells, width, top, bottom, middle, stop)
+    for j in range(start + 1, stop):
+        for i in range(top, bottom):
+            row = cells + i * width
+            for k in range(start, j):
+                row[j] = plus(row[j], times(row[k], cells[k * width + j]))
+    return 0
+
+
+cdef int add_product(number* cells, int width, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t start, Py_ssize_t stop,
+                     Py_ssize_t left, Py_ssize_t right) except -1:
+    """cells[top:bottom, left:right] += cells[top:bottom, start:stop] @ cells[start:stop, left:right]"""
+    cdef int n_rows, n_terms = stop - start, n_columns = right - left
+    cdef Py_ssize_t i, k
+    cdef double one = 1
+    while top < bottom and n_terms and n_columns:
+        n_rows = <int>min(bottom - top, 1 + MOST_PRODUCTS * (1 if number is Wide else 200) / n_terms / n_columns)
         with nogil:
-            collect_rewards(cells, k, n, width)
+            if number is double:
+                dgemm("N", "N", &n_columns, &n_rows, &n_terms, &one, cells + start * width + left, &width,
+                      cells + top * width + start, &width, &one, cells + top * width + left, &width)
+            else:
+                for i in range(top, top + n_rows):
+                    for k in range(start, stop):
+                        add_multiple(cells + i * width + left, cells[i * width + k], cells + k * width + left, n_columns)
+        top += n_rows
         PyErr_CheckSignals()
     return 0
 
 
-cdef void remove_state(number* cells, Py_ssize_t k, Py_ssize_t n, Py_ssize_t width, Py_ssize_t n_exits) noexcept nogil:
-    """Send whatever enters k on to where k leads. Its diagonal keeps the chance of leaving it."""
-    cdef number* row = cells + k * width
-    cdef Py_ssize_t i, j
-    row[k] = row[k + 1]
-    for j in range(k + 2, n + n_exits):
-        row[k] = plus(row[k], row[j])
-    for j in range(k + 1, width):
-        row[j] = over(row[j], row[k])
-    for i in range(k + 1, n):
-        add_multiple(cells + i * width + k + 1, cells[i * width + k], row + k + 1, width - k - 1)
-
-
-cdef void collect_rewards(number* cells, Py_ssize_t k, Py_ssize_t n, Py_ssize_t width) noexcept nogil:
-    """Add to k's rewards those of the states that were removed after it."""
-    cdef Py_ssize_t j
-    for j in range(k + 1, n):
-        add_multiple(cells + k * width + n, cells[k * width + j], cells + j * width + n, width - n)
+cdef inline number total_of(number* values, Py_ssize_t n) noexcept nogil:
+    """Of at least one. Four sums take turns, so that none waits for its last addition."""
+    cdef number[4] sums
+    cdef Py_ssize_t i, lane, whole = n // 4 * 4
+    for lane in range(min(n, 4)):
+        sums[lane] = values[lane]
+    for i in range(4, whole, 4):
+        for lane in range(4):
+            sums[lane] = plus(sums[lane], values[i + lane])
+    if whole:
+        sums[0] = plus(plus(sums[0], sums[1]), plus(sums[2], sums[3]))
+    for i in range(max(whole, 1), n):
+        sums[0] = plus(sums[0], values[i])
+    return sums[0]
 
 
 cdef void balance(number* cells, Py_ssize_t n) noexcept nogil:

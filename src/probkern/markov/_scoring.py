@@ -28,7 +28,7 @@ def log_probabilities(sequences: Sequences, steps: Steps, given_first: bool) -> 
     rows, table = steps
     if given_first:
         table = np.vstack([table[:-1], np.zeros(len(rows))])
-    sums = sum_pairs(sequences.codes, sequences.borders, table)
+    sums = sum_pairs(sequences.codes, sequences.cuts, table)
     if sequences.has_gaps:
         owners, origins, ends, n_missing = _gaps(sequences, given_first)
         np.add.at(sums, owners, _log_crossings(rows, origins, ends, n_missing))
@@ -57,10 +57,10 @@ def _gaps(sequences: Sequences, given_first: bool) -> tuple[Array, Array, Array,
 def _log_crossings(rows: Floats, origins: Array, ends: Array, n_missing: Array) -> Floats:
     kinds, kind_of = np.unique(n_missing * len(rows) + origins, return_inverse=True)
     steps, sources = np.divmod(kinds, len(rows))
-    logs = _log(advance(rows[sources], rows[:-1], steps))
+    logs = _log(advance(rows[sources], rows[:-1], steps.tolist()))
 
     # A zero is a true one if even the least likely path of that length could not have underflowed.
     doubtful = (logs[kind_of, ends] < LOG_SAFE) & ((n_missing + 1) * np.log(rows[rows > 0].min()) < LOG_SAFE)
     if len(again := np.unique(kind_of[doubtful])):
-        logs[again] = advance(_log(rows[sources[again]]), _log(rows[:-1]), steps[again], log_product)
+        logs[again] = advance(_log(rows[sources[again]]), _log(rows[:-1]), steps[again].tolist(), log_product)
     return logs[kind_of, ends]

@@ -17,6 +17,7 @@ from probkern._core.frames import is_frame
 from probkern._core.intake import borders_of
 from probkern._core.labels import MISSING, UNKNOWN, Labels
 from probkern._core.types import Array
+from probkern.markov._pairs import are_codes
 from probkern.markov._parameters import labels_of
 
 STEPS_PER_SLAB = 1 << 20
@@ -24,19 +25,28 @@ MOST_STATES_FOUND = 4096
 ON_UNKNOWN = one_of("raise", "missing")
 
 
-class Sequences(NamedTuple):
-    codes: Array  # int32, and MISSING in a gap
-    borders: Array  # sequence i is codes[borders[i]:borders[i + 1]]
-    labels: Labels
-    has_gaps: bool
-    is_single: bool  # given as one sequence, not as a batch
-
-
 class Equal(NamedTuple):
     """The lengths of a matrix's rows."""
 
     n_sequences: int
     length: int
+
+
+class Sequences(NamedTuple):
+    codes: Array  # int32 or int64, and MISSING in a gap
+    cuts: Array | Equal  # the borders, unless they are evenly spaced
+    labels: Labels
+    has_gaps: bool
+    is_single: bool  # given as one sequence, not as a batch
+
+    @property
+    def borders(self) -> Array:
+        """Sequence i is codes[borders[i]:borders[i + 1]]."""
+        return _borders(self.cuts)
+
+
+def _borders(cuts: Array | Equal) -> Array:
+    return np.arange(cuts.n_sequences + 1) * cuts.length if isinstance(cuts, Equal) else cuts
 
 
 def read_sequences(
@@ -49,14 +59,13 @@ def read_sequences(
     if lengths is not None and own_lengths is not None:
         raise ValueError("lengths cuts up one long sequence, but sequences already holds several. Leave lengths out.")
     lengths = own_lengths if lengths is None else lengths
-    if isinstance(lengths, Equal):
-        borders = np.arange(lengths.n_sequences + 1) * lengths.length
-    else:
-        borders = (
-            np.array([0, len(column)]) if lengths is None else borders_of(lengths, len(column), "sequences", "labels")
-        )
-    if labels is not None and _are_codes(column, labels):
-        return Sequences(column.astype(np.int32, order="C", copy=False), borders, labels, False, lengths is None)
+    cuts = Equal(1, len(column)) if lengths is None else lengths
+    if not isinstance(cuts, Equal):
+        cuts = borders_of(cuts, len(column), "sequences", "labels")
+    if labels is not None and labels.are_their_codes and type(column) is np.ndarray and column.dtype.kind in "iu":
+        packed = np.ascontiguousarray(column, np.int32 if column.dtype.char in "bBhHi" else np.int64)
+        if are_codes(packed, len(labels.states)):
+            return Sequences(packed, cuts, labels, False, lengths is None)
 
     starts = range(0, len(column), STEPS_PER_SLAB)
     slabs: Iterable[tuple[Array, list[Any]]] = (_factorized(column[i : i + STEPS_PER_SLAB]) for i in starts)
@@ -70,9 +79,9 @@ def read_sequences(
         out = codes[start : start + STEPS_PER_SLAB]
         if (least := translate(raw, meanings, out)) < MISSING:
             at = int(np.argmax(out < MISSING))
-            raise _stranger(labels, names[raw[at]], start + at, borders)
+            raise _stranger(labels, names[raw[at]], start + at, _borders(cuts))
         has_gaps |= least == MISSING
-    return Sequences(codes, borders, labels, has_gaps, lengths is None)
+    return Sequences(codes, cuts, labels, has_gaps, lengths is None)
 
 
 def _is_sequence(value: object) -> bool:
@@ -87,10 +96,13 @@ def _as_list(sequence: Any) -> Any:
 
 def _end_to_end(sequences: Any, split: bool, has_lengths: bool) -> tuple[Any, ArrayLike | None]:
     """One column or string, and the lengths of its parts if it came in parts."""
-    if isinstance(sequences, str | bytes):
+    if isinstance(sequences, (str, bytes)):
         return _text(sequences), None
-    if type(sequences) is np.ndarray and sequences.ndim == 1 and sequences.dtype.kind in "iu" and not split:
-        return sequences, None
+    if type(sequences) is np.ndarray and sequences.dtype.kind in "iu" and not (split or has_lengths):
+        if sequences.ndim == 1:
+            return sequences, None
+        if sequences.ndim == 2:
+            return sequences.reshape(-1), Equal(*sequences.shape)
     if is_frame(sequences) or not _is_sequence(sequences):
         raise TypeError(
             "sequences must be a list, array, string or column of labels, or a list of those, "
@@ -122,15 +134,6 @@ def _joined(parts: Any, split: bool) -> tuple[Any, ArrayLike]:
 
 def _text(text: str | bytes) -> str:
     return text.decode("latin-1") if isinstance(text, bytes) else text
-
-
-def _are_codes(column: Any, labels: Labels) -> bool:
-    """Whether the column holds only integers that are their states' own numbers."""
-    if not (isinstance(column, np.ndarray) and column.dtype.kind in "iu" and column.dtype.isnative and len(column)):
-        return False
-    if hasattr(column, "mask") or not labels.are_their_codes:
-        return False
-    return int(column.view(f"u{column.itemsize}").max()) < min(len(labels.states), (1 << 8 * column.itemsize - 1) - 1)
 
 
 def _factorized(part: Any) -> tuple[Array, list[Any]]:

@@ -18,7 +18,8 @@ from probkern.mcmc._glm_units import Prior, Units
 from probkern.mcmc._links import LeastSquares, OnePass
 from probkern.mcmc._native import Native
 from probkern.regression._observations import Observations
-from probkern.regression._summary import Summary, lengths
+from probkern.regression._summary import Summary
+from probkern.regression._triangles import lengths
 from probkern.stats._poisson import poisson
 
 FAMILIES = one_of("gaussian", "logistic", "poisson")

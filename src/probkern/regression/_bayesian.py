@@ -58,12 +58,7 @@ class BayesianLinearRegression(SummaryRegressor):
         prior_scale: float | None = None,
         nan_policy: str = "raise",
     ) -> None:
-        self.fit_intercept = fit_intercept
-        self.prior_mean = prior_mean
-        self.prior_cov = prior_cov
-        self.prior_shape = prior_shape
-        self.prior_scale = prior_scale
-        self.nan_policy = nan_policy
+        self._keep_arguments(locals())
 
     def _solve(self, summary: Summary, data: Observations) -> dict[str, Any]:
         d, sizes = data.features.n_features, Sizes.of(summary, self.fit_intercept)

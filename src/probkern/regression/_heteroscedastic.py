@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import ClassVar, Self
 
 import numpy as np
@@ -15,8 +16,9 @@ from probkern._core.intake import as_rows, checked_floats
 from probkern._core.progress import tracked
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats, Table
+from probkern.regression._attributes import Unwrapped
 from probkern.regression._likelihood import Likelihood, Point, newton_step
-from probkern.regression._regressor import Regressor, Unwrapped
+from probkern.regression._regressor import Regressor
 from probkern.regression._scales import LogLinear
 from probkern.regression._solving import solve, warn_if_collinear
 from probkern.regression._summary import Summary
@@ -29,7 +31,7 @@ STALLED_SLOPE = 1e-6  # a climb that ends on a steeper one was stopped by roundi
 class HeteroscedasticRegression(Regressor):
     """y ~ N(intercept + x . coef, exp(log_scale_intercept + x . log_scale_coef)^2), by maximum likelihood.
 
-    Newton's method climbs from least squares until the mean log likelihood gains less than `tol`.
+    The fit climbs from least squares until the mean log likelihood gains less than `tol`.
 
     Attributes: `coef_`, `intercept_`, `log_scale_coef_`, `log_scale_intercept_`, and a standard
     error for each, such as `coef_stderr_`; `log_likelihood_`, and `log_likelihoods_` after each
@@ -51,9 +53,7 @@ class HeteroscedasticRegression(Regressor):
     converged_: bool
 
     def __init__(self, *, tol: float = 1e-10, max_iter: int = 200, nan_policy: str = "raise") -> None:
-        self.tol = tol
-        self.max_iter = max_iter
-        self.nan_policy = nan_policy
+        self._keep_arguments(locals())
 
     @tracked
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -65,9 +65,7 @@ class HeteroscedasticRegression(Regressor):
             start = solve(summary, summary.centred(True), d)
             warn_if_collinear(start, data.features)
             likelihood = Likelihood(data, summary, start)
-            first = likelihood.start()
-            run = Run(first, last_bound=first.objective)
-            run.climb(likelihood.step, Stop(max(self.tol, np.finfo(float).tiny), self.max_iter))
+            run = likelihood.climb(Stop(max(self.tol, sys.float_info.min), self.max_iter))
             converged = self._judge(run)
             mean, log_scale = likelihood.planes(run.model)
         self._adopt(

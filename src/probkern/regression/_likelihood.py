@@ -1,24 +1,27 @@
-"""The likelihood of a normal whose mean and log scale are both linear in x, and Newton's way up it."""
+"""The likelihood of a normal whose mean and log scale are both linear in x, and the way up it."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from probkern._core._affine import Affine
+from probkern._core.climbing import Run, Stop
 from probkern._core.types import Floats
+from probkern.regression._factors import factor_curvature
 from probkern.regression._observations import Observations
-from probkern.regression._passes import factor_curvature, sum_slopes
-from probkern.regression._solving import PASS_ERROR, SPACING, Solution, back_substitute, residual_lengths
-from probkern.regression._summary import Summary, lengths
+from probkern.regression._search import Search
+from probkern.regression._solving import PASS_ERROR, SPACING, Solution
+from probkern.regression._summary import Summary
+from probkern.regression._triangles import lengths, residual_lengths, solve_triangle
 
 LONGEST_STEP = 2.0  # in the root mean square of the rows' log scales
 LEAST_CURVATURE = 1e-12
 LEAST_GAIN = 1e-15  # less than this is lost in the rounding of the objective
-# Cheap passes pay from this many columns and products per pass. With fewer rows, a bold step might find a collapse.
-LEAST_COLUMNS, LEAST_PRODUCTS, LEAST_ROWS_PER_COLUMN = 10, 4e6, 20
+LEAST_ROWS_PER_COLUMN = 8  # to search by slopes: with fewer, a bold step might find a collapse
+MOST_SEARCH_STEPS = 60
 LEAST_SCALE = 1e-150  # for a y that is all zeros
 
 
@@ -28,7 +31,7 @@ class Point(NamedTuple):
     mean: Floats
     log_scale: Floats
     objective: float  # the mean log likelihood
-    triangle: Floats  # the R factor of [u / s, u z], for weights that sum to 1
+    triangle: Floats  # the R factor of [u / s, u z], for weights that sum to 1; at a summit, of u / s alone
     has_collapsed: bool  # whether some row's scale s is down to the rounding of y
 
 
@@ -47,45 +50,50 @@ class Likelihood:
 
     def __init__(self, data: Observations, summary: Summary, start: Solution) -> None:
         d, root_weight, problem = data.features.n_features, math.sqrt(summary.weight), summary.centred(True)
-        self.data, self.centre, self.slopes = data, problem.centre, start.coefficients[:, 0]
-        self.axes, self.root_weight = start.root * root_weight, root_weight
+        self.data, self.centre, self.root_weight = data, summary.centre, root_weight
 
-        matrix, shift = np.vstack([np.zeros(d), self.axes.T, self.slopes]), summary.shift
-        constants = np.concatenate([[1], np.zeros(start.rank), shift[d:]]) - matrix @ shift[:d]
-        self.matrix, self.constants, self.x_centre = matrix, constants, summary.centre[:d]
-        self.basis, self.y_centre = Affine(matrix, constants, summary.centre[:d], 8), summary.centre[d]
+        # Rows of coefficients on [1, x - centre]: one for each column of u, and last the least-squares fit.
+        self.basis, shift = np.zeros((start.rank + 2, 1 + d)), summary.shift
+        self.basis[1:-1, 1:], self.basis[-1, 1:] = start.root.T * root_weight, start.coefficients[:, 0]
+        self.basis[:, 0] = self.basis[:, 1:].dot(-shift[:d])
+        self.basis[0, 0] = 1
+        self.basis[-1, 0] += shift[d]
 
         rounding = PASS_ERROR[8] * lengths(problem.triangle)[d] / root_weight
-        self.least_scale = rounding + SPACING[8] * abs(self.centre[d]) or LEAST_SCALE
+        self.least_scale = rounding + SPACING[8] * abs(problem.centre[d]) or LEAST_SCALE
         self.unit = max(residual_lengths(problem.triangle, start.coefficients)[0] / root_weight, self.least_scale)
 
-    def start(self) -> Point:
-        """Least squares or, with many columns, the end of a search by slopes, whose passes are far cheaper."""
-        zeros, features = np.zeros(p := 1 + self.axes.shape[1]), self.data.features
-        if p > LEAST_COLUMNS and features.n_usable > max(LEAST_ROWS_PER_COLUMN * p, LEAST_PRODUCTS / p**2):
-            from scipy.optimize import minimize
+    def _mapped(self, rows: Floats) -> Affine:
+        return Affine(rows[:, 1:], rows[:, 0], self.centre[:-1], 8)
 
-            options: Any = {"maxfun": 40, "ftol": 0, "gtol": 5e-9, "maxls": 3}
-            found = minimize(self._loss_and_slope, np.zeros(2 * p), jac=True, method="L-BFGS-B", options=options)
-            if found.fun < 0.5 and not (near := self.at(found.x[:p], found.x[p:] / math.sqrt(2))).has_collapsed:
-                return near
-        return self.at(zeros, zeros)
-
-    @np.errstate(all="ignore")
-    def _loss_and_slope(self, parameters: Floats) -> tuple[float, Floats]:
-        """Minus the objective, but for a constant. The log scale is stretched, so that all curvatures are near 1."""
+    def climb(self, stop: Stop) -> Run[Point]:
+        """By slopes alone, whose passes are far cheaper, and by Newton's steps where that does not reach the top."""
         features, targets, _ = self.data
-        mean, log_scale = parameters.reshape(2, -1) / [[1], [math.sqrt(2)]]
-        mixes = np.array([[*self.unit * mean, 1], [*-log_scale, 0]])
-        planes = Affine(mixes @ self.matrix, mixes @ self.constants - [0, math.log(self.unit)], self.x_centre, 8)
-        sums = sum_slopes(features, targets, planes, self.y_centre) / features.total_weight
-        along_mean, squares = sums[:, :1] * self.constants[:-1] + sums[:, 1:] @ self.matrix[:-1].T
-        loss, squares[0] = log_scale[0] + squares[0] / 2, squares[0] - 1
-        return loss if np.isfinite(sums).all() else math.inf, -np.append(self.unit * along_mean, squares / math.sqrt(2))
+        p, objectives = len(self.basis) - 1, []
+        mean = log_scale = np.zeros(p)
+        if features.n_usable > LEAST_ROWS_PER_COLUMN * p:
+            search = Search(features, targets, self.basis, self.centre, self.unit, self.least_scale)
+            # A Newton step that gains tol leaves about its square to gain.
+            is_summit = search.climb(min(stop.tol, 1) ** 2, min(stop.max_iter, MOST_SEARCH_STEPS), LONGEST_STEP)
+            if not search.has_collapsed:
+                (mean, log_scale), objectives = search.parameters, search.objectives
+            if is_summit and p == self.basis.shape[1]:
+                return Run(self._summit(mean, log_scale, objectives[-1]), objectives, converged=True)
+        first = self.at(mean, log_scale)
+        run = Run(first, [min(each, first.objective) for each in objectives], first.objective)
+        run.climb(self.step, stop)
+        return run
+
+    def _summit(self, mean: Floats, log_scale: Floats, objective: float) -> Point:
+        """For features of full rank, whose basis is a triangle."""
+        p, log_precisions = len(mean), self._mapped(-2 * log_scale[None].dot(self.basis[:-1]))
+        weighted = Summary.of(self.data, 8, log_precisions).about(self.centre)
+        return Point(mean, log_scale, objective, weighted[:p, :p].dot(self.basis[:p].T / self.root_weight), False)
 
     def at(self, mean: Floats, log_scale: Floats) -> Point:
         features, targets, _ = self.data
-        triangle, peak = factor_curvature(features, targets, self.basis, self.y_centre, self.unit, mean, log_scale)
+        basis = self._mapped(self.basis)
+        triangle, peak = factor_curvature(features, targets, basis, self.centre[-1], self.unit, mean, log_scale)
         triangle /= math.sqrt(features.total_weight)
         z = lengths(triangle[:, len(mean), None]).item() if np.isfinite(triangle).all() else math.inf
         objective = -log_scale[0] - math.log(math.sqrt(2 * math.pi) * self.unit) - z * z / 2
@@ -104,15 +112,16 @@ class Likelihood:
 
     def planes(self, point: Point) -> tuple[Plane, Plane]:
         """The mean and the log scale in the data's units, with errors from the expected information."""
-        p = len(point.mean)
-        conversion = np.vstack([np.append(1, -self.centre[:-1] @ self.axes), np.insert(self.axes, 0, 0, axis=1)])
-        mean = np.append(self.centre[-1] - self.centre[:-1] @ self.slopes, self.slopes)
-        mean += self.unit * (conversion @ point.mean)
-        mean_root = conversion @ back_substitute(point.triangle[:p, :p], np.eye(p))
-        log_scale = conversion @ point.log_scale
+        p, about_origin = len(point.mean), self.basis.T.copy()
+        about_origin[0] -= self.centre[:-1].dot(about_origin[1:])
+        conversion = about_origin[:, :p]
+        mean = about_origin[:, p] + conversion.dot(self.unit * point.mean)
+        mean[0] += self.centre[-1]
+        mean_root = conversion.dot(solve_triangle(point.triangle, p)[1])
+        log_scale = conversion.dot(point.log_scale)
         log_scale[0] += math.log(self.unit)
         return (
-            Plane(mean, lengths(mean_root.T) * self.unit / self.root_weight),
+            Plane(mean, lengths(mean_root.T) * (self.unit / self.root_weight)),
             Plane(log_scale, lengths(conversion.T) / (math.sqrt(2) * self.root_weight)),
         )
 
@@ -130,5 +139,5 @@ def newton_step(point: Point) -> tuple[Floats, Floats, float]:
     curvatures, axes = np.linalg.eigh(2 * reduced)
     log_scale = axes @ (gradient @ axes / np.maximum(np.abs(curvatures), LEAST_CURVATURE))
     log_scale /= max(1.0, float(np.linalg.norm(log_scale)) / LONGEST_STEP)
-    mean = back_substitute(a, b[:, 0] - 2 * b @ log_scale)
+    mean = solve_triangle(np.column_stack([a, b[:, 0] - 2 * b @ log_scale]), p)[0][:, 0]
     return mean, log_scale, float(b[:, 0] @ b[:, 0] + gradient @ log_scale)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import sys
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -10,11 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.arguments import AUTO, BOOLEAN, NON_NEGATIVE, Domain
+from probkern._core.threads import serial_blas
 from probkern._core.types import Floats
+from probkern.regression._attributes import Deferred
 from probkern.regression._observations import Observations
 from probkern.regression._regressor import SummaryRegressor
-from probkern.regression._solving import Uncertainty, residual_lengths, solve, solve_non_negative, warn_if_collinear
+from probkern.regression._solving import Uncertainty, solve, solve_non_negative, warn_if_collinear
 from probkern.regression._summary import Summary
+from probkern.regression._triangles import residual_lengths
 
 
 class LinearRegression(SummaryRegressor):
@@ -43,7 +48,7 @@ class LinearRegression(SummaryRegressor):
     residual_std_: float | Floats
     df_residual_: float
     rank_: int
-    singular_: Floats
+    singular_ = Deferred()
 
     def __init__(
         self,
@@ -55,12 +60,7 @@ class LinearRegression(SummaryRegressor):
         positive: bool = False,
         nan_policy: str = "raise",
     ) -> None:
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.positive = positive
-        self.nan_policy = nan_policy
+        self._keep_arguments(locals())
 
     def _solve(self, summary: Summary, data: Observations) -> dict[str, Any]:
         d, shape, problem = data.features.n_features, data.target_shape, summary.centred(self.fit_intercept)
@@ -74,18 +74,18 @@ class LinearRegression(SummaryRegressor):
 
         df = summary.weight - solution.rank - int(self.fit_intercept)
         noises = residual_lengths(problem.triangle, coefficients) / (math.sqrt(df) if df > 0 else math.nan)
-        noise = noises.reshape(shape)[()]
+        noise = noises if shape else noises[0]
         uncertainty = Uncertainty(problem.centre[:d], problem.centre_error, solution.root)
-        intercepts = problem.centre[d:] - problem.centre[:d] @ coefficients
+        intercepts = problem.centre[d:] - uncertainty.centre.dot(coefficients)
         return {
             "coef_": coefficients.T.reshape(*shape, d),
             "intercept_": intercepts.reshape(shape) if self.fit_intercept else 0.0,
-            "coef_stderr_": np.multiply.outer(noise, uncertainty.slope_errors),
+            "coef_stderr_": (noises[:, None] if shape else noise) * uncertainty.slope_errors,
             "intercept_stderr_": noise * uncertainty.intercept_error,
             "residual_std_": noise,
             "df_residual_": df,
             "rank_": solution.rank,
-            "singular_": np.linalg.svd(problem.triangle[:d, :d], compute_uv=False)[: summary.n_rows],
+            "singular_": partial(_singular_values, problem.triangle[:d, :d], summary.n_rows),
             "_uncertainty": uncertainty,
         }
 
@@ -96,4 +96,9 @@ class LinearRegression(SummaryRegressor):
                 "coefficients; sample_weight counts rows, so scale it up if it sums to less."
             )
         # An exact fit predicts a point, but a t needs a scale above 0.
-        return self.df_residual_, np.maximum(self.residual_std_, np.finfo(np.float64).tiny)
+        return self.df_residual_, np.maximum(self.residual_std_, sys.float_info.min)
+
+
+def _singular_values(factor: Floats, n_rows: int) -> Floats:
+    with serial_blas(len(factor)):
+        return np.linalg.svd(factor, compute_uv=False)[:n_rows].astype(np.float64)

@@ -12,7 +12,7 @@ from probkern._core.errors import DataConversionWarning, warn
 from probkern._core.faults import finite_rows, require_finite
 from probkern._core.intake import real_array
 from probkern._core.summary import LEAST_VARIANCE, mean_and_covariance
-from probkern._core.types import Array, Floats
+from probkern._core.types import Floats
 
 
 class Observations(NamedTuple):
@@ -43,12 +43,11 @@ class Observations(NamedTuple):
         """Of all rows."""
         return self.features.total_weight / self.features.weight_scale
 
-    def take(self, index: Array) -> Floats:
-        return np.hstack([self.features.take(index), self.targets.take(index)])
-
     def without_rows(self) -> Observations:
-        features, targets = (Rows(np.empty((0, rows.n_features)), rows.names) for rows in self[:2])
-        return Observations(features, targets, self.target_shape)
+        features, targets, shape = self
+        return Observations(
+            Rows(np.empty((0, features.n_features)), features.names), Rows(np.empty((0, targets.n_features))), shape
+        )
 
     def target_moments(self) -> tuple[Floats, Floats]:
         """Means and variances."""

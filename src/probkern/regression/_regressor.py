@@ -20,6 +20,7 @@ from probkern._core.rowwise import rowwise
 from probkern._core.shards import shards_of
 from probkern._core.threads import serial_blas
 from probkern._core.types import Array, Floats, Out, Table
+from probkern.regression._attributes import Unwrapped
 from probkern.regression._observations import Errors, Observations
 from probkern.regression._passes import squared_errors
 from probkern.regression._solving import Uncertainty
@@ -29,23 +30,6 @@ from probkern.stats._gaussians import fits_float32
 from probkern.stats._t import t
 
 Summarized: TypeAlias = tuple[Summary | None, Observations]  # None if no row has weight
-
-
-class Unwrapped:
-    """A model attribute that reads as a number where its array has no axes."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, model: object, owner: type) -> Any:
-        if model is None:
-            return self
-        if self.name not in vars(model):
-            raise AttributeError(f"{owner.__name__!r} object has no attribute {self.name!r}")
-        return vars(model)[self.name][()]
-
-    def __set__(self, model: object, value: Floats) -> None:
-        vars(model)[self.name] = value
 
 
 class Regressor(Estimator):
@@ -71,14 +55,16 @@ class Regressor(Estimator):
     def predict(self, X: Table, *, out: Out = None) -> Array:
         """The mean of each row's targets."""
         scorer, rows = self._scoring_rows(X)
+        if out is None and scorer.itemsize == rows.itemsize:
+            return self._per_target(scorer, rows)
         direct = output_for(rows, out, scorer.itemsize, *self.coef_.shape[:-1])
         return in_precision_of(rows, self._per_target(scorer, rows, direct), out)
 
     @rowwise
     def _predictive(self, X: Table) -> dict[str, Array]:
-        _, rows = self._scoring_rows(X)
-        scales = self._scales(rows.n_features)
-        return {"loc": self._per_target(self._scorer(8), rows), "scale": self._per_target(scales, rows)}
+        line, rows = self._scoring_rows(X)
+        line, scales = line if line.itemsize == 8 else self._scorer(8), self._scales(rows.n_features)
+        return {"loc": self._per_target(line, rows), "scale": self._per_target(scales, rows)}
 
     def _scales(self, n_features: int) -> Scorer:
         """Scores the scale of a row's new targets."""
@@ -121,8 +107,8 @@ class Regressor(Estimator):
         return Affine(matrix, constants, None, 8)
 
     def _per_target(self, scorer: Scorer, rows: Rows, out: Out = None) -> Array:
-        scores = scorer.scores(rows, out, self._refuses_nonfinite(), infinite_as_nan=True)
-        return scores.reshape(rows.n_rows, *self.coef_.shape[:-1])
+        scores = scorer.scores(rows, out, self._refuses_nonfinite(), True)
+        return scores.ravel() if self.coef_.ndim == 1 else scores
 
     def _observations(
         self, rows: Rows, y: ArrayLike | None, sample_weight: ArrayLike | None, multi_output: bool

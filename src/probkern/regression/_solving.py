@@ -13,13 +13,15 @@ from probkern._core.errors import warn
 from probkern._core.faults import column_label
 from probkern._core.types import Array, Floats
 from probkern.regression._scales import Widened
-from probkern.regression._summary import Centred, Summary, lengths, r_factor
+from probkern.regression._summary import Centred, Summary, r_factor
+from probkern.regression._triangles import lengths, solve_if_regular, solve_triangle
 from probkern.stats._gaussians import gaussian_scorer
 
 # By itemsize: the relative spacing of floats, and a bound on what a pass adds to a column, relative to its length.
 SPACING = {4: 2.0**-23, 8: 2.0**-52}
 PASS_ERROR = {4: 2e-6, 8: 1e-13}
 MOST_NAMED = 8
+NO_COLUMNS = np.empty(0, np.intp)
 
 
 class Solution(NamedTuple):
@@ -33,16 +35,9 @@ class Solution(NamedTuple):
         return int(self.root.shape[1])
 
 
-def back_substitute(triangle: Floats, right: Floats) -> Floats:
-    # A triangle needs no pivoting. LAPACK's own routine for it wakes OpenBLAS's threads, which then spin on our cores.
-    return np.asarray(np.linalg.solve(triangle, right))
-
-
 def solve_regular(triangle: Floats, n_features: int) -> Solution:
     """The least-squares fit, for features of full rank."""
-    d = n_features
-    both = back_substitute(triangle[:d, :d], np.hstack([np.eye(d), triangle[:d, d:]]))
-    return Solution(both[:, d:], both[:, :d], np.empty(0, np.intp), triangle[:d, :d])
+    return Solution(*solve_triangle(triangle, n_features), NO_COLUMNS, triangle[:n_features, :n_features])
 
 
 def solve(summary: Summary, problem: Centred, n_features: int, tol: float = 0.0) -> Solution:
@@ -53,18 +48,12 @@ def solve(summary: Summary, problem: Centred, n_features: int, tol: float = 0.0)
     """
     d, size = n_features, summary.itemsize
     factor = problem.triangle[:d, :d]
-    errors = PASS_ERROR[size] * lengths(factor) + SPACING[size] * math.sqrt(summary.weight) * np.abs(problem.centre[:d])
-    errors[errors == 0] = 1
+    of_centre = SPACING[size] * math.sqrt(summary.weight)
+    errors, regular = solve_if_regular(problem.triangle, problem.centre, d, PASS_ERROR[size], of_centre, tol)
+    if regular:
+        return Solution(*regular, NO_COLUMNS, factor)
     scaled = factor / errors
-    sizes = lengths(scaled)
-    scaled[:, sizes <= 1] = 0  # constant but for rounding
-    if np.abs(scaled.diagonal()).min() > 1:
-        regular = solve_regular(problem.triangle, d)
-        # Frobenius norms bound the singular values, which as a rule settles the rank without them.
-        with np.errstate(over="ignore", invalid="ignore"):
-            inverse_size = np.linalg.norm(regular.root * errors[:, None])
-        if inverse_size * max(1, tol * np.linalg.norm(sizes)) < 1:
-            return regular
+    scaled[:, lengths(scaled) <= 1] = 0  # constant but for rounding
     values = np.linalg.svd(scaled, compute_uv=False)
     if (rank := np.count_nonzero(values > max(1, tol * values[0]))) == d:
         return solve_regular(problem.triangle, d)
@@ -92,11 +81,6 @@ def solve_non_negative(triangle: Floats, free: Solution) -> Floats:
     return coefficients * units[d:] / units[:d, None]
 
 
-def residual_lengths(triangle: Floats, coefficients: Floats) -> Floats:
-    d = len(coefficients)
-    return lengths(triangle[:, d:] - triangle[:, :d] @ coefficients)
-
-
 def warn_if_collinear(solution: Solution, rows: Rows, outcome: str = "the fit of least norm was chosen") -> None:
     if len(solution.collinear):
         names = [column_label(rows, int(j)) for j in solution.collinear[:MOST_NAMED]]
@@ -120,7 +104,7 @@ class Uncertainty(NamedTuple):
 
     @property
     def intercept_error(self) -> float:
-        return math.hypot(self.centre_error, *(self.centre @ self.root))
+        return math.hypot(self.centre_error, *self.centre.dot(self.root).tolist())
 
     def predictive_scales(self, noises: Floats) -> Scorer:
         """Scores noise * sqrt(1 + leverage): the error of the plane and that of a new row together."""

@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from probkern._core._arrays import all_finite
 from probkern._core._rows import WEIGHTS_OVERFLOW
+from probkern._core._scoring import Scorer
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats
+from probkern.regression._factors import factor_table, guess_columns
 from probkern.regression._observations import Observations
-from probkern.regression._passes import factor_table
-
-SAMPLE_ROWS = 32
-MOST_DRIFT = 8  # of a mean from the centre, in standard deviations; rounding errors grow by as much
-LEAST_LENGTH = 1e-4  # of a scaled column: the kernel drops remainders whose squares underflow
+from probkern.regression._triangles import lengths
 
 
 class Centred(NamedTuple):
@@ -40,29 +39,29 @@ class Summary(NamedTuple):
     itemsize: int  # of the coarsest floats that the features came in
 
     @classmethod
-    def of(cls, data: Observations, least_itemsize: int = 4) -> Summary:
-        """One pass over the rows, and another if a sample of them was no guide to their centre and spread."""
-        itemsize = max(data.features.itemsize, data.targets.itemsize, least_itemsize)
-        with np.errstate(all="ignore"):
-            summary, is_accurate = cls._attempt(data, *_guess_columns(data), itemsize)
-            if not np.isfinite(summary.triangle).all():
-                data.require_finite(weighted_only=True)
-                summary, is_accurate = cls._attempt(data, *_guess_columns(data), 8)
-            if not is_accurate:
+    def of(cls, data: Observations, least_itemsize: int = 4, log_weights: Scorer | None = None) -> Summary:
+        """One pass over the rows, and another if a sample of them was no guide to their centre and spread.
+
+        `log_weights` maps x to the log of a further weight, which only the triangle has.
+        """
+        features, targets, _ = data
+
+        def attempt(centre: Floats, spreads: Floats, itemsize: int) -> tuple[Summary, bool]:
+            triangle, is_accurate = factor_table(features, targets, centre, spreads, itemsize, log_weights)
+            return cls(data.weight, features.n_rows, centre, triangle, features.itemsize), is_accurate
+
+        guess = guess_columns(features, targets)
+        summary, is_accurate = attempt(*guess, max(features.itemsize, targets.itemsize, least_itemsize))
+        if not all_finite(summary.triangle):
+            data.require_finite(weighted_only=True)
+            summary, is_accurate = attempt(*guess, 8)
+        if not is_accurate:
+            with np.errstate(all="ignore"):
                 spreads = lengths(summary.triangle[:, 1:]) / math.sqrt(summary.weight)
-                summary, _ = cls._attempt(data, summary.centre + summary.shift, spreads, 8)
-        if not np.isfinite(summary.triangle).all():
+                summary, _ = attempt(summary.centre + summary.shift, spreads, 8)
+        if not all_finite(summary.triangle):
             raise ValueError("The squares of X or y overflow float64. Rescale them, or drop their outliers.")
         return summary
-
-    @classmethod
-    def _attempt(cls, data: Observations, centre: Floats, spreads: Floats, itemsize: int) -> tuple[Summary, bool]:
-        scales = np.ldexp(1.0, -np.frexp(np.append(0.5, spreads))[1].clip(-1000, 1000))  # powers of two round nothing
-        scaled = factor_table(data.features, data.targets, centre, scales, itemsize)
-        whole, centred = np.sqrt(np.add.reduce(squares := scaled * scaled)), np.sqrt(np.add.reduce(squares[1:]))
-        is_accurate = ((centred >= np.maximum(LEAST_LENGTH, whole / MOST_DRIFT)) | ~scaled.any(axis=0))[1:].all()
-        triangle = scaled / scales / math.sqrt(data.features.weight_scale)
-        return cls(data.weight, data.features.n_rows, centre, triangle, data.features.itemsize), bool(is_accurate)
 
     @property
     def shift(self) -> Floats:
@@ -91,29 +90,9 @@ class Summary(NamedTuple):
         return Centred(origin, r_factor(self.about(origin)[:, 1:]), 0.0)
 
 
-def _guess_columns(data: Observations) -> tuple[Floats, Floats]:
-    """Medians and spreads of a few rows. A median is one of the values, so a constant column centres to exactly 0."""
-    rows = data.features
-    index = np.arange(0, rows.n_rows, max(1, rows.n_rows // SAMPLE_ROWS))
-    if rows.weights is not None:
-        index = np.append(index[rows.weights[index] > 0], rows.heaviest_row)
-    sample = np.sort(data.take(index), axis=0)
-    return sample[len(sample) // 2].copy(), sample[-1] - sample[0]
-
-
 def r_factor(matrix: Floats) -> Floats:
     """A square upper triangle with the same R'R as the matrix."""
     n_rows, n_columns = matrix.shape
     tall = np.vstack([matrix, np.zeros((max(0, n_columns - n_rows), n_columns))])
     with serial_blas(n_columns):
         return np.asarray(np.linalg.qr(tall, mode="r"))
-
-
-def lengths(matrix: Floats) -> Floats:
-    """The length of each column, even where its square would overflow or underflow."""
-    if matrix.size > 400:  # from here on, a look at the range costs less than hypot
-        squares = np.einsum("i...,i...->...", matrix, matrix)
-        if squares.min() > 1e-250 and squares.max() < np.inf:
-            return np.asarray(np.sqrt(squares))
-    result: Floats = np.hypot.reduce(matrix, axis=0, initial=0.0)
-    return result

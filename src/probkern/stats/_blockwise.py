@@ -35,7 +35,8 @@ def blockwise(method: Method) -> Method:
 
     @wraps(method)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if not has_lazy(None, (*args, *kwargs.values(), *self._parameters)) or not self._family._broadcasts:
+        operands = (*args, *kwargs.values(), *self._parameters) if args or kwargs else self._parameters
+        if not has_lazy(None, operands) or not self._family._broadcasts:
             return method(self, *args, **kwargs)
         from probkern._core.lazy import elementwise
 

@@ -81,9 +81,10 @@ class Categorical(Discrete):
 
 
 def _method(function: Callable[..., Any], *flags: bool) -> Method:
+    whole = partial(function, *flags)
+
     def call(k: Any, parameters: Parameters, out: Out, dtype: Precision) -> Any:
-        if not is_lazy(k):
-            whole = partial(function, *flags)
+        if type(k) is np.ndarray or not is_lazy(k):
             return whole(k, parameters, None, dtype) if out is None else sliced_values(whole, k, parameters, out, dtype)
         chances, *others = parameters
         if chances.stack:
@@ -105,8 +106,9 @@ def _entries(tables: Floats, k: ArrayLike, loc: Any, below: float, above: float,
 
 def _mass(log: bool, k: ArrayLike, parameters: Parameters, out: Out, dtype: Precision) -> Any:
     chances, loc, _ = parameters
-    if not chances.stack and isinstance(loc, int | float) and chances.are_all_valid:
-        return deliver_as(look_up(chances.padded_log_p if log else chances.padded_p, k, loc, True), out, dtype)
+    if not chances.stack and isinstance(loc, (int, float)) and chances.are_all_valid:
+        result = look_up(chances.padded_log_p if log else chances.padded_p, k, loc, True)
+        return result if out is dtype is None and result.ndim else deliver_as(result, out, dtype)
     classes = _classes(k, loc) if chances.stack else None
     if chances.are_logits or classes is None or classes.shape not in ((), chances.stack):
         tables, nothing = (chances.log_p, -np.inf) if log else (chances.p, 0)

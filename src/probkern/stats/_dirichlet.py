@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,11 +26,13 @@ from probkern.stats._gamma import gamma
 from probkern.stats._printing import call_text
 from probkern.stats._sample import Sample
 from probkern.stats._shares import LogShares
-from probkern.stats._simplex import sum_tolerance
+from probkern.stats._simplex import SUM_TOLERANCES, sum_tolerance
 from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks, sums_of_others
 
 LARGEST_PLAIN_TOTAL = 500  # up to here, the roundings of the plain formula add up to no more than 1e-13
 LEAST_PLAIN_SHAPE = 0.1  # below it, a gamma draw can underflow
+
+FLOAT64 = np.dtype(np.float64)
 
 _gamma_terms = Formula("gamma.logpdf")
 
@@ -73,6 +75,7 @@ class Dirichlet(Seeded):
         self._alpha: Floats = np.array(given, dtype=np.float64)
         self._alpha.flags.writeable = False
         self._total = self._alpha.sum(axis=0)
+        self._scorers: dict[float, LogShares] = {}
         self.random_state = seed
 
     @property
@@ -87,11 +90,11 @@ class Dirichlet(Seeded):
 
     def _plain_scorer(self, tolerance: float) -> LogShares | None:
         """None for a stack, and where the plain formula would cancel."""
-        alpha, scorers = self._alpha, vars(self).setdefault("_scorers", {})
+        alpha, scorers = self._alpha, self._scorers
         if tolerance not in scorers and alpha.ndim == 1 and self._total <= LARGEST_PLAIN_TOTAL:
             typical = (alpha + 1) / (self._total + len(alpha))
             scorers[tolerance] = LogShares(alpha - 1, 1 / typical, float(self._of_any_points(typical, 1e-8)), tolerance)
-        return cast(LogShares | None, scorers.get(tolerance))
+        return scorers.get(tolerance)
 
     def _log_densities(self, points: Array) -> Floats:
         """Of points (..., n_components), or of those without their last share."""
@@ -134,6 +137,11 @@ class Dirichlet(Seeded):
 
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The log of `pdf`."""
+        is_plain = type(x) is np.ndarray and x.dtype is FLOAT64 and out is None and dtype is None
+        if is_plain and (scorer := self._plain_scorer(SUM_TOLERANCES[8])) is not None:
+            logs = scorer.of_plain_points(x.T)
+            if logs is not None and all_finite(logs):
+                return logs[()]
         return self._evaluate(self._points(x), True, out=out, dtype=dtype)
 
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:

@@ -46,19 +46,22 @@ class Elliptical(Seeded):
         centre = location.centre if isinstance(location, Adopted) else _checked_location(location, name)
         self._cov = as_covariance(matrix, centre.shape[-1] if centre.ndim else None, matrix_name, allow_singular)
         factors = self._cov._factors
-        shapes = f"{name} has shape {centre.shape} and {matrix_name} has shape {self._cov.shape}"
         if centre.shape[-1:] != (factors.dim,):
             if centre.ndim and not (centre.size == 1 and hasattr(matrix, "whiten")):
-                raise ValueError(f"{shapes}, so they differ in dimension.")
+                raise ValueError(f"{self._shapes(centre)}, so they differ in dimension.")
             centre = np.broadcast_to(centre, factors.dim)
         try:
             self._quadratic = Quadratic(centre, factors.whitener, np.asarray(self._constant()), factors.diagonal)
         except ValueError:
-            raise ValueError(f"{shapes}, whose stacks do not broadcast.") from None
+            raise ValueError(f"{self._shapes(centre)}, whose stacks do not broadcast.") from None
         self._centre, self._stack, self._allow_singular = centre, self._quadratic.stack, allow_singular
         self._is_regular = factors.null is None and factors.pinned is None
         self._squeezes_draws = isinstance(location, Adopted) or not hasattr(matrix, "whiten")  # as SciPy does
-        self.random_state = seed
+        if seed is not None:
+            self.random_state = seed
+
+    def _shapes(self, centre: Floats) -> str:
+        return f"{self._names[0]} has shape {centre.shape} and {self._names[1]} has shape {self._cov.shape}"
 
     def _constant(self) -> Any:
         """What `_quadratic` gives at the centre: NaN for an invalid member."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,8 @@ class Factors(NamedTuple):
     """One covariance, or a stack of them along leading axes. An invalid member is all NaN."""
 
     whitener: Floats  # lower triangle (..., d, d), or (..., d) if diagonal: |W x|^2 is x' pinv(cov) x
-    log_pdet: Floats
-    rank: Floats
+    log_pdet: Any  # of the shape of the stack
+    rank: Any
     diagonal: bool = False
     # For singular members. On the support, |null x| is under 1 and the pinned coordinates are 0.
     null: Floats | None = None
@@ -65,6 +65,8 @@ def factor_matrices(matrices: Floats, name: str, allow_singular: bool) -> Factor
     """Factor by Cholesky, and by eigenvalues only where that fails or leaves the rank in doubt."""
     dim = matrices.shape[-1]
     whitener, log_pdet, inflation = factor(matrices)
+    if matrices.ndim == 2 and float(inflation) * (RANK_TOLERANCE * dim) < 1:
+        return Factors(whitener, log_pdet[()], np.float64(dim))  # scalars are far quicker than arrays without axes
     surely_regular = inflation * (RANK_TOLERANCE * dim) < 1
     factors = Factors(whitener, log_pdet, np.full(log_pdet.shape, float(dim)))
     if surely_regular.all():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module
@@ -85,17 +86,20 @@ class Family(Seeded):
     # ---- Parameters. Only the categorical, whose shape parameter is a vector, has its own. ----
 
     def _intake(self, parameter: Any) -> Any:
-        return parameter if is_lazy(parameter) else real_array(parameter, "A parameter")
+        return (
+            parameter
+            if type(parameter) is not np.ndarray and is_lazy(parameter)
+            else real_array(parameter, "A parameter")
+        )
 
     def _accepts(self, parameters: Parameters) -> bool:
         """Whether the scalar parameters are valid. 1 is valid anywhere, and stands in for arrays."""
         scalars = [p if isinstance(p, float) or not (getattr(p, "ndim", 0) or is_lazy(p)) else 1 for p in parameters]
-        low = self._low(0.0, tuple(scalars), None, None)
-        return bool(low == low)
+        return not math.isnan(self._low(0.0, tuple(scalars), None, None))
 
     def _as_floats(self, parameters: Parameters, valid: Array | None) -> list[Any]:
-        """What the hooks get: float64 arrays, valid throughout. `valid` is None if all are already."""
-        return [np.asarray(p if valid is None else np.where(valid, p, 1), dtype=np.float64) for p in parameters]
+        """What the hooks get: float64 arrays or scalars, valid throughout. `valid` is None if all are already."""
+        return [np.asarray(p if valid is None else np.where(valid, p, 1), np.float64)[()] for p in parameters]
 
     # ---- Interface ----
 
@@ -124,6 +128,12 @@ class Family(Seeded):
     @cached_property
     def _parameter_names(self) -> list[str]:
         return [*self._shape_names, "loc"] + ["scale"] * (not self._is_discrete)
+
+    @cached_property
+    def _fixing_keys(self) -> dict[str, int]:
+        """The keywords of `fit` that hold a parameter fixed, and its position."""
+        shapes = {key: i for i, name in enumerate(self._shape_names) for key in (f"f{name}", f"fix_{name}", f"f{i}")}
+        return shapes | {f"f{name}": i for i, name in enumerate(self._parameter_names)}
 
     @property
     def numargs(self) -> int:

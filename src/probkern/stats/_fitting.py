@@ -25,18 +25,20 @@ FARTHEST = math.log(1e6)  # an end this many spreads away stands for one at infi
 def fit(
     family: Family, data: ArrayLike, guesses: tuple[Any, ...], weights: ArrayLike | None, kwds: dict[str, Any]
 ) -> tuple[Any, ...]:
-    method = str(kwds.get("method", "mle")).lower()
-    if method != "mle" or "optimizer" in kwds or hasattr(type(data), "num_censored"):
+    if hasattr(type(data), "num_censored") or (kwds and _asks_for_scipy(kwds)):
         if weights is not None or family._is_discrete:
             raise ValueError("Weights and discrete families are fitted only by maximum likelihood, to plain data.")
         return tuple(from_scipy("stats", family.name).fit(data, *guesses, **kwds))
-    if len(guesses) > family.numargs:
+    if guesses and len(guesses) > family.numargs:
         raise TypeError(f"{family.name}.fit takes at most {family.numargs} starting shapes, not {len(guesses)}.")
-    given = {k: v for k, v in kwds.items() if k not in ("method", "loc", "scale")}
-    fixed = _fixed_parameters(family, given) if given else [None] * len(family._parameter_names)
+    fixed = _fixed_parameters(family, dict(kwds)) if kwds else [None] * len(family._parameter_names)
     sample = Sample(data, weights)
     found = _fit_far_from_zero(family, sample, fixed) or family._fit(sample, *fixed)
-    return tuple(np.float64(value) if isinstance(value, float) else value for value in found)
+    return tuple([np.float64(value) if isinstance(value, float) else value for value in found])
+
+
+def _asks_for_scipy(kwds: dict[str, Any]) -> bool:
+    return "optimizer" in kwds or ("method" in kwds and str(kwds["method"]).lower() != "mle")
 
 
 def _fit_far_from_zero(family: Family, sample: Sample, fixed: list[Any]) -> tuple[Any, ...] | None:
@@ -60,21 +62,21 @@ def _fixed_parameters(family: Family, kwds: dict[str, Any]) -> list[Any]:
                 f"Give either fscale or a positive frate, not frate={rate} and fscale={kwds.get('fscale')}."
             )
         kwds["fscale"] = 1 / rate
-    fixed = []
-    for i, name in enumerate(family._parameter_names):
-        keys = (f"f{name}", f"fix_{name}", f"f{i}") if i < family.numargs else (f"f{name}",)
-        given = [value for key in keys if (value := kwds.pop(key, None)) is not None]
-        if len(given) > 1:
-            raise ValueError(f"Give only one of {', '.join(keys)}.")
-        fixed.append(float(given[0]) if given else None)
-    if kwds:
-        raise TypeError(f"Unknown arguments to {family.name}.fit: {', '.join(kwds)}.")
+    fixed: list[Any] = [None] * len(family._parameter_names)
+    for key, value in kwds.items():
+        if (i := family._fixing_keys.get(key)) is None:
+            if key not in ("method", "loc", "scale"):
+                raise TypeError(f"Unknown arguments to {family.name}.fit: {key}.")
+        elif value is not None:
+            if fixed[i] is not None:
+                raise ValueError(f"Give only one of {', '.join(k for k, j in family._fixing_keys.items() if j == i)}.")
+            fixed[i] = float(value)
     if None not in (fixed[:-1] if family._is_discrete else fixed):
         raise ValueError("All parameters fixed. There is nothing to optimize.")
-    if any(value is not None for value in fixed) and not (
-        family._is_discrete and fixed[0] is None and family.numargs == 1
-    ):
-        family(*(1 if value is None else value for value in fixed))  # refuses an invalid one
+    if family._broadcasts:
+        filled = [1.0 if value is None else value for value in fixed]
+        if math.isnan(family._low(0.0, (*filled, 1.0) if family._is_discrete else tuple(filled), None, None)):
+            family(*filled)  # for its complaint
     return fixed
 
 

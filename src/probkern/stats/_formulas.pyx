@@ -6,7 +6,7 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport fabs
 
-from probkern._core._arrays cimport broadcast, common_shape, empty
+from probkern._core._arrays cimport broadcast, common_shape, empty, packed
 from probkern._core._convert cimport FlatReader
 from probkern._core._dispatch cimport current_formulas, formula_named
 from probkern._core._rebuilt cimport Rebuilt
@@ -60,9 +60,9 @@ cdef class Formula(Rebuilt):
         return PyArray_Scalar(&result, FLOAT64, NULL)
 
     cpdef object of_arrays(self, x, tuple parameters, out, dtype):
-        cdef Operands given = Operands(x, parameters)
+        cdef Operands given = Operands.__new__(Operands, x, parameters)
         cdef Py_ssize_t itemsize = 8 if dtype is None else float_itemsize(dtype)
-        if out is None and given.is_fortran():
+        if out is None and len(given.shape) > 1 and given.is_fortran():
             return self.of_arrays(given.arrays[CK_X].T, parameters, None, dtype).T
         if dtype is None and out is not None and getattr(out, "itemsize", 8) == 4:
             itemsize = 4
@@ -84,7 +84,7 @@ cdef class Formula(Rebuilt):
         x = given.arrays[CK_X]
         if given.n_varying() != 1 or x is None or x.size < LEAST_TO_TABULATE or x.dtype.kind == "f":
             return 0
-        low, high = int(x.min()), int(x.max())
+        low, high = extremes(x)
         if high - low < min(x.size // 8, 1 << 16) and max(-low, high) < 1 << 52:
             # look_up wants one more entry below, and two above. No integer in x reaches them.
             job.table = self.of_arrays(np.arange(low - 1, high + 3, dtype=FLOAT64), parameters, None, None).ravel()
@@ -97,23 +97,25 @@ cdef class Formula(Rebuilt):
 
     def total(self, x, tuple parameters not None, weights=None, bint with_squares=False):
         """The weighted sum of the results, and if asked of their squares. A weight of zero leaves its term out."""
-        cdef Operands given = Operands(x, parameters)
+        cdef Operands given = Operands.__new__(Operands, x, parameters)
         cdef Total job = Total.__new__(Total)
         job.needs_buffers = True
         shape = given.shape
         if weights is not None:
             shape = common_shape(shape, weights.shape)
             job.weights = FlatReader(broadcast(weights, shape))
-        totals = job.new_totals(1 + with_squares)
+        job.n_totals, job.totals = 1 + with_squares, job.found
         job.start(self.index, given, shape, 1)
-        return totals if with_squares else totals[0]
+        if with_squares:
+            return job.found[0], job.found[1]
+        return job.found[0]
 
     def over_last_axis(self, x, tuple parameters not None, expected, double tolerance, double mark):
         """The sums of the results along the last axis of the broadcast operands.
 
         Where x itself does not sum to `expected` within the tolerance, `mark` is added: NaN or an infinity.
         """
-        cdef Operands given = Operands(x, parameters)
+        cdef Operands given = Operands.__new__(Operands, x, parameters)
         shape, n_columns = given.shape[: len(given.shape) - 1], given.shape[len(given.shape) - 1]
         sums = empty(shape, cnp.NPY_DOUBLE)
         if n_columns == 0 or sums.size < min(n_columns, 128):  # columns too short to fill the lanes
@@ -154,16 +156,52 @@ def look_up(table, x, loc, bint whole_only):
 
     With `whole_only`, a fraction gets table[0].
     """
-    cdef Operands given = Operands(x, (0.0, 1.0))
+    cdef Operands given = Operands.__new__(Operands, x, (0.0, 1.0))
     cdef Values job = Values.__new__(Values)
     result = empty(given.shape, cnp.NPY_DOUBLE)
     job.out, job.itemsize = cnp.PyArray_BYTES(result), 8
     job.takes_integers = True
-    job.table, job.table_start, job.whole_only = np.ascontiguousarray(table, np.float64), loc, whole_only
+    job.table, job.table_start, job.whole_only = packed(table, 1), loc, whole_only
     if not 1 < cnp.PyArray_SIZE(job.table) < 1 << 31:
         raise ValueError("A table must have from 1 to 2^31 - 2 entries.")
     job.start(0, given, given.shape, 1)
     return result
+
+
+def extremes(x):
+    """The least and the greatest of some values, as floats. Both are NaN if any is."""
+    cdef Operands given = Operands.__new__(Operands, x, (0.0, 1.0))
+    cdef Extremes job = Extremes.__new__(Extremes)
+    job.n_totals, job.totals = 3, job.found
+    job.start(0, given, given.shape, 1)
+    return job.found[0], job.found[1]
+
+
+@cython.final
+cdef class Extremes(Elementwise):
+    """Its sums are the least value, the greatest, and whether it has seen any."""
+
+    cdef double[3] found
+
+    cdef double value_nanoseconds(self) noexcept:
+        return 0.05
+
+    cdef void process(self, Py_ssize_t first, Py_ssize_t n, double* buffers, double* sums) noexcept nogil:
+        cdef ck_operand[CK_N_OPERANDS] operands
+        cdef double[3] own = [0, 0, 1]
+        self.read(first, n, 0, buffers, operands)
+        self.formulas.find_extremes(operands[<int>CK_X].data, n if operands[<int>CK_X].varies else 1, own)
+        widen(sums, own)
+
+    cdef void combine(self, const double* sums) noexcept nogil:
+        widen(self.totals, sums)
+
+
+cdef inline void widen(double* bounds, const double* other) noexcept nogil:
+    cdef bint replaces = not bounds[2] or other[0] != other[0]
+    bounds[0] = other[0] if replaces or other[0] < bounds[0] else bounds[0]
+    bounds[1] = other[1] if replaces or other[1] > bounds[1] else bounds[1]
+    bounds[2] = 1
 
 
 @cython.final
@@ -193,6 +231,7 @@ cdef class Values(Elementwise):
 @cython.final
 cdef class Total(Elementwise):
     cdef FlatReader weights
+    cdef double[2] found
 
     cdef void process(self, Py_ssize_t first, Py_ssize_t n, double* buffers, double* sums) noexcept nogil:
         cdef ck_operand[CK_N_OPERANDS] operands

@@ -14,12 +14,15 @@ from probkern._core.output import deliver
 from probkern._core.types import Floats, Out, Precision, Seed, elementwise
 from probkern.stats import _integrals
 from probkern.stats._blockwise import blockwise, lazy_total
+from probkern.stats._formulas import extremes
 from probkern.stats._operands import has_lazy
 from probkern.stats._printing import call_text
 from probkern.stats._summaries import Summaries, checked_order
 
 if TYPE_CHECKING:
     from probkern.stats._family import Family
+
+NUMBERS = (float, int)
 
 
 def log_likelihood(family: Family, x: ArrayLike, parameters: tuple[Any, ...], weights: ArrayLike | None) -> float:
@@ -35,7 +38,7 @@ class Frozen(Summaries):
     def __init__(self, dist: Family, args: tuple[Any, ...], kwds: dict[str, Any]) -> None:
         self._call = dist, args, kwds
         self._family, parameters = dist._parse(*args, **kwds)
-        self._parameters = tuple([p if isinstance(p, (float, int)) else self._family._intake(p) for p in parameters])
+        self._parameters = tuple([p if isinstance(p, NUMBERS) else self._family._intake(p) for p in parameters])
 
     def checked(self) -> Self:
         """Refuse an invalid scalar parameter. One in an array only makes its own results NaN."""
@@ -140,9 +143,11 @@ class Frozen(Summaries):
     def _summary(self, compute: Callable[..., Any]) -> Any:
         """compute(loc, scale, *shapes) in the parameters' broadcast shape, with NaN where they are invalid."""
         ends = self._family._low(0.0, self._parameters, None, None)
-        valid = ends == ends
-        *shapes, loc, scale = self._family._as_floats(self._parameters, None if valid.all() else valid)
-        return np.where(valid, compute(loc, scale, *shapes), np.nan)[()]
+        valid = ends == ends if math.isnan(extremes(ends)[0]) else None
+        *shapes, loc, scale = self._family._as_floats(self._parameters, valid)
+        result = np.empty(ends.shape)
+        result[...] = compute(loc, scale, *shapes)
+        return (result if valid is None else np.where(valid, result, np.nan))[()]
 
     @blockwise
     def mean(self) -> Any:

@@ -4,6 +4,7 @@ cimport numpy as cnp
 from libc.math cimport fabs
 from libc.stdlib cimport free, malloc
 
+from probkern._core._arrays cimport doubles, packed
 from probkern._core._dispatch cimport dtype_of, kernels_for
 from probkern._core._scoring cimport Scorer
 from probkern._core._tiles cimport Tile
@@ -18,16 +19,8 @@ cnp.import_array()
 cdef double SHARED_REACH_32 = 100, SHARED_REACH_64 = 1e4
 
 
-cdef cnp.ndarray doubles(values, int ndim):
-    return cnp.PyArray_FROMANY(values, cnp.NPY_DOUBLE, ndim, ndim, cnp.NPY_ARRAY_CARRAY_RO)
-
-
-cdef inline const double* data(cnp.ndarray array) noexcept:
-    return <double*>cnp.PyArray_DATA(array)
-
-
 cdef double largest(cnp.ndarray array) noexcept:
-    cdef const double* values = data(array)
+    cdef const double* values = doubles(array)
     cdef double peak = 0
     cdef Py_ssize_t i
     for i in range(cnp.PyArray_SIZE(array)):
@@ -48,7 +41,7 @@ def gaussian_scorer(means, whiteners, constants, bint diagonal, Py_ssize_t items
     `means` is (k, d) and `constants` (k,). `whiteners` is lower triangles (k, d, d), or (k, d) if
     `diagonal`; one whitener may serve all k.
     """
-    cdef cnp.ndarray m = doubles(means, 2), w = doubles(whiteners, 3 - diagonal), c = doubles(constants, 1)
+    cdef cnp.ndarray m = packed(means, 2), w = packed(whiteners, 3 - diagonal), c = packed(constants, 1)
     cdef Py_ssize_t k = cnp.PyArray_DIM(m, 0), d = cnp.PyArray_DIM(m, 1), n_whiteners = cnp.PyArray_DIM(w, 0)
     if (k * d == 0 or cnp.PyArray_SIZE(c) != k or n_whiteners not in (1, k) or cnp.PyArray_DIM(w, 1) != d
             or cnp.PyArray_DIM(w, 2 - diagonal) != d):
@@ -77,8 +70,8 @@ cdef class Gaussians(Scorer):
         if self.packed == NULL:
             raise MemoryError()
         for k in range(self.n_components):
-            self.kernels.pack_gaussian(d, diagonal, data(means) + k * d, data(whiteners) + k * step,
-                                       data(constants)[k], self.packed + k * size * itemsize)
+            self.kernels.pack_gaussian(d, diagonal, doubles(means) + k * d, doubles(whiteners) + k * step,
+                                       doubles(constants)[k], self.packed + k * size * itemsize)
 
     def __dealloc__(self):
         free(self.packed)

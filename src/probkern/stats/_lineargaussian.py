@@ -17,7 +17,7 @@ from probkern.stats._covariance import Covariance, FromRoots, as_covariance
 from probkern.stats._elliptical import Adopted, read_only
 from probkern.stats._factors import RANK_TOLERANCE, SUPPORT_TOLERANCE
 from probkern.stats._multivariate_normal import MultivariateNormal, as_multivariate_normal
-from probkern.stats._observations import Observations
+from probkern.stats._observations import Line, Observations
 from probkern.stats._printing import call_text
 from probkern.stats._roots import (
     DETERMINED,
@@ -140,7 +140,7 @@ class LinearGaussian:
                 return self._prior
             seen = self._average(seen)
         gain, cov = self._update_by_one if n == 1 else self._update(n)
-        means = seen.shift(self._prior.mean, gain, self._expected)
+        means = Line(self._prior.mean, gain, self._expected)(seen)
         if self._is_redundant:
             self._void_impossible(seen, means)
         return MultivariateNormal(Adopted(means), cov)

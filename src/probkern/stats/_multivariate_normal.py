@@ -17,7 +17,7 @@ from probkern._core.summary import mean_and_covariance
 from probkern._core.types import Array, Floats, Seed
 from probkern.stats._covariance import Covariance, as_covariance
 from probkern.stats._elliptical import Adopted, Elliptical, Size, checked_coordinates, read_only
-from probkern.stats._observations import Observations
+from probkern.stats._observations import Line, Observations
 from probkern.stats._printing import call_text
 from probkern.stats._roots import from_root, regress, regress_singular, square_root
 from probkern.stats._vectors import VectorFamily
@@ -26,11 +26,10 @@ LOG_2PI = math.log(2 * math.pi)
 
 
 class Regression(NamedTuple):
-    """Of the `rest` of the coordinates on the `given` ones."""
+    """Of the other coordinates on the `given` ones."""
 
     given: Array
-    rest: Array
-    gain: Floats
+    line: Line
     cov: Covariance
 
 
@@ -93,16 +92,16 @@ class MultivariateNormal(Elliptical):
         Rows of `values` (..., len(dimensions)) give a stack of means under one covariance. A row that is
         not finite, or that a singular covariance rules out, gives a mean of NaN.
         """
-        given, rest, gain, cov = self._regression(dimensions)
+        given, line, cov = self._regression(dimensions)
         seen = Observations(values, "values", len(given))
-        means = seen.shift(self._centre.take(rest, -1), gain, self._centre.take(given, -1))
+        means = line(seen)
         if not self._is_regular:
             seen.void_impossible(means, self.marginal(given))
         return MultivariateNormal(Adopted(means), cov, self.allow_singular)
 
     def _regression(self, dimensions: ArrayLike) -> Regression:
         """The last one is kept, as batch after batch is conditioned on the same coordinates."""
-        key = (asked := np.asarray(dimensions)).dtype, asked.tolist()
+        key = dimensions if type(dimensions) is range else ((asked := np.asarray(dimensions)).dtype, asked.tolist())
         last: tuple[Any, Regression] | None = vars(self).get("_last_regression")
         if last and last[0] == key:
             return last[1]
@@ -112,7 +111,8 @@ class MultivariateNormal(Elliptical):
         rest, root = np.delete(np.arange(self.dim), given), square_root(self._cov)
         roots = root[..., rest, :], root[..., given, :]
         gain, left = regress(*roots) if self._is_regular else regress_singular(*roots)
-        found = Regression(given, rest, gain, from_root(left, self._is_regular))
+        cov = from_root(left, self._is_regular)
+        found = Regression(given, Line(self._centre.take(rest, -1), gain, self._centre.take(given, -1)), cov)
         self._last_regression = key, found
         return found
 

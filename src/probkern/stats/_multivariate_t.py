@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,13 @@ SHRINK = 1e-160  # brings back into range a distance whose square overflows
 _log1p = Formula("log1p")
 
 
+@lru_cache(16)
+def _log_peaks(df: float, dim: int) -> Floats:
+    """Of the standard t in up to `dim` coordinates. Each, given those before it, has one more degree of freedom."""
+    steps = np.arange(dim)
+    return np.append(0, np.cumsum(t.logpdf(0.0, df + steps) + 0.5 * np.log1p(steps / df)))
+
+
 class MultivariateT(Elliptical):
     """A frozen multivariate t. `loc` and `shape` may be stacks, as for the normal; `df` is one number."""
 
@@ -45,10 +53,8 @@ class MultivariateT(Elliptical):
         if given.size != 1 or not given.item() > 0:
             raise ValueError(f"df must be one number greater than zero, not {df}.")
         self._df, factors = float(given.item()), self._cov._factors
-        # Each coordinate, given those before it, is a t with one more degree of freedom.
-        self._finite_df, steps = min(self._df, 1e300), np.arange(self.dim)
-        peaks = t.logpdf(0.0, self._finite_df + steps) + 0.5 * np.log1p(steps / self._finite_df)
-        self._log_peak = np.append(0, np.cumsum(peaks))[self._cov.rank] - 0.5 * factors.log_pdet
+        self._finite_df = min(self._df, 1e300)
+        self._log_peak = _log_peaks(self._finite_df, factors.dim)[factors.rank.astype(np.intp)] - 0.5 * factors.log_pdet
 
     def _constant(self) -> Any:
         return 0 * self._cov._factors.log_pdet

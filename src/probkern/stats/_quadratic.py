@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from probkern._core._arrays import common_shape
+from probkern._core._arrays import all_finite, common_shape
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.types import Array, Floats
@@ -32,7 +32,9 @@ class Quadratic:
     @cached_property
     def undefined(self) -> Array | None:
         """Which members have a NaN, if any."""
-        if not (np.isnan(self.mean.min(initial=0)) or np.isnan(self.constant).any()):
+        if (all_finite(self.mean) and all_finite(self.constant)) or not (
+            np.isnan(self.mean).any() or np.isnan(self.constant).any()
+        ):
             return None
         return np.asarray(np.isnan(self.mean).any(axis=-1) | np.isnan(self.constant))
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.intake import checked_weights, real_array
-from probkern.stats._formulas import Formula
+from probkern.stats._formulas import Formula, extremes
 
 if TYPE_CHECKING:
     from probkern.stats._family import Family
@@ -34,7 +34,7 @@ class Sample:
                 self.values, given = self.values[given > 0], given[given > 0]
             self.weights = np.divide(given, given.max(), dtype=np.float64)
             self.total_weight = float(self.weights.sum())
-        self.low, self.high = float(self.values.min()), float(self.values.max())
+        self.low, self.high = extremes(self.values)
         if not math.isfinite(self.high - self.low):
             at = np.isfinite(values.ravel()).argmin()
             if np.isfinite(values.flat[at]):
@@ -47,7 +47,7 @@ class Sample:
 
     def two_moments(self, term: str, loc: float, scale: float) -> tuple[float, float]:
         """The same mean, and that of the term's square."""
-        first, second = formula(term).total(self.values, (loc, scale), self.weights, True).tolist()
+        first, second = formula(term).total(self.values, (loc, scale), self.weights, True)
         return first / self.total_weight, second / self.total_weight
 
     def thinned(self, step: int) -> Sample:
@@ -63,7 +63,8 @@ class Sample:
         return max(self.high - loc, loc - self.low) or 1.0
 
     def mean_above(self, loc: float) -> float:
-        return self.reach(loc) * self.average("z", loc, self.reach(loc))
+        unit = self.reach(loc)
+        return unit * self.average("z", loc, unit)
 
     def mean(self) -> float:
         origin = min(max(self.low, 0.0), self.high)

@@ -1,14 +1,13 @@
 """The Dirichlet's log density at the points that need no care."""
 cimport cython
-from libc.math cimport NAN
+cimport numpy as cnp
 
-from probkern._core._affine cimport Affine
-from probkern._core._dispatch cimport current_formulas
+from probkern._core._arrays cimport doubles, packed
+from probkern._core._dispatch cimport kernels_for
 from probkern._core._scoring cimport Scorer
 from probkern._core._tiles cimport Tile
-from probkern._core.ckernels cimport ck_operand, round_up
 
-import numpy as np
+cnp.import_array()
 
 
 @cython.final
@@ -18,22 +17,15 @@ cdef class LogShares(Scorer):
     The scales bring typical shares near 1, so that the terms are small and do not cancel.
     """
 
-    cdef Affine weighted, total
-    cdef const double[::1] zeros, scales
-    cdef double tolerance
+    cdef cnp.ndarray powers, scales
+    cdef double constant, tolerance
 
     def __cinit__(self, powers, scales, double constant, double tolerance):
-        self.zeros, self.scales = np.zeros(len(powers)), np.reshape(scales, len(powers))
-        self.weighted = Affine(np.atleast_2d(powers), np.array([constant]), None, 8)
-        self.total = Affine(np.ones((1, len(powers))), np.zeros(1), None, 8)
-        self.kernels, self.n_components, self.n_features = self.total.kernels, 1, len(powers)
-        self.tolerance, self.is_discrete, self.row_nanoseconds = tolerance, True, 0.4 * len(powers)
+        self.powers, self.scales = packed(powers, 1), packed(scales.reshape(len(powers)), 1)
+        self.kernels, self.n_components, self.n_features = kernels_for(8), 1, len(powers)
+        self.constant, self.tolerance = constant, tolerance
+        self.is_discrete, self.row_nanoseconds = True, 0.3 * len(powers)
 
     cdef void score(self, Tile* tile) noexcept nogil:
-        cdef double one = 1
-        self.total.apply(tile.x, tile.n_rows, tile.memo, tile.ahead)
-        self.kernels.standardize(tile.x, tile.n_rows, self.n_features, &self.zeros[0], &self.scales[0], tile.work)
-        self.kernels.log(tile.work, round_up(tile.n_rows, self.kernels.panel_rows) * self.n_features, tile.work)
-        self.weighted.apply(tile.work, tile.n_rows, tile.scores, 0)
-        current_formulas().mark_misses(<double*>tile.memo, ck_operand(&one, False, False), self.tolerance, NAN,
-                                       tile.n_rows, <double*>tile.scores)
+        self.kernels.score_shares(tile.x, tile.n_rows, self.n_features, doubles(self.powers), doubles(self.scales),
+                                  self.constant, self.tolerance, tile.scores, tile.ahead)

@@ -15,12 +15,12 @@ from probkern.special import log_softmax, logsumexp, softmax
 from probkern.stats._classes import pick
 
 NEEDS = "p >= 0 that sums to 1 along its last axis, or logits with a finite maximum"
-SUM_TOLERANCES = {2: 1e-2, 4: 1e-5}  # by the size of the floats
+SUM_TOLERANCES = {2: 1e-2, 4: 1e-5, 8: 1e-8}  # by the size of the floats
 
 
 def sum_tolerance(array: Array) -> float:
     """How far from 1 rounding can take a sum. Anything farther is invalid, and is never rescaled."""
-    return SUM_TOLERANCES.get(array.itemsize, 1e-8) if array.dtype.kind == "f" else 0
+    return SUM_TOLERANCES[min(array.itemsize, 8)] if array.dtype.kind == "f" else 0
 
 
 def padded(table: Floats, below: float, above: float) -> Floats:

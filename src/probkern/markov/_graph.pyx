@@ -1,0 +1,139 @@
+"""What follows from which transitions are possible, however unlikely.
+
+These searches read the dense matrix. To make a sparse one for scipy.sparse.csgraph would take ten times as long.
+"""
+cimport numpy as cnp
+
+from probkern._core._arrays cimport doubles, empty, packed_mask, packed_square
+
+cnp.import_array()
+
+
+cdef inline Py_ssize_t* integers(cnp.ndarray array) noexcept:
+    return <Py_ssize_t*>cnp.PyArray_DATA(array)
+
+
+def find_classes(transitions):
+    """The states of each communicating class, in the order of their first ones, and a mask of the recurrent states."""
+    cdef cnp.ndarray matrix = packed_square(transitions)
+    cdef Py_ssize_t i, n = len(matrix)
+    cdef cnp.ndarray space = empty((6, n), cnp.NPY_INTP), is_recurrent = empty((n,), cnp.NPY_BOOL)
+    cdef cnp.ndarray states = empty((n,), cnp.NPY_INTP)
+    cdef Py_ssize_t* root = integers(space)
+    cdef Py_ssize_t* size = root + n
+    cdef Py_ssize_t* place = size + n
+    cdef Py_ssize_t taken = 0
+    cdef list classes = []
+    label_classes(doubles(matrix), n, root, <cnp.npy_bool*>cnp.PyArray_DATA(is_recurrent), size)
+    for i in range(n):
+        size[i], place[i] = 0, -1
+    for i in range(n):
+        size[root[i]] += 1
+    for i in range(n):
+        if place[root[i]] < 0:
+            classes.append(states[taken:taken + size[root[i]]])
+            place[root[i]], taken = taken, taken + size[root[i]]
+        integers(states)[place[root[i]]] = i
+        place[root[i]] += 1
+    return classes, is_recurrent
+
+
+cdef void label_classes(const double* matrix, Py_ssize_t n, Py_ssize_t* root, cnp.npy_bool* is_recurrent,
+                        Py_ssize_t* space) noexcept nogil:
+    """Tarjan's search, which gives the states of a class one of them as their `root`. `space` is (5, n)."""
+    cdef Py_ssize_t* rank = space  # a state's place on `waiting`, or -1 before the search reaches it
+    cdef Py_ssize_t* low = rank + n  # the least rank that it is known to lead to
+    cdef Py_ssize_t* cursor = low + n
+    cdef Py_ssize_t* path = cursor + n
+    cdef Py_ssize_t* waiting = path + n
+    cdef Py_ssize_t first, state, other, i, depth, n_waiting = 0
+    cdef bint is_closed
+    for i in range(n):
+        root[i], rank[i], cursor[i], is_recurrent[i] = -1, -1, 0, True
+    for first in range(n):
+        path[0], depth = first, rank[first] < 0
+        while depth:
+            state = path[depth - 1]
+            if rank[state] < 0:
+                rank[state] = low[state] = n_waiting
+                waiting[n_waiting] = state
+                n_waiting += 1
+            # Once a class has them all, the rest of its edges tell nothing.
+            for other in range(cursor[state], 0 if n_waiting == n and low[state] == 0 else n):
+                if not matrix[state * n + other] > 0:
+                    continue
+                if rank[other] < 0:  # this edge is looked at again on the way back
+                    cursor[state], path[depth] = other, other
+                    depth += 1
+                    break
+                if root[other] < 0:
+                    low[state] = min(low[state], low[other])
+                else:
+                    is_recurrent[state] = False
+            else:
+                depth -= 1
+                if low[state] == rank[state]:
+                    is_closed = True
+                    for i in range(rank[state], n_waiting):
+                        is_closed &= is_recurrent[waiting[i]]
+                    for i in range(rank[state], n_waiting):
+                        root[waiting[i]], is_recurrent[waiting[i]] = state, is_closed
+                    n_waiting = rank[state]
+
+
+cdef Py_ssize_t spread(const double* matrix, Py_ssize_t from_step, Py_ssize_t to_step, Py_ssize_t* states,
+                       Py_ssize_t n_reached, Py_ssize_t n, Py_ssize_t* depths) noexcept nogil:
+    """Search by breadth from the first `n_reached` of n states. Moves those it finds up, and returns how many it has."""
+    cdef Py_ssize_t i, source, head = 0
+    while head < n_reached < n:
+        source = states[head]
+        for i in range(n_reached, n):
+            if matrix[source * from_step + states[i] * to_step] > 0:
+                states[i], states[n_reached] = states[n_reached], states[i]
+                if depths != NULL:
+                    depths[n_reached] = depths[head] + 1
+                n_reached += 1
+        head += 1
+    return n_reached
+
+
+def period_of(transitions, members):
+    """The gcd of the lengths of a class's cycles, which is also that of the edges' jumps in depth. 0 without any."""
+    cdef cnp.ndarray matrix = packed_square(transitions)
+    cdef cnp.ndarray ordered = cnp.PyArray_FROMANY(members, cnp.NPY_INTP, 1, 1,
+                                                   cnp.NPY_ARRAY_CARRAY | cnp.NPY_ARRAY_ENSURECOPY)
+    cdef Py_ssize_t i, j, jump, period = 0, n = len(matrix), size = len(ordered)
+    cdef cnp.ndarray depths = cnp.PyArray_ZEROS(1, cnp.PyArray_DIMS(ordered), cnp.NPY_INTP, 0)
+    cdef Py_ssize_t* states = integers(ordered)
+    spread(doubles(matrix), n, 1, states, 1, size, integers(depths))
+    for i in range(size):
+        for j in range(size):
+            if doubles(matrix)[states[i] * n + states[j]] > 0:
+                jump = integers(depths)[i] + 1 - integers(depths)[j]
+                while jump:
+                    period, jump = jump, period % jump
+                if period == 1:
+                    return 1
+    return period
+
+
+def can_reach(transitions, goals, stops):
+    """A mask of the states with a path, perhaps of no steps, to one in the mask `goals`. No path leaves `stops`."""
+    cdef cnp.ndarray matrix = packed_square(transitions)
+    cdef Py_ssize_t i, n_goals = 0, n = len(matrix)
+    cdef cnp.ndarray result = cnp.PyArray_NewCopy(packed_mask(goals, n), cnp.NPY_CORDER), ends = packed_mask(stops, n)
+    cdef cnp.ndarray ordered = empty((n,), cnp.NPY_INTP)
+    cdef cnp.npy_bool* reached = <cnp.npy_bool*>cnp.PyArray_DATA(result)
+    cdef Py_ssize_t* states = integers(ordered)
+    for i in range(n):
+        if reached[i]:
+            states[n_goals] = i
+            n_goals += 1
+    cdef Py_ssize_t size = n_goals
+    for i in range(n):
+        if not (reached[i] or (<cnp.npy_bool*>cnp.PyArray_DATA(ends))[i]):
+            states[size] = i
+            size += 1
+    for i in range(spread(doubles(matrix), 1, n, states, n_goals, size, NULL)):
+        reached[states[i]] = True
+    return result

@@ -1,0 +1,130 @@
+"""The algebra on an R factor, whose few numbers would take NumPy longer to hand over than to compute."""
+cimport numpy as cnp
+from libc.math cimport INFINITY, fabs, hypot, sqrt
+from scipy.linalg.cython_lapack cimport dpotrf, dtrtri
+
+from probkern._core._arrays cimport doubles, packed, zeros
+
+import numpy as np
+
+cnp.import_array()
+
+
+cpdef cnp.ndarray lengths(matrix):
+    """The length of each column, even where its square would overflow or underflow."""
+    cdef cnp.ndarray cells = packed(matrix, 2)
+    cdef Py_ssize_t i, j, n_rows = cnp.PyArray_DIM(cells, 0), n = cnp.PyArray_DIM(cells, 1)
+    cdef cnp.ndarray result = zeros(n)
+    cdef const double* x = doubles(cells)
+    cdef double* out = doubles(result)
+    for i in range(n_rows):
+        for j in range(n):
+            out[j] += x[i * n + j] * x[i * n + j]
+    for j in range(n):
+        if 1e-250 < out[j] < INFINITY:
+            out[j] = sqrt(out[j])
+            continue
+        out[j] = 0
+        for i in range(n_rows):
+            out[j] = hypot(out[j], x[i * n + j])
+    return result
+
+
+cdef bint invert(double* upper, int n) noexcept:
+    # LAPACK reads by columns, so our upper triangle is its lower one.
+    cdef int failed = 0
+    dtrtri("L", "N", &n, upper, &n, &failed)
+    return not failed
+
+
+def factor_gram(cnp.ndarray gram not None, double most_inflation):
+    """The R factor, from the upper triangle of R'R, which it overwrites. None if rounding would tell.
+
+    A column's inflation is its square over that of its distance from the others.
+    """
+    cdef int n = len(gram), failed = 0
+    cdef Py_ssize_t i, j
+    cdef cnp.ndarray squares = gram.diagonal().copy()
+    dpotrf("L", &n, doubles(gram), &n, &failed)
+    cdef cnp.ndarray inverse = cnp.PyArray_NewCopy(gram, cnp.NPY_CORDER)
+    if failed or not invert(doubles(inverse), n):
+        return None
+    cdef const double* row = doubles(inverse)
+    cdef double inflation
+    for i in range(n):
+        inflation = 0
+        for j in range(i, n):
+            inflation += row[i * n + j] * row[i * n + j]
+        if not inflation * doubles(squares)[i] <= most_inflation:
+            return None
+    return gram
+
+
+def solve_triangle(triangle, Py_ssize_t n_features):
+    """With the triangle [[A, B], [0, C]], where A has a column per feature: the solution of A X = B, and 1 / A."""
+    cdef cnp.ndarray whole = packed(triangle, 2)
+    cdef Py_ssize_t i, j, target, d = n_features, n = cnp.PyArray_DIM(whole, 1), k = n - d
+    if not 0 < d <= min(n, len(whole)):
+        raise ValueError("Expected a row and a column for each feature.")
+    cdef cnp.ndarray solution = zeros(d, k), inverse = zeros(d, d)
+    cdef double* x = doubles(solution)
+    cdef const double* row
+    cdef double rest
+    for i in reversed(range(d)):
+        row = doubles(whole) + i * n
+        for j in range(i, d):
+            doubles(inverse)[i * d + j] = row[j]
+        for target in range(k):
+            rest = row[d + target]
+            for j in range(i + 1, d):
+                rest -= row[j] * x[j * k + target]
+            x[i * k + target] = rest / row[i]
+    if not invert(doubles(inverse), d):
+        raise np.linalg.LinAlgError("Singular matrix")
+    return solution, inverse
+
+
+def residual_lengths(triangle, coefficients):
+    """Of each target."""
+    cdef cnp.ndarray whole = packed(triangle, 2), slopes = packed(coefficients, 2)
+    cdef Py_ssize_t i, j, target, d = len(slopes), k = cnp.PyArray_DIM(slopes, 1)
+    if cnp.PyArray_DIM(whole, 1) != d + k:
+        raise ValueError("Expected a column for each feature and target.")
+    cdef cnp.ndarray residuals = zeros(len(whole), k)
+    cdef const double* row
+    cdef double rest
+    for i in range(len(whole)):
+        row = doubles(whole) + i * (d + k)
+        for target in range(k):
+            rest = row[d + target]
+            for j in range(i, d):
+                rest -= row[j] * doubles(slopes)[j * k + target]
+            doubles(residuals)[i * k + target] = rest
+    return lengths(residuals)
+
+
+def solve_if_regular(triangle, centre, Py_ssize_t n_features, double of_length, double of_centre, double tol):
+    """Each feature's rounding error, and `solve_triangle` if the rank is surely full in those units, or else None.
+
+    Frobenius norms bound the singular values, which as a rule settles the rank without them.
+    """
+    cdef cnp.ndarray whole = packed(triangle, 2), means = packed(centre, 1)
+    cdef Py_ssize_t i, j, d = n_features, n = cnp.PyArray_DIM(whole, 1)
+    if not 0 < d <= min(n, len(whole), len(means)):
+        raise ValueError("Expected a row, a column and a centre for each feature.")
+    cdef cnp.ndarray spans = lengths(whole), errors = zeros(d)
+    cdef double* error = doubles(errors)
+    cdef double size = 0, inverse_size = 0
+    cdef bint may_be_regular = True
+    for j in range(d):
+        error[j] = of_length * doubles(spans)[j] + of_centre * fabs(doubles(means)[j]) or 1
+        size += (doubles(spans)[j] / error[j]) ** 2
+        may_be_regular &= fabs(doubles(whole)[j * n + j]) > error[j]
+    if not may_be_regular:
+        return errors, None
+    found = solve_triangle(whole, d)
+    cdef const double* inverse = doubles(found[1])
+    for i in range(d):
+        for j in range(i, d):
+            inverse_size += (inverse[i * d + j] * error[i]) ** 2
+    return errors, found if sqrt(inverse_size) * max(1.0, tol * sqrt(size)) < 1 else None
