@@ -1,4 +1,4 @@
-"""Targets that the caller wrote: in Python, or compiled."""
+"""Targets that call a function: in Python, or compiled."""
 cimport cython
 cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetName, PyCapsule_GetPointer

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import final
 
 from probkern._core.types import Floats
@@ -15,7 +15,3 @@ class Ellipsoid(Target):
 @final
 class WeightedSum(Target):
     def __init__(self, targets: Sequence[Target], weights: Floats) -> None: ...
-
-@final
-class Interpreted(Target):
-    def __init__(self, function: Callable[[Floats], tuple[float, Floats]], dim: int) -> None: ...

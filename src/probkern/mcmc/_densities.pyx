@@ -14,7 +14,7 @@ from probkern._core.ckernels cimport (
     ck_operand,
     round_up,
 )
-from probkern.mcmc._target cimport FATAL, SUCCESS, Target
+from probkern.mcmc._target cimport SUCCESS, Target
 
 import numpy as np
 
@@ -197,24 +197,3 @@ cdef class WeightedSum(Target):
             error = (<WeightedSum>target).cause() if isinstance(target, WeightedSum) else target.error
             if error is not None:
                 return error
-
-
-@cython.final
-cdef class Interpreted(Target):
-    """function(x) -> (log density, gradient), for a density that only Python can compute."""
-
-    cdef object function
-
-    def __init__(self, function, Py_ssize_t dim):
-        self.function, self.dim, self.needs_gil = function, dim, True
-
-    cdef int evaluate(self, const double* x, double* gradient, double* log_density, char* scratch) noexcept nogil:
-        with gil:
-            try:
-                log_density[0], np.asarray(<double[:self.dim]>gradient)[:] = self.function(
-                    np.array(<double[:self.dim]><double*>x)
-                )
-            except BaseException as error:
-                self.error = error
-                return FATAL
-        return SUCCESS

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from probkern._core.types import Array, Floats
-from probkern.mcmc._densities import Ellipsoid, Independent, Interpreted, WeightedSum
+from probkern.mcmc._callbacks import PythonTarget
+from probkern.mcmc._densities import Ellipsoid, Independent, WeightedSum
 from probkern.mcmc._native import Native
 from probkern.mixture._elliptical_mixture import EllipticalMixture
 from probkern.mixture._estimator import MixtureEstimator
@@ -115,7 +116,8 @@ def _scale_mixture(dist: ScaleMixture) -> Native:
             below, at, above = centred.logpdf(np.stack([offsets - steps, offsets, offsets + steps]))
             return at.sum(), (above - below) / (2 * steps)
 
-    return Native(Interpreted(evaluate, len(loc)), lambda n, rng: dist.rvs((n, *shape), rng=rng).reshape(n, -1))
+    target = PythonTarget(evaluate, len(loc), wants_gradient=True)
+    return Native(target, lambda n, rng: dist.rvs((n, *shape), rng=rng).reshape(n, -1))
 
 
 def _mixture(distributions: Any, all_weights: Floats) -> Native:
