@@ -8,7 +8,8 @@ from scipy.signal import lfilter
 
 from probkern._core.errors import ConvergenceWarning
 from probkern.mcmc import _problems, ess, mcse, rhat
-from probkern.mcmc._trace import Trace, warn_of_problems
+from probkern.mcmc._problems import warn_of_problems
+from probkern.mcmc._trace import Trace
 
 with warnings.catch_warnings(action="ignore"):
     import arviz  # noqa: F401

@@ -16,7 +16,8 @@ from probkern._core.progress import Bar
 from probkern._core.randomness import generator
 from probkern._core.types import Floats, Seed
 from probkern.mcmc._arguments import CHAINS
-from probkern.mcmc._trace import Trace, warn_of_problems
+from probkern.mcmc._problems import warn_of_problems
+from probkern.mcmc._trace import Trace
 
 SECONDS_PER_ROUND = 0.1
 MOST_VALUES = 1 << 33  # in a trace

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import warnings
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +16,9 @@ from probkern._core.intake import as_rows, checked_floats
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats, Table
 from probkern.cluster import KMeans
+from probkern.mcmc._arguments import POSITIVE
 from probkern.mcmc._gibbs_sweeps import MixtureSweeper
 
-POSITIVE = Domain("a finite number above 0", lambda x: isinstance(x, Real) and 0 < float(x) < math.inf)
 MATCHING_ROUNDS = 3
 
 

@@ -11,7 +11,7 @@ class Hamiltonian(Walker):
 class Hmc(Hamiltonian):
     path_length: float
     most_steps: int
-    def __init__(self, *start: Any) -> None: ...
+    def __init__(self, *start: Any, path_length: float) -> None: ...
 
 @final
 class Nuts(Hamiltonian):

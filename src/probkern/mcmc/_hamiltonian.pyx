@@ -119,8 +119,9 @@ cdef class Hmc(Hamiltonian):
     cdef public double path_length
     cdef public Py_ssize_t most_steps
 
-    def __init__(self, *start):
+    def __init__(self, *start, double path_length):
         super().__init__(*start, STATE)
+        self.path_length = path_length
 
     cdef double transition(self, double* stats) noexcept nogil:
         cdef double* state = self.vector(0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Real
@@ -15,17 +14,16 @@ from probkern._core.arguments import AUTO, BOOLEAN, Domain, integer_between, one
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats, Seed
 from probkern.mcmc import _gradient_check
-from probkern.mcmc._arguments import THIN, WARM_UP
+from probkern.mcmc._arguments import POSITIVE, THIN, WARM_UP
 from probkern.mcmc._driver import Driver
 from probkern.mcmc._hamiltonian import Hamiltonian, Hmc, Nuts
 from probkern.mcmc._random_walk import Proposing, RandomWalk
 from probkern.mcmc._setting import Setting
 from probkern.mcmc._trace import Trace
 from probkern.mcmc._walker import Walker
-from probkern.mcmc._warm_up import first_shape, warm_up_hamiltonian, warm_up_random_walk
+from probkern.mcmc._warm_up import USUAL_PATH, first_shape, warm_up_hamiltonian, warm_up_random_walk
 
 RATE = Domain("a number between 0 and 1", lambda x: isinstance(x, Real) and 0 < float(x) < 1)
-LENGTH = Domain("a positive number", lambda x: isinstance(x, Real) and 0 < float(x) < math.inf)
 
 
 def nuts(
@@ -83,15 +81,10 @@ def hmc(
     That is in standard deviations under the metric, and by "auto" 1.8 of the widest direction's. Each path is from
     0.3 to 1.7 times as long, in at most 1,024 steps.
     """
-    (AUTO | LENGTH).check("path_length", path_length)
+    (AUTO | POSITIVE).check("path_length", path_length)
     setting = Setting(target, init, chains, bounds, names, data, rng, wants_gradient=True)
-
-    def build(*start: Any) -> Hmc:
-        walker = Hmc(*start)
-        walker.path_length = 1.8 if isinstance(path_length, str) else path_length
-        return walker
-
     sets_length = isinstance(path_length, str)
+    build = partial(Hmc, path_length=USUAL_PATH if sets_length else float(path_length))
     return _hamiltonian(setting, build, draws, warmup, target_accept, metric, check_gradient, progress, sets_length)
 
 
@@ -119,13 +112,13 @@ def metropolis(
     THIN.check("thin", thin)
     if not (proposal is None or callable(proposal)):
         raise TypeError(f"proposal must be a function (x, rng) -> (new x, log ratio), not {type(proposal).__name__}.")
-    total, is_own = _total(warmup), proposal is not None
-    setting = Setting(target, init, chains, bounds, names, data, rng, wants_gradient=False, keeps_bounds=is_own)
+    total, has_proposal = _total(warmup), proposal is not None
+    setting = Setting(target, init, chains, bounds, names, data, rng, wants_gradient=False, keeps_bounds=has_proposal)
     build: Any = RandomWalk if proposal is None else partial(Proposing, proposal=proposal, bounds=setting.bounds)
     walkers = _walkers(setting, setting.first_states(), build)
-    driver = _driver(setting, walkers, draws, progress, not is_own)
+    driver = _driver(setting, walkers, draws, progress, calls_python=has_proposal)
     with driver.recoverable():
-        if is_own:
+        if has_proposal:
             driver.info["warmup"] = 1000 if total is None else total
             driver.warm_up(driver.info["warmup"])
         else:
@@ -157,7 +150,7 @@ def _hamiltonian(
 
     total, states = _total(warmup), setting.first_states()
     walkers = _walkers(setting, states, build)
-    driver = _driver(setting, walkers, draws, progress, True)
+    driver = _driver(setting, walkers, draws, progress, calls_python=False)
     with serial_blas(setting.dim):
         shape = first_shape(setting, np.array([gradient for _, gradient, _ in states]), metric)
     check(setting.starts[0], shape.scales)
@@ -177,8 +170,10 @@ def _walkers(setting: Setting, states: list[Any], build: Callable[..., Any]) -> 
     return [build(setting.target, *state, stream, alarm) for state, stream in zip(states, setting.streams, strict=True)]
 
 
-def _driver(setting: Setting, walkers: Sequence[Walker], draws: int, progress: bool | str, is_native: bool) -> Driver:
-    release_gil = is_native and not setting.target.needs_gil
+def _driver(
+    setting: Setting, walkers: Sequence[Walker], draws: int, progress: bool | str, calls_python: bool
+) -> Driver:
+    release_gil = not (calls_python or setting.target.needs_gil)
     driver = Driver(walkers, setting.names, walkers[0].stat_types, draws, release_gil, progress)
     driver.info["warmup"], driver.finish, driver.log_jacobians = 0, setting.finish, setting.log_jacobians
     return driver

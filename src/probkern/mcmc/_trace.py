@@ -11,10 +11,7 @@ import numpy as np
 
 from probkern._core.intake import real_array
 from probkern._core.types import Array
-from probkern.mcmc._problems import warn_of_problems
 from probkern.mcmc._summary import Summary
-
-__all__ = ["Trace", "warn_of_problems"]
 
 ELEMENT = re.compile(r"(.+)\[(\d+(?:, ?\d+)*)\]")  # beta[3], or cov[0, 1]
 MOST_NAMES_SHOWN = 10

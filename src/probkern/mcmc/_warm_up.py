@@ -21,6 +21,7 @@ LEAST_WARM_UP, MOST_WARM_UP, LAST_WINDOW = 60, 1000, 30  # transitions per chain
 USUAL_RATE, CAREFUL_RATE, MISFIT = 0.8, 0.95, 0.25
 NEARLY_NORMAL = 0.05  # by that divergence
 BOLD, CALM = 0.08, 0.2  # dampings of the step size
+USUAL_PATH = 1.8  # of HMC, in standard deviations: a little over a quarter turn
 
 
 def windows(first: int, total: int) -> Iterator[int]:
@@ -37,10 +38,10 @@ def is_level(*log_densities: Floats) -> bool:
     return bool(np.ptp([each.mean(axis=1) for each in log_densities]) < 3 * max(spread, 0.5))
 
 
-def tuned(driver: Driver, walkers: Sequence[Walker], n: int, target: float, damping: float) -> tuple[Floats, Floats]:
-    """Positions with their gradients, and log densities, while the step size adapts."""
+def tuned(driver: Driver, walkers: Sequence[Walker], n: int, rate: float, damping: float) -> tuple[Floats, Floats]:
+    """Positions with their gradients, and log densities, while the step size adapts to that acceptance rate."""
     for walker in walkers:
-        walker.tune(target, damping)
+        walker.tune(rate, damping)
     rows, stats = driver.warm_up(n, 2 * len(driver.names))
     for walker in walkers:
         walker.settle()
@@ -76,7 +77,7 @@ def warm_up_hamiltonian(
     shape: Shape,
     total: int | None,
     kind: str,
-    target: float | None,
+    rate: float | None,
     check: Callable[[Floats, Floats], None],
     sets_length: bool,
 ) -> Shape:
@@ -102,7 +103,7 @@ def warm_up_hamiltonian(
     sizes = windows(max(5, 20 // len(walkers)), (MOST_WARM_UP if total is None else total) - last)
     for i, size in enumerate(sizes):
         adopt(shape, min(3 + i, 10))  # long paths under a poor metric teach little
-        rows, logs = tuned(driver, walkers, size, min(target or USUAL_RATE, USUAL_RATE), BOLD if has_changed else CALM)
+        rows, logs = tuned(driver, walkers, size, min(rate or USUAL_RATE, USUAL_RATE), BOLD if has_changed else CALM)
         if i == 2:  # by now the chains are neither at a mode nor far out
             check(rows[0, -1, :d].copy(), shape.scales)
         offsets, slopes = centred(rows[..., :d]), centred(rows[..., d:])
@@ -124,7 +125,7 @@ def warm_up_hamiltonian(
             break
     adopt(shape, max([10, *depths]))
     if last:
-        tuned(driver, walkers, last, target or (CAREFUL_RATE if after > MISFIT * d else USUAL_RATE), CALM)
+        tuned(driver, walkers, last, rate or (CAREFUL_RATE if after > MISFIT * d else USUAL_RATE), CALM)
         pool_step_sizes(walkers)
     return shape
 
@@ -135,17 +136,17 @@ def _centre_if_normal(shape: Shape, points: Floats, gradients: Floats) -> Floats
 
 
 def _set_path_lengths(walkers: Sequence[Hamiltonian], white: Floats) -> None:
-    """A little over a quarter turn in the widest direction. Noise alone widens a sample by the second factor."""
+    """The usual path, in the widest direction. Noise alone widens a sample by the second factor."""
     n, d = white.shape
     widest = np.linalg.norm(white[:200], 2) / (math.sqrt(min(n, 200)) + math.sqrt(d))
     for walker in walkers:
         if isinstance(walker, Hmc):
-            walker.path_length = 1.8 * min(max(1, widest), 1e3)
+            walker.path_length = USUAL_PATH * min(max(1, widest), 1e3)
 
 
-def warm_up_random_walk(driver: Driver, walkers: Sequence[Walker], setting: Setting, total: int | None) -> Shape:
+def warm_up_random_walk(driver: Driver, walkers: Sequence[Walker], setting: Setting, total: int | None) -> None:
     d = setting.dim
-    target, ideal = 0.234 + 0.21 / d, 2.38 / math.sqrt(d)  # the best rate and step for a standard normal
+    rate, ideal = 0.234 + 0.21 / d, 2.38 / math.sqrt(d)  # the best rate and step for a standard normal
     shape, last = Shape.diagonal(_probed_scales(setting)), 200 if total is None else total // 10
     earlier = None
 
@@ -157,20 +158,19 @@ def warm_up_random_walk(driver: Driver, walkers: Sequence[Walker], setting: Sett
 
     for size in windows(30 + 5 * d, (5000 + 500 * d if total is None else total) - last):
         adopt(shape)
-        rows, logs = tuned(driver, walkers, size, target, 0.5)
+        rows, logs = tuned(driver, walkers, size, rate, 0.5)
         offsets, n_effective = centred(rows[..., :d]), 0.3 * size * len(walkers) / d
         with serial_blas(d):
-            variances = np.log(shape.whitened(offsets).var(axis=0) + 1e-300)
+            log_variances = np.log(shape.whitened(offsets).var(axis=0) + 1e-300)
             trust = n_effective / (n_effective + d / 2 + 1)
             shape = covariance_shape(offsets, shape, pool_step_sizes(walkers) / ideal, trust)
         is_steady, earlier = earlier is not None and is_level(earlier, logs), logs
-        if total is None and is_steady and n_effective > 8 * d + 30 and np.abs(variances).max() < 0.5:
+        if total is None and is_steady and n_effective > 8 * d + 30 and np.abs(log_variances).max() < 0.5:
             break
     adopt(shape)
     if last:
-        tuned(driver, walkers, last, target, 1)
+        tuned(driver, walkers, last, rate, 1)
         pool_step_sizes(walkers)
-    return shape
 
 
 def _probed_scales(setting: Setting) -> Floats:
