@@ -16,8 +16,8 @@ from probkern.mcmc._arguments import THIN, WARM_UP, checked_init, checked_names
 from probkern.mcmc._driver import Chain, Driver, streams
 from probkern.mcmc._gibbs_conditionals import METROPOLIS_STATS, ConditionalChain, Conditionals
 from probkern.mcmc._gibbs_mixture import BayesianGaussianMixture
+from probkern.mcmc._gibbs_network import ExactChain, network_chains
 from probkern.mcmc._gibbs_sweeps import NormalSweeper, Sweeper
-from probkern.mcmc._gibbs_traps import ExactChain, network_chains
 from probkern.mcmc._trace import Trace
 from probkern.stats._multivariate_normal import as_multivariate_normal
 

@@ -4,7 +4,7 @@ from numpy.random import Generator
 
 from probkern._core.types import Array, Floats
 from probkern.mcmc._gibbs_mixture import Prior
-from probkern.mcmc._gibbs_network import Plan
+from probkern.mcmc._gibbs_plan import Plan
 
 class Sweeper:
     alarm: list[BaseException]

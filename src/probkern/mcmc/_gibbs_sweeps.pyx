@@ -114,7 +114,7 @@ cdef struct Block:
 cdef class NetworkSweeper(Sweeper):
     """Keeps each factor's place in its table, so that a candidate costs one addition and one load per factor.
 
-    `plan` is a `_gibbs_network.Plan`, and `settings` has one for each block to start from.
+    `plan` is a `_gibbs_plan.Plan`, and `settings` has one for each block to start from.
     """
 
     cdef const Py_ssize_t[:, ::1] blocks, columns
