@@ -231,6 +231,8 @@ def test_spare_components_stay_finite():
     [
         ([[0, 1], [np.nan, 2]], {}, "NaN in row 1"),
         ([[0, 1], [1, 1]], {}, "constant in column 1"),
+        (1e-170 * np.eye(2), {}, "variances of X underflow"),
+        (1e170 * np.eye(2), {}, "column 0 of X overflows"),
         ([[0, 1]], {}, "fewer than n_components"),
         (np.eye(2), {"covariance_prior": [[1, 2], [2, 1]]}, "positive definite"),
         (np.eye(2), {"degrees_of_freedom_prior": 1}, "at least 2"),
@@ -337,3 +339,11 @@ def test_thinning_keeps_every_third_sweep(kind):
     target, options = RUNS[kind]
     thinned = gibbs(target, draws=20, warmup=10, thin=3, rng=0, **options)
     np.testing.assert_array_equal(thinned.draws, gibbs(target, draws=60, warmup=30, rng=0, **options).draws[:, 2::3])
+
+
+def test_counts_may_be_narrow_integers():
+    narrow, plain = (
+        gibbs([(0, None)], [0], 50, warmup=kind(200), thin=kind(2), log_density=standard, rng=0)
+        for kind in (np.uint8, int)
+    )
+    assert np.array_equal(narrow.draws, plain.draws)

@@ -65,7 +65,7 @@ class ConditionalChain:
         self, target: Conditionals, number: int, start: Floats, rng: np.random.Generator, thin: int, n_warmup: int
     ) -> None:
         self.target, self.number, self.rng, self.thin = target, number, rng, thin
-        self.x, self.n_sweeps, self.n_adapting = start.copy(), 0, n_warmup * thin
+        self.x, self.n_sweeps, self.n_adapting = start.copy(), 0, int(n_warmup) * int(thin)
         # A Metropolis block's proposal is its root times a standard normal.
         self.roots = {b: np.eye(len(block.coordinates)) for b, block in enumerate(target.blocks) if block.draw is None}
         if len(outside := np.flatnonzero((start <= target.low) | (start >= target.high))):
@@ -84,13 +84,13 @@ class ConditionalChain:
                     if block.draw is None:
                         chances.append(self._walk(b, block))
                     else:
-                        self._accept(b, block, block.draw(self.x.copy(), self.rng))
+                        self._assign(b, block, block.draw(self.x.copy(), self.rng))
             draws[i] = self.x
             if chances:
                 known = [chance for chance in chances if not math.isnan(chance)]
                 stats[i] = sum(known) / len(chances), len(chances) - len(known)
 
-    def _accept(self, b: int, block: Block, drawn: ArrayLike) -> None:
+    def _assign(self, b: int, block: Block, drawn: ArrayLike) -> None:
         values = frozen_floats(np.nan if drawn is None else drawn, f"The draw of block {b}").ravel()
         if len(values) != len(block.coordinates):
             raise ValueError(f"The draw of block {b} must return {len(block.coordinates)} values, not {drawn!r}.")

@@ -13,6 +13,7 @@ from probkern._core.arguments import Domain, integer_from
 from probkern._core.errors import ConvergenceWarning
 from probkern._core.faults import column_label, require_finite
 from probkern._core.intake import as_rows, checked_floats
+from probkern._core.summary import Columns
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats, Table
 from probkern.cluster import KMeans
@@ -66,15 +67,15 @@ class BayesianGaussianMixture:
         enough.check("degrees_of_freedom_prior", freedom)
 
         # Chains work on standardised columns.
-        columns = np.array(rows.take(slice(0, rows.n_rows)).T, dtype=np.float64, order="C")
-        is_constant = np.ptp(columns, axis=1) == 0
+        self._centre, variances, _ = Columns.of(rows)
+        is_constant = variances == 0
         if covariance_prior is None and is_constant.any():
             label = column_label(rows, int(is_constant.argmax()))
             raise ValueError(f"X is constant in {label}, so it gives no scale. Drop it, or give covariance_prior.")
-        self._centre, self._scales = columns.mean(axis=1), np.where(is_constant, 1, columns.std(axis=1))
-        columns -= self._centre[:, None]
-        columns /= self._scales[:, None]
-        self._columns = columns
+        self._scales = np.where(is_constant, 1, np.sqrt(variances))
+        self._columns = np.array(rows.take(slice(0, rows.n_rows)).T, dtype=np.float64, order="C")
+        self._columns -= self._centre[:, None]
+        self._columns /= self._scales[:, None]
 
         mean = self._centre if mean_prior is None else checked_floats(mean_prior, "mean_prior", (d,))
         scatter = np.eye(d) / k ** (2 / d)
