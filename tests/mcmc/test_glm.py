@@ -165,3 +165,12 @@ def test_names_and_bounds(rng):
 def test_refusals(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         GLM(**{"X": [[0], [1], [3]], "y": [0, 1, 0]} | arguments)
+
+
+@pytest.mark.parametrize(
+    ("x", "message"),
+    [(np.ma.array([1, 2], mask=[0, 1]), "masked"), (np.array([1, 2j]), "Complex"), (np.eye(2), "one point")],
+)
+def test_a_point_must_be_a_real_vector(x, message):
+    with pytest.raises(ValueError, match=message):
+        GLM([[0], [1], [2]], [0, 1, 0])(x)

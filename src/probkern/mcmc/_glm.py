@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from probkern._core.arguments import BOOLEAN, one_of
 from probkern._core.faults import require_finite
-from probkern._core.intake import as_rows
+from probkern._core.intake import as_rows, real_array
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats, Table
 from probkern.mcmc._glm_starts import Laplace, by_newton, by_ridge
@@ -72,7 +72,9 @@ class GLM:
 
     def __call__(self, x: ArrayLike) -> tuple[float, Floats]:
         """The log of the likelihood times the prior, with their constants, and its gradient."""
-        return self._posterior.target(x)
+        if (point := real_array(x, "x")).ndim > 1:
+            raise ValueError(f"x must be one point of {self.dim} coordinates, not have shape {point.shape}.")
+        return self._posterior.target(point)
 
     def __repr__(self) -> str:
         return f"<{self._family} GLM of {self._n_rows} rows, with {self.dim} unknowns>"
