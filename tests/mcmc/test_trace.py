@@ -48,6 +48,14 @@ def test_only_elements_that_fill_an_array_are_grouped():
     assert_array_equal(trace["m"], trace.draws[..., [[0, 2], [1, 3]]])
 
 
+def test_renaming_keeps_each_coordinate_and_its_states():
+    trace = Trace([[[0.5, 1], [1.5, 1]]], ["a", "draw"], {}, states={"draw": ["no", "yes"]})
+    trace.names = ["a", "tie"]
+    assert trace.marginal("tie") == {"no": 0, "yes": 1}
+    with pytest.raises(ValueError, match="'a' more than once"):
+        trace.names = ["a", "a"]
+
+
 def test_marginal():
     trace = regression()
     share = trace["rain"].mean()

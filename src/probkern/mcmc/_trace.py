@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -46,7 +47,11 @@ class Trace:
         if name == "draws":
             self._hold(value, self.names)
         elif name == "names":
+            old = self.names
             self._hold(self.draws, value)
+            self.states = {
+                new: self.states[was] for was, new in zip(old, self.names, strict=True) if was in self.states
+            }
         else:
             super().__setattr__(name, dict(value) if name in ("stats", "info", "states") else value)
 
@@ -54,6 +59,8 @@ class Trace:
         draws, names = real_array(draws, "draws"), tuple(names)
         if draws.shape[2:] != (len(names),):
             raise ValueError(f"draws must have shape (chains, draws, {len(names)}) to match names, not {draws.shape}.")
+        if len(set(names)) < len(names):
+            raise ValueError(f"names has {Counter(names).most_common(1)[0][0]!r} more than once. Rename one.")
         vars(self).update(draws=draws, names=names)
 
     def __getitem__(self, name: str) -> Array:
