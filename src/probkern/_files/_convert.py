@@ -26,18 +26,18 @@ def convert(fitted: Any) -> Any:
 
     The two share nothing, and score the same but for rounding. A model that has no exact equal raises a TypeError.
     """
-    if (converter := CONVERTERS.get(_identity(fitted))) is None:
+    if (converter := CONVERTERS.get(_identity(type(fitted)))) is None:
         raise _refusal(fitted)
     return converter(fitted)
 
 
-def _identity(model: object) -> tuple[str, str]:
-    return type(model).__module__.partition(".")[0], type(model).__name__
+def _identity(cls: type) -> tuple[str, str]:
+    return cls.__module__.partition(".")[0], cls.__name__
 
 
 def _refusal(model: object) -> TypeError:
-    library, name = _identity(model)
-    bases = [base for base in type(model).__mro__[1:] if (base.__module__.split(".")[0], base.__name__) in CONVERTERS]
+    library, name = _identity(type(model))
+    bases = [base for base in type(model).__mro__[1:] if _identity(base) in CONVERTERS]
     reason = f" It is a subclass of {bases[0].__name__}, and so may score in another way." if bases else ""
     estimators = ", ".join(each for source, each in CONVERTERS if source != "scipy")
     return TypeError(
@@ -117,7 +117,7 @@ def _seeded(ours: Any, theirs: Any) -> Any:
 
 def _univariate(theirs: Any) -> Any:
     name = theirs.dist.name
-    if name not in FAMILIES or _identity(theirs.dist) != ("scipy", f"{name}_gen"):
+    if name not in FAMILIES or _identity(type(theirs.dist)) != ("scipy", f"{name}_gen"):
         raise _refusal(theirs.dist)
     return _seeded(FAMILIES[name](*_own(theirs.args), **_own(theirs.kwds)), theirs)
 

@@ -7,9 +7,8 @@ from probkern._files._fields import Kind
 from probkern.stats._frozen import Frozen
 
 KINDS = {kind.name: kind for module in (_distributions, _estimators, _graphs) for kind in module.KINDS}
-_BY_TYPE = {kind.cls: kind for kind in KINDS.values()} | dict.fromkeys(
-    _distributions.COVARIANCE_FORMS, KINDS["Covariance"]
-)
+_BY_TYPE = {kind.cls: kind for kind in KINDS.values()}
+_BY_TYPE |= dict.fromkeys(_distributions.COVARIANCE_FORMS, KINDS["Covariance"])
 
 
 def kind_of(model: object) -> Kind | None:

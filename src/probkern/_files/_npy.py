@@ -13,9 +13,8 @@ import numpy as np
 from probkern._core.types import Array
 
 MAGIC = b"\x93NUMPY\x01\x00"
-DTYPE = re.compile(
-    r"\|[biu]1|<[iuf][248]|(?:<U|\|S)[1-9]\d{0,7}|<[Mm]8\[(?:[YMWDhm]|[munpfa]?s)\]"
-)  # the same on every machine
+# The dtypes that are the same on every machine.
+DTYPE = re.compile(r"\|[biu]1|<[iuf][248]|(?:<U|\|S)[1-9]\d{0,7}|<[Mm]8\[(?:[YMWDhm]|[munpfa]?s)\]")
 HEADER = re.compile(r"\{'descr': '([^']*)', 'fortran_order': (True|False), 'shape': \(([0-9, ]*)\), \} *\n")
 MOST_AXES = 32
 MOST_EMPTY_SPAN = 2**22  # a sum along the axis of length 0 would have this many elements
