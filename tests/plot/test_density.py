@@ -92,6 +92,11 @@ def test_a_point_mass_is_kept_apart_from_the_density(rng):
     assert_allclose(side.collections[0].get_segments(), [[[0, 0], [0, 0.6]]])
 
 
+def test_counts_stay_counts_beside_a_continuous_component_without_weight():
+    x, masses = curve(plot.density(Mixture([stats.poisson(3), stats.norm()], [1, 0]), [1, 2, 3]))
+    assert_allclose(masses, scipy.stats.poisson(3).pmf(x))
+
+
 def test_categories_are_counted_by_label():
     frame = pd.DataFrame({"size": ["S", "L", "S", None, "S"], "kind": list("ababa")})
     ax = plot.density(CategoricalMixture(nan_policy="marginalize").fit(frame), frame, column="size")

@@ -77,6 +77,7 @@ def test_the_bic_curve_has_each_count_and_rings_the_choice(rng):
         (lambda: plot.ellipses(stats.norm()), TypeError, "normal or t"),
         (lambda: plot.ellipses(stats.multivariate_normal(0)), ValueError, "plot.density"),
         (lambda: plot.ellipses(stats.multivariate_normal([0, 0]), columns=(1, -1)), ValueError, "two different"),
+        (lambda: plot.ellipses(stats.multivariate_normal([0, 0]), columns=np.int64(1)), ValueError, "two different"),
         (lambda: plot.ellipses(stats.multivariate_normal([0, 0]), coverage=95), ValueError, "between 0 and 1"),
         (lambda: plot.ellipses(stats.multivariate_normal([0, 0]), [1, 2]), ValueError, "a vector"),
         (lambda: plot.bic(GaussianMixture().fit([[0], [1]])), ValueError, "n_components=range"),

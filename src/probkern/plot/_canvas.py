@@ -13,11 +13,8 @@ from matplotlib.ticker import MaxNLocator
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
 DATA_GREY = "#C8C8C8"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # a caller's $ or \ is text, not a formula
-BESIDE: dict[str, Any] = {
-    "loc": "upper left",
-    "bbox_to_anchor": (1, 1),
-    "frameon": False,
-}  # a legend that hides nothing
+# A legend that hides nothing.
+BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 
 
 def colour(index: int) -> str:
@@ -66,6 +63,10 @@ def with_notes(label: str, total: int, counts: dict[str, int]) -> str:
     """A line such as "2% missing" for each count, as a plot must own up to what it leaves out."""
     notes = [f"{percent(n / total)} {what}" for what, n in counts.items() if n]
     return "\n".join([label, *notes])
+
+
+def component_label(number: int, weight: float) -> str:
+    return f"component {number} ({percent(weight)})"
 
 
 def percent(share: float) -> str:

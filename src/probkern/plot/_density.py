@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from probkern._core.labels import Labels
 from probkern._core.types import Array, Floats, Table
 from probkern.mixture import CategoricalMixture, Mixture
 from probkern.plot import _canvas as canvas
+from probkern.plot._bins import MOST_BINS, aligned_edges, bin_edges
 from probkern.plot._columns import Columns, numbers
 from probkern.plot._mixtures import count_columns, univariate
 from probkern.plot._reduction import BULK, blocks, count_finite, fenced, finite_sample, histogram, hull, window
@@ -25,7 +25,6 @@ TAIL = 1e-3  # the mass that is not worth showing
 LEVELS = np.linspace(0, 1, 201)
 ATOM_LEVELS = np.linspace(0, 1, 2001)[1:-1]
 MARGIN = 0.02  # of a curve beyond the bins
-MOST_BINS = 120
 MOST_TICKS = 40
 STYLES = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"))  # of one model after another on the same axes
 
@@ -59,10 +58,10 @@ def density(
     if column is None and columns.n_columns > 1:
         raise ValueError(f"The model has {columns.n_columns} columns. Choose one with column=.")
     j = columns.find(0 if column is None else column)
-    mixture = univariate(model, j)
+    parts = _parts(univariate(model, j))
     categories = model._categories.columns[j] if isinstance(model, CategoricalMixture) else None
     values = np.empty(0) if data is None else _values(columns[j], categories)
-    sample, parts = finite_sample(values), _parts(mixture)
+    sample = finite_sample(values)
     if data is not None and len(sample) == 0:
         raise ValueError("data has no finite value to draw.")
     if limits is None:
@@ -72,16 +71,17 @@ def density(
         if low >= high:
             raise ValueError(f"limits must be (low, high) with low < high, not {limits!r}.")
 
+    is_discrete = all(part.is_discrete for part in parts)  # unlike mixture.kind, this ignores parts without weight
     picture = Picture(canvas.axes_for(ax, (8, 4.2)), parts, values, label, log)
     if picture.n_earlier and limits is None:
         left, right = picture.ax.get_xlim()
-        inset = 0.5 + 1e-6 if mixture.kind == "discrete" else (right - left) * MARGIN / (1 + 2 * MARGIN)
+        inset = 0.5 + 1e-6 if is_discrete else (right - left) * MARGIN / (1 + 2 * MARGIN)
         low, high = hull([(low, high), (left + inset, right - inset)])
-    if mixture.kind == "discrete":
-        n_bins = MOST_BINS if isinstance(bins, str) else bins
-        picture.masses(_aligned_edges(low, high, n_bins, float(parts[0].dist.ppf(0.5)), 1))
+    if is_discrete:
+        n_bins = MOST_BINS if isinstance(bins, str) else int(bins)
+        picture.masses(aligned_edges(low, high, n_bins, float(parts[0].dist.ppf(0.5)), 1))
     else:
-        picture.densities(_edges(low, high, bins, sample))
+        picture.densities(bin_edges(low, high, bins, sample))
     picture.ax.set_xlabel(columns.label(j), **canvas.LITERAL)
     if categories and len(categories.states) <= MOST_TICKS:
         _name_ticks(picture.ax, categories.states)
@@ -110,26 +110,6 @@ def _window(parts: list[Part], sample: Floats) -> tuple[float, float]:
     # An end of the support that is close by belongs in the picture.
     ends = [float(end) for part in parts for end in part.dist.support()]
     return hull([(low, high), *((end, end) for end in ends if abs(end - (low + high) / 2) < 0.6 * (high - low))])
-
-
-def _edges(low: float, high: float, bins: int | str, sample: Floats) -> Floats:
-    if not isinstance(bins, str):
-        return np.linspace(low, high, bins + 1)
-    own = np.ptp(window(sample)) if len(sample) else 0  # the data may fill only a part of the view
-    n_bins = max(10, round(min(MOST_BINS, 2 * len(sample) ** 0.4 * (high - low) / own))) if own else MOST_BINS
-    distinct = np.unique(sample[(sample >= low) & (sample <= high)])
-    gaps = np.diff(distinct)
-    # Rounded data would make a comb, if some bins held more of their possible values than others.
-    if 1 < len(gaps) < len(sample) / 2 and np.allclose(steps := gaps / gaps.min(), steps.round(), 0, 0.01):
-        return _aligned_edges(low, high, n_bins, distinct[0], gaps.sum() / steps.round().sum())
-    return np.linspace(low, high, n_bins + 1)
-
-
-def _aligned_edges(low: float, high: float, most_bins: int, origin: float, step: float) -> Floats:
-    """Of bins that each hold equally many of the values origin + i * step."""
-    first, last = round((low - origin) / step), round((high - origin) / step)
-    width = math.ceil((last - first + 1) / most_bins)
-    return origin + step * (first - 0.5 + width * np.arange((last - first) // width + 2.0))
 
 
 def _name_ticks(ax: Axes, states: Sequence[Any]) -> None:
@@ -195,7 +175,7 @@ class Picture:
             for part, curve in curves.items():
                 handle = self._component(x, curve, canvas.colour(part.number), part.is_discrete)
                 if len(curves) <= len(canvas.PALETTE):
-                    self.entries.append((handle, f"component {part.number} ({canvas.percent(part.weight)})"))
+                    self.entries.append((handle, canvas.component_label(part.number, part.weight)))
         return total
 
     def _component(self, x: Floats, curve: Floats, tint: str, is_discrete: bool) -> Any:

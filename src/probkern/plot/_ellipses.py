@@ -49,7 +49,7 @@ def ellipses(
         raise ValueError(f"coverage must lie strictly between 0 and 1, not {coverage!r}.")
     mixture = _elliptical(model)
     table = Columns(model, mixture.dim or 1, X)
-    pair = [] if isinstance(columns, str | int) else [table.find(column) for column in columns]
+    pair = [] if isinstance(columns, str) or not np.iterable(columns) else [table.find(column) for column in columns]
     if len(pair) != 2 or pair[0] == pair[1]:
         raise ValueError(f"columns must be two different indices or names, not {columns!r}.")
     data = None if X is None else table.all_numbers()
@@ -64,7 +64,7 @@ def ellipses(
         if len(plane.weights) > 1:
             ax.annotate(str(k), tuple(dist._centre), ha="center", va="center", weight="bold", path_effects=HALO)
         if 1 < len(plane.weights) <= len(canvas.PALETTE):
-            name = f"component {k} ({canvas.percent(plane.weights[k])})"
+            name = canvas.component_label(k, plane.weights[k])
             entries.append((Line2D([], [], color=canvas.colour(k), linewidth=5), name))
     for i, share in enumerate(shares):
         entries.append((Line2D([], [], color="black", linestyle=DASHES[i % 4]), f"holds {100 * share:g}%"))
