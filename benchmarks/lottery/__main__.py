@@ -32,7 +32,7 @@ SETTINGS = {"one thread": (1, {}), "all threads": (None, {}), "AVX2": (1, AVX2 i
 def drawn(seed, number):
     from lottery.ticket import CALLS, Ticket
 
-    for area in ("distributions", "estimators", "graphs"):
+    for area in ("distributions", "estimators", "graphs", "samplers"):
         import_module(f"lottery.{area}")
     ticket = Ticket(seed, number)
     return ticket, ticket.pick(*(call for calls in CALLS.values() for call in calls))(ticket)
