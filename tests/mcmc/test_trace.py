@@ -8,7 +8,8 @@ from scipy.signal import lfilter
 
 from probkern._core.errors import ConvergenceWarning
 from probkern.mcmc import _problems, ess, mcse, rhat
-from probkern.mcmc._trace import Trace, warn_of_problems
+from probkern.mcmc._problems import warn_of_problems
+from probkern.mcmc._trace import Trace
 
 with warnings.catch_warnings(action="ignore"):
     import arviz  # noqa: F401
@@ -45,6 +46,14 @@ def test_only_elements_that_fill_an_array_are_grouped():
     trace = Trace(noise(8), ["m[0,0]", "m[1, 0]", "m[0,1]", "m[1,1]", "a", "a[0]", "b[1]", "b[2]"], {})
     assert list(trace) == ["m", "a", "a[0]", "b[1]", "b[2]"]
     assert_array_equal(trace["m"], trace.draws[..., [[0, 2], [1, 3]]])
+
+
+def test_renaming_keeps_each_coordinate_and_its_states():
+    trace = Trace([[[0.5, 1], [1.5, 1]]], ["a", "draw"], {}, states={"draw": ["no", "yes"]})
+    trace.names = ["a", "tie"]
+    assert trace.marginal("tie") == {"no": 0, "yes": 1}
+    with pytest.raises(ValueError, match="'a' more than once"):
+        trace.names = ["a", "a"]
 
 
 def test_marginal():
