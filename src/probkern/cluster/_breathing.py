@@ -40,11 +40,11 @@ def searched_start(space: Space, columns: Columns, n_clusters: int, rng: np.rand
         nudges = rng.normal(size=(depth, best.shape[1])) * np.sqrt(inertias[worst] / weights[worst])[:, None]
         grown = _settle(space, np.vstack([best, best[worst] + 0.1 * nudges / np.sqrt(best.shape[1]) / scales]))
         trial = _settle(space, _without_least_useful(grown, _survey(space, grown, True)[2], scales, depth))
-        found = _survey(space, trial)
-        gain = (1 - found[1].sum() / inertias.sum()) * n_clusters
+        trial_weights, trial_inertias, _ = _survey(space, trial)
+        gain = (1 - trial_inertias.sum() / inertias.sum()) * n_clusters
         depth = depth if gain > CLEAR_GAIN else min(depth // 3, 2)
-        if found[1].sum() < inertias.sum():
-            best, (weights, inertias, _) = trial, found
+        if trial_inertias.sum() < inertias.sum():
+            best, weights, inertias = trial, trial_weights, trial_inertias
     return best
 
 

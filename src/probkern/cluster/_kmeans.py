@@ -185,8 +185,10 @@ class KMeans(Estimator, NamedOutput):
 
     def transform(self, X: Table, *, out: Out = None) -> Any:
         """The distance from each row to each centre, (n_samples, n_clusters)."""
-        distances = self._distances(X) if out is None else self._distances(X, out=out)
-        return self._as_configured(distances, X) if out is None and isinstance(distances, np.ndarray) else distances
+        if out is not None:
+            return self._distances(X, out=out)
+        distances = self._distances(X)
+        return self._as_configured(distances, X) if isinstance(distances, np.ndarray) else distances
 
     @rowwise
     def _distances(self, X: Table, *, out: Out = None) -> Array:
@@ -232,7 +234,7 @@ def _rows_for_callable(rows: AnyRows) -> Floats:
 
 
 def _outcome(rows: AnyRows, centres: Floats) -> dict[str, Any]:
-    """It has `labels_` where the same pass can give them."""
+    """The fitted attributes for these centres. `labels_` is None unless the same pass can give them."""
     labels = np.empty(rows.n_rows, np.int32) if isinstance(rows, Rows) and not rows.has_zero_weights else None
     weights, inertias, _ = rows.sum(partial(survey, _nearest(centres, rows.itemsize)), labels) / rows.weight_scale
     inertia = float(inertias.sum())
