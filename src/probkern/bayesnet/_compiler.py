@@ -18,8 +18,8 @@ from probkern.bayesnet._circuit import Circuit, Table
 from probkern.bayesnet._machine import Action, Program
 
 MOST_DEPTH = 450  # bits. Two such factors cannot underflow
-SOFT_DEPTH = 30
-SHORTEST_RUN, GOOD_RUN = 8, 32
+SOFT_DEPTH = 30  # bits. A guess at what a likelihood loses, as its values are not known yet
+SHORTEST_RUN, LONG_RUN = 8, 256  # entries. Past a long run, no further axis is tried
 # The most entries per row for a tile of each width: 32 within the second cache level, and 8 within 200 MB.
 WIDTHS = ((32, 6_000), (8, 3_000_000), (1, math.inf))
 
@@ -204,7 +204,7 @@ class Compiler:
                 cost += size_of({*layout, *run}) + 16
             if cost < least:
                 best, least = n, cost
-            if length >= 8 * GOOD_RUN:
+            if length >= LONG_RUN:
                 break
         return a.layout[len(a.layout) - best :]
 

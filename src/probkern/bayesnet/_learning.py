@@ -8,9 +8,11 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from probkern._core.climbing import Run, Stop
-from probkern._core.intake import packed_floats
+from probkern._core.columns import named_columns
+from probkern._core.intake import checked_weights, packed_floats
 from probkern._core.shards import shards_of
 from probkern._core.types import Array, Floats, Table
 from probkern.bayesnet._circuit import Circuit, Pattern
@@ -62,6 +64,18 @@ class Cases:
         return Tally(counts, log_likelihood, is_complete, orders)
 
 
+def read_cases(
+    model: Model, on_unknown: str, nulls: str, max_memory: float, rows: Table, weights: ArrayLike | str | None
+) -> Cases:
+    evidence = Evidence(model, rows, (), on_unknown, nulls, [weights] if isinstance(weights, str) else [])
+    if isinstance(weights, str):
+        if weights not in (columns := dict(named_columns(rows))):
+            raise ValueError(f"weights names the column {weights!r}, which the rows do not have.")
+        weights = np.asarray(columns[weights])
+    held = None if weights is None else checked_weights(weights, "weights", (evidence.n_rows,))
+    return Cases(evidence, held, max_memory)
+
+
 def _program(
     model: Model, informed: set[int], orders: dict[Pattern, list[int]], max_memory: float, pattern: Pattern
 ) -> Program:
@@ -87,10 +101,12 @@ def passes_over(read: Callable[[Table, Any], Cases], rows: Table, weights: Any) 
 
 
 class Learner:
-    """`pseudo_counts` is laid out as the model's entries."""
-
-    def __init__(self, model: Model, passes: Passes, pseudo_counts: Floats) -> None:
-        self.model, self.passes, self.pseudo_counts = model, passes, pseudo_counts
+    def __init__(self, model: Model, passes: Passes, prior: str | None, equivalent_sample_size: float) -> None:
+        self.model, self.passes = model, passes
+        self.pseudo_counts = model.entries.copy()
+        for table in model.tables(self.pseudo_counts):
+            shares = table if prior == "current" else 1 / table.shape[-1]
+            table[...] = shares * (0 if prior is None else equivalent_sample_size * table.shape[-1] / table.size)
         n_rows, self.total_weight, observed = passes(Cases.survey, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] | b[2]))
         if self.total_weight == 0:
             raise ValueError(f"There are no rows{' with weight' * bool(n_rows)} to fit.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache, partial
 from typing import Any, Self, cast
 
@@ -14,9 +14,7 @@ from numpy.typing import ArrayLike
 
 from probkern._core.arguments import NON_NEGATIVE, integer_between, integer_from, one_of
 from probkern._core.climbing import Stop
-from probkern._core.columns import named_columns
 from probkern._core.errors import warn
-from probkern._core.intake import checked_weights
 from probkern._core.progress import tracked
 from probkern._core.randomness import generator
 from probkern._core.rowwise import lazily
@@ -28,15 +26,14 @@ from probkern.bayesnet._evidence import Observations, numbers_of
 from probkern.bayesnet._frames import Evidence
 from probkern.bayesnet._graph import topological_order
 from probkern.bayesnet._inference import Inference
-from probkern.bayesnet._learning import Cases, Learner, passes_over
+from probkern.bayesnet._learning import Learner, passes_over, read_cases
 from probkern.bayesnet._machine import Action
 from probkern.bayesnet._model import Model
 from probkern.bayesnet._posterior import Posterior
 from probkern.bayesnet._sampling import draw_rows, weigh_by_likelihood
-from probkern.bayesnet._structure import Structure
+from probkern.bayesnet._structure import Names, Structure, name_list
 from probkern.bayesnet._traceback import Traceback
 
-Names = str | Iterable[str]
 Findings = Mapping[str, Any] | None
 Outs = Mapping[str, Array] | None
 METHODS = ("auto", "elimination", "junction_tree", "enumeration", "likelihood_weighting")
@@ -65,7 +62,7 @@ class BayesianNetwork(Structure):
     def max_memory(self, n_bytes: float) -> None:
         NON_NEGATIVE.check("max_memory", n_bytes)
         self._max_memory = n_bytes
-        self._replace_nodes([])
+        self._replace_nodes([])  # to drop the plans that were made under the old limit
 
     @cached_property
     def _inference(self) -> Inference:
@@ -135,6 +132,8 @@ class BayesianNetwork(Structure):
 
     def _lazily(self, method: Callable[..., Any], rows: Table, out: object, **options: Any) -> Any:
         """On a copy, so that the result is that of the network as it is now."""
+        if options.get("targets") is not None:  # an iterator would serve only one block
+            options["targets"] = name_list(options["targets"])
         return lazily(partial(method, copy.copy(self)), rows, out, **options)
 
     def _batch(
@@ -167,7 +166,7 @@ class BayesianNetwork(Structure):
         A target's own column is not evidence. An impossible row gets NaN. `out` is a dict like the result.
         """
         if is_lazy(rows):
-            options = {"targets": _listed(targets), "on_unknown": on_unknown, "nulls": nulls}
+            options = {"targets": targets, "on_unknown": on_unknown, "nulls": nulls}
             return cast(dict[str, Floats], self._lazily(BayesianNetwork.predict_proba, rows, out, **options))
         found = self._batch(rows, targets, Action.POSTERIOR, on_unknown, nulls, out)
         return {self._inference.model.names[v]: values for v, values in found.items()}
@@ -177,7 +176,7 @@ class BayesianNetwork(Structure):
     ) -> dict[str, Array]:
         """{target: its likeliest state in each row}, each target on its own. An impossible row gets None."""
         if is_lazy(rows):
-            options = {"targets": _listed(targets), "on_unknown": on_unknown, "nulls": nulls}
+            options = {"targets": targets, "on_unknown": on_unknown, "nulls": nulls}
             return cast(dict[str, Array], self._lazily(BayesianNetwork._predict_block, rows, None, **options))
         found, labels = self._batch(rows, targets, Action.LIKELIEST, on_unknown, nulls), self._inference.model.labels
         return {
@@ -223,15 +222,10 @@ class BayesianNetwork(Structure):
         NON_NEGATIVE.check("tol", tol)
         integer_from(1).check("max_iter", max_iter)
         model = Model(list(self._nodes.values()))
-        read = partial(_read_cases, model, on_unknown, nulls, self.max_memory)
+        passes = passes_over(partial(read_cases, model, on_unknown, nulls, self.max_memory), rows, weights)
+        learner = Learner(model, passes, prior, equivalent_sample_size)
+        run = learner.fit(Stop(tol, max_iter, on_fall=True), generator(rng))
 
-        pseudo_counts = model.entries.copy()
-        for table in model.tables(pseudo_counts):
-            shares = table if prior == "current" else 1 / table.shape[-1]
-            table[...] = shares * (0 if prior is None else equivalent_sample_size * table.shape[-1] / table.size)
-        run = Learner(model, passes_over(read, rows, weights), pseudo_counts).fit(
-            Stop(tol, max_iter, True), generator(rng)
-        )
         if not run.converged:
             warn(f"EM did not converge in max_iter={max_iter} iterations. Raise max_iter or tol.")
         self._replace_nodes(run.model.nodes)
@@ -245,22 +239,6 @@ class BayesianNetwork(Structure):
 
         self._require_cpts(self._nodes)
         write_nodes(list(self._nodes.values()), path, format, drop_names=drop_names)
-
-
-def _listed(targets: Names | None) -> Names | None:
-    return targets if targets is None or isinstance(targets, str) else list(targets)
-
-
-def _read_cases(
-    model: Model, on_unknown: str, nulls: str, max_memory: float, rows: Table, weights: ArrayLike | str | None
-) -> Cases:
-    evidence = Evidence(model, rows, (), on_unknown, nulls, [weights] if isinstance(weights, str) else [])
-    if isinstance(weights, str):
-        if weights not in (columns := dict(named_columns(rows))):
-            raise ValueError(f"weights names the column {weights!r}, which the rows do not have.")
-        weights = np.asarray(columns[weights])
-    held = None if weights is None else checked_weights(weights, "weights", (evidence.n_rows,))
-    return Cases(evidence, held, max_memory)
 
 
 def read(path: str | os.PathLike[str], format: str | None = None) -> BayesianNetwork:

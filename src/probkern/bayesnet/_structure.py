@@ -20,8 +20,10 @@ from probkern.bayesnet._node import MAX_PARENTS, Node
 ROW_TOLERANCE = 1e-5
 MOST_ENTRIES = 1 << 28  # in one CPT
 
+Names = str | Iterable[str]
 
-def _listed(names: str | Iterable[str]) -> list[str]:
+
+def name_list(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
@@ -52,9 +54,7 @@ class Structure:
 
     # ---- Building ----
 
-    def add(
-        self, name: str, states: Sequence[State], parents: str | Iterable[str] = (), cpt: ArrayLike | None = None
-    ) -> Self:
+    def add(self, name: str, states: Sequence[State], parents: Names = (), cpt: ArrayLike | None = None) -> Self:
         """Add a variable after its parents. The axes of `cpt` are the parents, then the variable.
 
         Without a CPT, it must get one from `set_cpt` or `fit` before any inference.
@@ -71,13 +71,13 @@ class Structure:
             raise ValueError(
                 f"The states of {name!r} must be different strings, numbers or booleans, not {list(labels)}."
             )
-        self._replace_nodes([self._node(name, labels, _listed(parents), cpt)], [name] * (cpt is None))
+        self._replace_nodes([self._node(name, labels, name_list(parents), cpt)], [name] * (cpt is None))
         return self
 
-    def set_cpt(self, name: str, cpt: ArrayLike, parents: str | Iterable[str] | None = None) -> Self:
+    def set_cpt(self, name: str, cpt: ArrayLike, parents: Names | None = None) -> Self:
         """Replace a variable's CPT, and its parents if they are given."""
         old = self._get(name)
-        node = self._node(name, old.states, old.parents if parents is None else _listed(parents), cpt)
+        node = self._node(name, old.states, old.parents if parents is None else name_list(parents), cpt)
         if parents is not None:
             topological_order(self._parents | {name: node.parents})
         self._replace_nodes([node], [name] * (cpt is None))
@@ -188,9 +188,9 @@ class Structure:
         families = ([child, *self._parents[child]] for child in self.children(name))
         return self._in_order(set(self.parents(name)).union(*families) - {name})
 
-    def is_d_separated(self, x: str | Iterable[str], y: str | Iterable[str], given: str | Iterable[str] = ()) -> bool:
+    def is_d_separated(self, x: Names, y: Names, given: Names = ()) -> bool:
         """Whether the graph makes the variables x independent of the variables y, given some others."""
-        xs, ys, known = ({self._get(name).name for name in _listed(names)} for names in (x, y, given))
+        xs, ys, known = ({self._get(name).name for name in name_list(names)} for names in (x, y, given))
         return d_connected(self._parents, self._children, xs - known, known).isdisjoint(ys)
 
     def to_networkx(self) -> Any:

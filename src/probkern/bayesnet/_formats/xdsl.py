@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from graphlib import TopologicalSorter
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from probkern.bayesnet._formats.declarations import (
 )
 from probkern.bayesnet._formats.markup import DECLARATION, NOT_XML, Element, escaped, parse_tree
 from probkern.bayesnet._formats.numerals import render_rows
+from probkern.bayesnet._graph import topological_order
 from probkern.bayesnet._node import Node
 
 _SPACE = re.compile(r"\s")
@@ -56,7 +56,7 @@ def render(nodes: Sequence[Node]) -> Iterator[str]:
     refuse_names(nodes, _SPACE, "XDSL separates the names of variables with spaces", states=False)
     positions = {node.name: position for position, node in enumerate(nodes)}
     yield f'{DECLARATION}\n<smile version="1.0" id="unknown">\n  <nodes>'
-    for name in TopologicalSorter({node.name: node.parents for node in nodes}).static_order():
+    for name in topological_order({node.name: node.parents for node in nodes}):
         node = nodes[positions[name]]
         yield f'    <cpt id="{escaped(name)}">'
         yield from (f'      <state id="{escaped(state)}" />' for state in node.states)
