@@ -304,7 +304,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         logs, chances = inference.smoothed()
         path = chances.argmax(axis=1)
         known = inference._replace(scorer=with_labels(inference.scorer, path.astype(np.int32)))
-        return float(known.log_likelihoods().sum()), inference.checked(logs, path)
+        return float(known.log_likelihoods().sum()), inference.blanked(logs, path)
 
     def predict(self, X: Table, lengths: ArrayLike | None = None, *, out: Out = None) -> NDArray[np.int64]:
         """The states that `decode` finds."""
@@ -372,7 +372,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         start, k, source = self._chain_part("startprob_"), self.n_components, self._source(rng, random_state)
         if currstate is not None:
             Domain(f"a state from 0 to {k - 1}", lambda x: x in range(k)).check("currstate", currstate)
-            start = np.eye(k)[int(currstate)]
+            start = np.eye(1, k, int(currstate))[0]
         states = walk(alias_tables(start, self._chain_part("transmat_")), 1, n_samples, source)[0]
         return ungrouped(self._emit(self._components(), np.bincount(states, minlength=k), source), states), states
 

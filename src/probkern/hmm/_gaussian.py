@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
-from probkern._core.arguments import AUTO, NON_NEGATIVE, integer_from, one_of
+from probkern._core.arguments import AUTO, NON_NEGATIVE, integer_from
 from probkern._core.intake import checked_floats, frozen_floats
 from probkern._core.types import Array, Floats, Seed
 from probkern.hmm._estimator import HiddenMarkovModel
@@ -18,11 +18,11 @@ from probkern.hmm._gaussian_emissions import GaussianEmissions, MixtureEmissions
 from probkern.hmm._paths import ungrouped
 from probkern.hmm._sequences import Sequences
 from probkern.mixture._arguments import distributions
-from probkern.mixture._covariance_types import COVARIANCE_TYPES, CovarianceType
+from probkern.mixture._covariance_types import COVARIANCE_TYPE, CovarianceType, kind_named
 from probkern.mixture._gaussian_family import Gaussians, draw_in_turn
 from probkern.stats._categorical import categorical
 
-DOMAINS = HiddenMarkovModel._domains | {"covariance_type": one_of(*COVARIANCE_TYPES), "min_covar": AUTO | NON_NEGATIVE}
+DOMAINS = HiddenMarkovModel._domains | {"covariance_type": COVARIANCE_TYPE, "min_covar": AUTO | NON_NEGATIVE}
 
 
 class GaussianHMM(HiddenMarkovModel[Gaussians]):
@@ -87,13 +87,13 @@ class GaussianHMM(HiddenMarkovModel[Gaussians]):
             self._require_fitted()
         own_width = self._covars_.shape[-1] if self._covars_.ndim > 1 else 1  # spherical ones have none
         d = self._given({"m"}, None)["means"].shape[1] if "means_" in vars(self) else own_width
-        stack = _kind(self).stack(self._covars_, "covars_", self.n_components, d)
+        stack = kind_named(self.covariance_type).stack(self._covars_, "covars_", self.n_components, d)
         full = stack[:, :, None] * np.eye(d) if stack.ndim == 2 else stack
         return frozen_floats(np.broadcast_to(full, (self.n_components, d, d)), "covars_")
 
     @covars_.setter
     def covars_(self, value: ArrayLike) -> None:
-        kind, given = _kind(self), np.atleast_1d(frozen_floats(value, "covars_"))
+        kind, given = kind_named(self.covariance_type), np.atleast_1d(frozen_floats(value, "covars_"))
         compact = given
         if given.ndim == 3 and given.shape[1] == given.shape[2] and (kind.tied or kind.diagonal):
             compact = given[0] if kind.tied else given.diagonal(axis1=1, axis2=2)
@@ -111,17 +111,19 @@ class GaussianHMM(HiddenMarkovModel[Gaussians]):
         given = {"means": checked_floats(self.means_, "means_", (self.n_components, d))} if "m" in letters else {}
         if "c" in letters:
             d = d or given["means"].shape[1]
-            given["covariances"] = _kind(self).stack(self._covars_, "covars_", self.n_components, d)
+            given["covariances"] = kind_named(self.covariance_type).stack(
+                self._covars_, "covars_", self.n_components, d
+            )
         return given
 
     def _components(self) -> Gaussians:
-        return Gaussians.of(_kind(self), *self._given({"m", "c"}, None).values())
+        return Gaussians.of(kind_named(self.covariance_type), *self._given({"m", "c"}, None).values())
 
     def _scorer_of(self, components: Gaussians) -> Scorer:
         return components.scorer(np.ones(self.n_components), 8, self._marginalizes)
 
     def _emissions_for(self, whole: Sequences, given: set[str], sequences: Sequences) -> GaussianEmissions:
-        k, d, kind = self.n_components, whole.rows.n_features, _kind(self)
+        k, d, kind = self.n_components, whole.rows.n_features, kind_named(self.covariance_type)
         n_groups, is_auto = 1 if kind.tied else k, isinstance(self.covars_prior, str)
         if is_auto:
             AUTO.check("covars_prior", self.covars_prior)
@@ -206,10 +208,10 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
     @property
     def _member_kind(self) -> CovarianceType:
         """Each member holds its own copy of a tied covariance."""
-        return _kind(self)._replace(tied=False)
+        return kind_named(self.covariance_type)._replace(tied=False)
 
     def _given(self, letters: set[str], d: int | None) -> dict[str, Floats]:
-        k, m, kind, given = self.n_components, self.n_mix, _kind(self), {}
+        k, m, kind, given = self.n_components, self.n_mix, kind_named(self.covariance_type), {}
         if "w" in letters:
             given["weights"] = distributions(self.weights_, "weights_", (k, m))
         if "m" in letters:
@@ -242,7 +244,7 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
 
     def _covariance_prior(self, d: int) -> tuple[Floats, Floats]:
         """hmmlearn gives an inverse Wishart's scale and degrees of freedom, or an inverse gamma's shape and scale."""
-        k, m, kind = self.n_components, self.n_mix, _kind(self)
+        k, m, kind = self.n_components, self.n_mix, kind_named(self.covariance_type)
         groups = (k,) if kind.tied else (k, m)
 
         def argument(name: str, shape: tuple[int, ...], flat: float) -> Floats:
@@ -267,13 +269,13 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
         return {
             "weights_": weights,
             "means_": means.reshape(*weights.shape, -1),
-            "covars_": np.array([_kind(self).public(stack) for stack in by_state]),
+            "covars_": np.array([kind_named(self.covariance_type).public(stack) for stack in by_state]),
             "n_features": means.shape[1],
         }
 
     def _count_values(self, components: Mixtures) -> int:
         m, d = self.n_mix, int(components.gaussians.means.shape[1])
-        return self.n_components * (m - 1 + m * d + _kind(self).n_parameters(m, d))
+        return self.n_components * (m - 1 + m * d + kind_named(self.covariance_type).n_parameters(m, d))
 
     def _emit(self, components: Mixtures, counts: Array, rng: np.random.Generator) -> Array:
         pairs = enumerate(zip(components.weights, counts, strict=True))
@@ -282,11 +284,6 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
         )
         counts = np.bincount(members, minlength=components.weights.size)
         return ungrouped(draw_in_turn(components.gaussians.distributions(), counts, rng), members)
-
-
-def _kind(model: GaussianHMM | GMMHMM) -> CovarianceType:
-    DOMAINS["covariance_type"].check("covariance_type", model.covariance_type)
-    return COVARIANCE_TYPES[model.covariance_type]
 
 
 def _widening(model: GaussianHMM | GMMHMM) -> float:

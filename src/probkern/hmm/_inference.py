@@ -33,34 +33,34 @@ class Inference(NamedTuple):
 
     def filtered(self, as_logs: bool, out: Out = None) -> tuple[Floats, Floats]:
         """Each step's chances given the steps up to it, and the exact logs of each sequence's last."""
-        out, finals = self._table() if out is None else out, self.first_logs()
+        out, finals = self._table() if out is None else out, self._first_logs()
         flags = np.empty(len(out), np.uint8)
         logs = _passes.forward(*self._arguments(), finals, out, flags, as_logs, True)
-        return self.checked(logs, out), finals
+        return self.blanked(logs, out), finals
 
-    def first_logs(self) -> Floats:
+    def _first_logs(self) -> Floats:
         return np.broadcast_to(self.initial, (len(self.sequences.starts) - 1, self.scorer.n_components)).copy()
 
     def last_logs(self) -> Floats:
-        finals = self.first_logs()
+        finals = self._first_logs()
         finals[self._failed(_passes.forward(*self._arguments(), finals))] = np.nan
         return finals
 
     def smoothed(self, out: Out = None) -> tuple[Floats, Floats]:
         out = self._table() if out is None else out
         logs = _passes.smooth(*self._arguments(), out)
-        return logs, self.checked(logs, out)
+        return logs, self.blanked(logs, out)
 
     def expectations(self, shares: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """As `_passes.smooth` with counts."""
         weights = self.sequences.weights
         logs, firsts, pairs, counts = _passes.smooth(*self._arguments(), shares, weights, True)
-        self._failed(logs if weights is None else np.where(weights, logs, 0))
+        self._failed(logs if weights is None else np.where(weights, logs, 0))  # only for what it raises
         return logs, firsts, pairs, counts
 
     def viterbi(self) -> tuple[Floats, Array]:
         logs, path = _passes.viterbi(*self._arguments())
-        return logs, self.checked(logs, path)
+        return logs, self.blanked(logs, path)
 
     def draw_paths(self, n_draws: int, rng: np.random.Generator) -> Array:
         chances, starts = self._table(), self.sequences.starts
@@ -72,9 +72,9 @@ class Inference(NamedTuple):
             draw_path(self.transitions, chances, flags, starts, uniforms[i], paths[i])
 
         for_each(draw, n_draws, 2.0 * chances.size)
-        return self.checked(logs, paths.T).T
+        return self.blanked(logs, paths.T).T
 
-    def checked(self, logs: Floats, by_step: Array) -> Array:
+    def blanked(self, logs: Floats, by_step: Array) -> Array:
         """With NaN or -1 for the sequences that have no posterior."""
         for s in self._failed(logs):
             by_step[self.sequences.starts[s] : self.sequences.starts[s + 1]] = (
@@ -83,10 +83,13 @@ class Inference(NamedTuple):
         return by_step
 
     def _failed(self, logs: Floats) -> list[int]:
-        """A log likelihood of -inf may also be a mere overflow, under which the states still have their chances."""
+        """The sequences that have no posterior. If `is_strict`, an impossible one raises.
+
+        A log likelihood of -inf may also be a mere overflow, under which the states still have their chances.
+        """
         if np.isfinite(logs).all():
             return []
-        failed = np.flatnonzero(np.isnan(logs)).tolist()
+        failed: list[int] = np.flatnonzero(np.isnan(logs)).tolist()
         for s in np.flatnonzero(np.isneginf(logs)).tolist():
             if (step := self._first_impossible_step(s)) is None:
                 continue
@@ -98,7 +101,7 @@ class Inference(NamedTuple):
                     "rule out or a prior below 1. `score_sequences` gives an impossible sequence -inf."
                 )
             failed.append(s)
-        return list(failed)
+        return failed
 
     def _first_impossible_step(self, s: int) -> int | None:
         first, stop = self.sequences.starts[s : s + 2]

@@ -17,9 +17,9 @@ from probkern._core.shards import shards_of
 from probkern._core.types import Array, Floats, Seed, Table
 from probkern.mixture._arguments import distributions
 from probkern.mixture._categories import Categories, LabelTable, Survey
-from probkern.mixture._count_mixtures import FLOOR, DiscreteMixture
 from probkern.mixture._discrete_families import CategoricalFamily, Tables
 from probkern.mixture._discrete_fit import DiscreteFit
+from probkern.mixture._discrete_mixture import FLOOR, DiscreteMixture
 from probkern.mixture._em import Weighted, mixture_step
 from probkern.mixture._estimator import Count, Frozen
 from probkern.stats._categorical import categorical

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core.arguments import one_of
 from probkern._core.intake import checked_floats
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats
@@ -81,3 +82,9 @@ COVARIANCE_TYPES = {
     "diag": CovarianceType(diagonal=True),
     "spherical": CovarianceType(diagonal=True, isotropic=True),
 }
+COVARIANCE_TYPE = one_of(*COVARIANCE_TYPES)
+
+
+def kind_named(name: str) -> CovarianceType:
+    COVARIANCE_TYPE.check("covariance_type", name)
+    return COVARIANCE_TYPES[name]

@@ -48,7 +48,7 @@ class RatioFamily:
         return counts, hold.keep(self.parameter, components, self.bounded(best, components, self.floor))
 
 
-class Hopeful:
+class BatchFamily:
     """A family for one batch of a stream, whose E step takes each chance to be at least `least`.
 
     What the rows so far never showed is rare, not impossible. At the floor, EM would need many steps to revive it.

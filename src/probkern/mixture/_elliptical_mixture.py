@@ -15,7 +15,7 @@ from probkern._core.output import in_precision_of
 from probkern._core.rowwise import rowwise
 from probkern._core.types import Array, Floats, Out, Table
 from probkern.mixture._arguments import frozen_masks
-from probkern.mixture._covariance_types import COVARIANCE_TYPES, CovarianceType
+from probkern.mixture._covariance_types import COVARIANCE_TYPE, COVARIANCE_TYPES, CovarianceType, kind_named
 from probkern.mixture._elliptical_fit import INITS, Elliptical
 from probkern.mixture._estimator import MixtureEstimator
 from probkern.mixture._gaussian_family import GaussianFamily, Gaussians, draw_in_turn
@@ -27,7 +27,7 @@ class EllipticalMixture(MixtureEstimator[Elliptical]):
     _least_rows = 2
     _matrices: ClassVar[str]  # the name of that parameter
     _domains: ClassVar = MixtureEstimator._domains | {
-        "covariance_type": one_of(*COVARIANCE_TYPES),
+        "covariance_type": COVARIANCE_TYPE,
         "reg_covar": AUTO | NON_NEGATIVE,
         "init_params": one_of(*INITS),
     }
@@ -43,12 +43,8 @@ class EllipticalMixture(MixtureEstimator[Elliptical]):
         if name == self._matrices + "_":
             self._matrices_type = self.covariance_type
 
-    def _kind(self, name: str) -> CovarianceType:
-        self._domains["covariance_type"].check("covariance_type", name)
-        return COVARIANCE_TYPES[name]
-
     def _gaussians(self, suffix: str) -> Gaussians:
-        kind, means = self._kind(self._matrices_type), checked_floats(self.means_, "means" + suffix, (None, None))
+        kind, means = kind_named(self._matrices_type), checked_floats(self.means_, "means" + suffix, (None, None))
         matrices = kind.stack(getattr(self, self._matrices + "_"), self._matrices + suffix, *means.shape)
         return Gaussians.of(kind, means, matrices)
 
@@ -66,7 +62,7 @@ class EllipticalMixture(MixtureEstimator[Elliptical]):
         return given
 
     def _checked_kind(self, name: str, k: int) -> CovarianceType:
-        kind = self._kind(name)
+        kind = kind_named(name)
         if kind.tied and not np.all(frozen_masks(self.frozen, self._parameters, k).get(self._matrices, True)):
             raise ValueError(f"Tied {self._matrices} are one matrix, so freeze them for all components or for none.")
         return kind

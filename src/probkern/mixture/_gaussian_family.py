@@ -22,9 +22,8 @@ from probkern.mixture._ridge import Ridge
 from probkern.stats._covariance import invert_triangle
 from probkern.stats._elliptical import Elliptical
 from probkern.stats._gaussians import fits_float32, gaussian_scorer
-from probkern.stats._multivariate_normal import MultivariateNormal
+from probkern.stats._multivariate_normal import LOG_2PI, MultivariateNormal
 
-LOG_2PI = math.log(2 * math.pi)
 # By the size of the floats: the most that cancellation may magnify the rounding of a covariance.
 MOST_CANCELLATION = {4: 1e3, 8: 1e5}
 

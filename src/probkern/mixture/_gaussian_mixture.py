@@ -12,6 +12,7 @@ from probkern._core.faults import require_finite
 from probkern._core.frames import is_frame
 from probkern._core.intake import as_rows, checked_floats, frozen_floats, real_array
 from probkern._core.types import Array, Floats, Seed, Table
+from probkern.mixture._covariance_types import kind_named
 from probkern.mixture._elliptical_fit import GaussianFit
 from probkern.mixture._elliptical_mixture import EllipticalMixture
 from probkern.mixture._estimator import Count, Frozen
@@ -93,7 +94,7 @@ class GaussianMixture(EllipticalMixture[Gaussians]):
 
     @precisions_.setter
     def precisions_(self, value: ArrayLike) -> None:
-        kind, array = self._kind(self.covariance_type), np.atleast_1d(real_array(value, "precisions_"))
+        kind, array = kind_named(self.covariance_type), np.atleast_1d(real_array(value, "precisions_"))
         self.covariances_ = kind.public(kind.invert(kind.stack(array, "precisions_", len(array), array.shape[-1])))
 
     @property
@@ -104,7 +105,7 @@ class GaussianMixture(EllipticalMixture[Gaussians]):
 
     @precisions_cholesky_.setter
     def precisions_cholesky_(self, value: ArrayLike) -> None:
-        kind, roots = self._kind(self.covariance_type), np.atleast_1d(real_array(value, "precisions_cholesky_"))
+        kind, roots = kind_named(self.covariance_type), np.atleast_1d(real_array(value, "precisions_cholesky_"))
         shape = kind.shape(len(roots), roots.shape[-1])
         self.precisions_ = kind.square(checked_floats(roots, "precisions_cholesky_", shape))
 
@@ -160,7 +161,7 @@ class GaussianMixture(EllipticalMixture[Gaussians]):
         return len(gaussians.means), gaussians
 
     def _given(self, k: int, d: int) -> dict[str, Floats]:
-        given, kind = super()._given(k, d), self._kind(self.covariance_type)
+        given, kind = super()._given(k, d), kind_named(self.covariance_type)
         if self.precisions_init is not None:
             if "covariances" in given:
                 raise ValueError("Pass either precisions_init or covariances_init, not both.")
@@ -168,7 +169,7 @@ class GaussianMixture(EllipticalMixture[Gaussians]):
         return given
 
     def _new_fit(self, problem: Problem) -> GaussianFit:
-        return GaussianFit(problem, self._kind(self.covariance_type), self.reg_covar)
+        return GaussianFit(problem, kind_named(self.covariance_type), self.reg_covar)
 
     def _family_for_batch(self, rows: AnyRows, components: Gaussians) -> GaussianFamily:
         return self._gaussian_family(rows, components)

@@ -13,6 +13,7 @@ from probkern._core.blocks import AnyRows
 from probkern._core.intake import real_array
 from probkern._core.types import Array, Floats, Out, Seed
 from probkern.mixture._arguments import within
+from probkern.mixture._covariance_types import kind_named
 from probkern.mixture._elliptical_fit import StudentFit
 from probkern.mixture._elliptical_mixture import EllipticalMixture
 from probkern.mixture._em import log_of
@@ -89,7 +90,7 @@ class StudentMixture(EllipticalMixture[Students]):
         return super()._count_values(components) | {"df": len(components.df)}
 
     def _new_fit(self, problem: Problem) -> StudentFit:
-        return StudentFit(problem, self._kind(self.covariance_type), self.reg_covar)
+        return StudentFit(problem, kind_named(self.covariance_type), self.reg_covar)
 
     def _family_for_batch(self, rows: AnyRows, components: Students) -> StudentFamily:
         return StudentFamily(self._gaussian_family(rows, components.gaussians))
