@@ -11,6 +11,7 @@ import test_bayesnet
 import test_hmm
 import test_markov
 from harness import OURS
+from scipy.sparse import csgraph, csr_array
 
 from lottery.ticket import Race, call, in_numpy, mirrored
 from probkern import bayesnet, hmm, mcmc
@@ -30,6 +31,92 @@ def chains(t):
         peers = {OURS: lambda x: MarkovChain.fit(x, states=chain.states).transitions}
         return Race(peers | {"NumPy": in_numpy(partial(test_markov.numpy_fit, n_states=k))}, (paths,), None)
     return Race({OURS: chain.logpmf, "NumPy": partial(test_markov.numpy_logpmf, chain)}, (paths,))
+
+
+def stationary_distribution(P):
+    equations = P.T - np.eye(len(P))
+    equations[0] = 1  # one of them is redundant, and gives way to the sum
+    return np.linalg.solve(equations, np.eye(1, len(P))[0])
+
+
+def distribution(P, n):
+    shares = np.full(len(P), 1 / len(P))
+    if n > len(P) // 4 + 8:
+        return shares @ np.linalg.matrix_power(P, n)
+    for _ in range(n):
+        shares = shares @ P
+    return shares
+
+
+def steps_until(P, is_end):
+    inside, times = np.flatnonzero(~is_end), np.zeros(len(P))
+    times[inside] = np.linalg.solve(np.eye(len(inside)) - P[np.ix_(inside, inside)], np.ones(len(inside)))
+    return times
+
+
+def absorption_probabilities(P, ends=None):
+    """Of ending in each absorbing state, or in each of `ends`."""
+    is_absorbing = P.diagonal() == 1
+    inside, ends = np.flatnonzero(~is_absorbing), np.flatnonzero(is_absorbing) if ends is None else ends
+    chances = P[:, ends]
+    chances[inside] = np.linalg.solve(np.eye(len(inside)) - P[np.ix_(inside, inside)], chances[inside])
+    return chances
+
+
+def long_run_distribution(P):
+    shares = np.zeros(len(P))
+    shares[P.diagonal() == 1] = absorption_probabilities(P).mean(axis=0)
+    return shares
+
+
+def period(P):
+    edges = csr_array(P)
+    depths, (sources, targets) = csgraph.dijkstra(edges, indices=0, unweighted=True).astype(int), edges.nonzero()
+    return np.gcd.reduce(depths[sources] + 1 - depths[targets])
+
+
+def transient_states(P):
+    classes = csgraph.connected_components(csr_array(P), connection="strong")[1]
+    can_leave = ((P > 0) & (classes[:, None] != classes)).any(axis=1)
+    return np.flatnonzero(np.isin(classes, classes[can_leave]))
+
+
+# By the name of our method, for one who knows which kind of chain it is.
+ON_IRREDUCIBLE = {
+    "stationary_distribution": stationary_distribution,
+    "n_step_transitions": np.linalg.matrix_power,
+    "distribution": distribution,
+    "hitting_times": lambda P, target: steps_until(P, np.arange(len(P)) == target),
+    "is_irreducible": lambda P: csgraph.connected_components(csr_array(P), connection="strong")[0] == 1,
+    "period": period,
+}
+ON_ABSORBING = {
+    "hitting_probabilities": lambda P, target: absorption_probabilities(P, [target])[:, 0],
+    "absorption_probabilities": absorption_probabilities,
+    "absorption_times": lambda P: steps_until(P, P.diagonal() == 1),
+    "long_run_distribution": long_run_distribution,
+    "transient_states": transient_states,
+}
+
+
+@call
+def chain_analysis(t):
+    """A chain keeps its classes once it has found them, so both sides start from the matrix in each call."""
+    method, k = t.pick(*ON_IRREDUCIBLE, *ON_ABSORBING), t.count("{} states", 2, 1000)
+    P = t.rng.exponential(size=(k, k))
+    if t.flag("sparse", 0.3):  # a ring through all the states keeps it irreducible
+        P *= (t.rng.random((k, k)) < 3 / k) | np.roll(np.eye(k, dtype=bool), 1, axis=1)
+    if method in ON_ABSORBING:
+        n_absorbing = t.count("{} absorbing", 1, k // 2)
+        P[:n_absorbing] = np.eye(n_absorbing, k)
+    P /= P.sum(axis=1, keepdims=True)
+    arguments = ()
+    if method in ("n_step_transitions", "distribution"):
+        arguments = (t.count("{} steps", 1, 10_000),)
+    elif method.startswith("hitting"):
+        arguments = (0,)
+    peers = {OURS: lambda P, *arguments: getattr(MarkovChain(P), method)(*arguments)}
+    return Race(peers | {"NumPy": (ON_IRREDUCIBLE | ON_ABSORBING)[method]}, (P, *arguments), 1e-9)
 
 
 @call
