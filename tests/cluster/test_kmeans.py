@@ -186,3 +186,9 @@ def test_distances_that_overflow_float64_are_refused():
 def test_a_start_far_away_leaves_no_rounding_behind(rng):
     X = rng.normal(size=(100, 3))
     assert_allclose(KMeans(1, init=[[1e18] * 3]).fit(X).cluster_centers_[0], X.mean(axis=0), rtol=1e-9)
+
+
+def test_n_clusters_may_be_a_narrow_integer():
+    points = np.arange(20.0)[:, None]
+    model = KMeans(np.int8(20), rng=0).fit(points.repeat(3, axis=0))
+    assert_allclose(np.sort(model.cluster_centers_, axis=0), points, atol=1e-12)

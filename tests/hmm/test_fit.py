@@ -267,3 +267,15 @@ def test_the_names_of_a_frame_after_an_array_are_checked(rng):
     frame = pd.DataFrame(rng.poisson(3, (50, 2)), columns=["a", "b"])
     with pytest.raises(ValueError, match="same order"):
         hmm.PoissonHMM().fit(frame).score([frame.to_numpy(), frame[["b", "a"]]])
+
+
+@pytest.mark.filterwarnings("ignore::probkern.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("name", "options", "per_state"),
+    [("GaussianHMM", {}, 2), ("GMMHMM", {"n_mix": np.int8(7)}, 20), ("PoissonHMM", {}, 1), ("CategoricalHMM", {}, 199)],
+)
+def test_n_components_may_be_a_narrow_integer(rng, name, options, per_state):
+    X = rng.permutation(400)[:, None] % 200
+    model = getattr(hmm, name)(np.int8(20), n_iter=1, rng=0, **options).fit(X)
+    assert model.aic(X) / 2 + model.score(X) == pytest.approx(19 + 20 * 19 + 20 * per_state)
+    assert len(model.sample(50)[0]) == 50

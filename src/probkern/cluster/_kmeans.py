@@ -152,15 +152,16 @@ class KMeans(Estimator, NamedOutput):
         return int(self.n_init)
 
     def _seed(self, space: Space, columns: Columns, rng: np.random.Generator) -> Floats:
+        n_clusters = int(self.n_clusters)  # a narrow NumPy integer would overflow
         if isinstance(self.init, str):
             if (self.init, self.n_init) == ("k-means++", "auto"):
-                return searched_start(space, columns, self.n_clusters, rng)
-            return SEEDINGS[self.init](space, self.n_clusters, rng)
+                return searched_start(space, columns, n_clusters, rng)
+            return SEEDINGS[self.init](space, n_clusters, rng)
         centres: Any = self.init
         if callable(centres):
             legacy = np.random.RandomState(rng.bit_generator)
-            centres = centres(_rows_for_callable(space.rows), self.n_clusters, random_state=legacy)
-        return checked_floats(centres, "init", (self.n_clusters, space.rows.n_features))
+            centres = centres(_rows_for_callable(space.rows), n_clusters, random_state=legacy)
+        return checked_floats(centres, "init", (n_clusters, space.rows.n_features))
 
     def _build_scorer(self, itemsize: int) -> Scorer:
         return _nearest(checked_floats(self.cluster_centers_, "cluster_centers_", (None, None)), itemsize)

@@ -125,7 +125,7 @@ class CategoricalHMM(ProbabilityHMM):
         if n_symbols is not None:
             integer_from(1).check("n_features", n_symbols)
         n_symbols = n_symbols or (int(max(0, largest_cell(whole.rows))) + 1 if start is None else start.shape[1])
-        if n_symbols * self.n_components > MOST_EMISSION_PROBABILITIES:
+        if int(n_symbols) * int(self.n_components) > MOST_EMISSION_PROBABILITIES:
             raise ValueError(f"{n_symbols} symbols are too many for a table. Number those that occur from 0 up.")
         shape = self.n_components, n_symbols
         concentrations = self._prior("emissionprob_prior", shape)
@@ -252,7 +252,7 @@ class PoissonHMM(HiddenMarkovModel[Floats]):
         return poisson_scorer(components, np.ones(len(components)), self._marginalizes)
 
     def _emissions_for(self, whole: Sequences, given: set[str], sequences: Sequences) -> PoissonEmissions:
-        shape = self.n_components, whole.rows.n_features
+        shape = int(self.n_components), whole.rows.n_features
         prior = self._prior("lambdas_prior", shape), self._prior("lambdas_weight", shape)
         start = self._components(shape[1]) if "l" in given else None
         return PoissonEmissions(RateFamily(sequences.rows, self._marginalizes, *prior), shape, start, sequences)

@@ -225,7 +225,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         return sequences._replace(states=known)
 
     def _baum_welch(self, sequences: Sequences) -> BaumWelch[Components]:
-        k, attributes = self.n_components, {"s": "startprob_", "t": "transmat_"}
+        k, attributes = int(self.n_components), {"s": "startprob_", "t": "transmat_"}
         attributes |= {letter: attribute for letter, (attribute, _) in self._letters.items()}
         given = {letter for letter, name in attributes.items() if letter not in self.init_params and name in vars(self)}
         settings = ChainSettings(k, {}, {})
@@ -234,7 +234,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
                 settings.given[part] = self._chain_part(attributes[letter])
             if letter in self.params:
                 settings.priors[part] = self._prior(attributes[letter] + "prior", shape)
-        everywhere = np.ones(k * getattr(self, "n_mix", 1), dtype=bool)
+        everywhere = np.ones(k * int(getattr(self, "n_mix", 1)), dtype=bool)
         hold = Hold({name: everywhere for letter, (_, name) in self._letters.items() if letter not in self.params})
         return BaumWelch(sequences, settings, partial(self._emissions_for, sequences, given), hold)
 
@@ -273,7 +273,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         return sequences.total(inference.log_likelihoods()) / scale, sequences.rows.total_weight / scale
 
     def _n_parameters(self) -> int:
-        return self.n_components**2 - 1 + self._count_values(self._components())
+        return int(self.n_components) ** 2 - 1 + self._count_values(self._components())
 
     # ---- The hidden states ----
 

@@ -123,7 +123,7 @@ class GaussianHMM(HiddenMarkovModel[Gaussians]):
         return components.scorer(np.ones(self.n_components), 8, self._marginalizes)
 
     def _emissions_for(self, whole: Sequences, given: set[str], sequences: Sequences) -> GaussianEmissions:
-        k, d, kind = self.n_components, whole.rows.n_features, kind_named(self.covariance_type)
+        k, d, kind = int(self.n_components), whole.rows.n_features, kind_named(self.covariance_type)
         n_groups, is_auto = 1 if kind.tied else k, isinstance(self.covars_prior, str)
         if is_auto:
             AUTO.check("covars_prior", self.covars_prior)
@@ -211,7 +211,7 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
         return kind_named(self.covariance_type)._replace(tied=False)
 
     def _given(self, letters: set[str], d: int | None) -> dict[str, Floats]:
-        k, m, kind, given = self.n_components, self.n_mix, kind_named(self.covariance_type), {}
+        k, m, kind, given = int(self.n_components), int(self.n_mix), kind_named(self.covariance_type), {}
         if "w" in letters:
             given["weights"] = distributions(self.weights_, "weights_", (k, m))
         if "m" in letters:
@@ -231,7 +231,7 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
         return components.scorer(self._marginalizes)
 
     def _emissions_for(self, whole: Sequences, given: set[str], sequences: Sequences) -> MixtureEmissions:
-        k, m, d = self.n_components, self.n_mix, whole.rows.n_features
+        k, m, d = int(self.n_components), int(self.n_mix), whole.rows.n_features
         prior = Prior(
             self._prior("means_prior", (k, m, d), -math.inf).reshape(k * m, d),
             self._prior("means_weight", (k, m)).ravel(),
@@ -244,7 +244,7 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
 
     def _covariance_prior(self, d: int) -> tuple[Floats, Floats]:
         """hmmlearn gives an inverse Wishart's scale and degrees of freedom, or an inverse gamma's shape and scale."""
-        k, m, kind = self.n_components, self.n_mix, kind_named(self.covariance_type)
+        k, m, kind = int(self.n_components), int(self.n_mix), kind_named(self.covariance_type)
         groups = (k,) if kind.tied else (k, m)
 
         def argument(name: str, shape: tuple[int, ...], flat: float) -> Floats:
@@ -265,7 +265,7 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
 
     def _attributes(self, components: Mixtures) -> dict[str, Any]:
         weights, (_, means, covariances, _, _) = components
-        by_state = np.split(covariances, self.n_components)
+        by_state = np.split(covariances, len(weights))
         return {
             "weights_": weights,
             "means_": means.reshape(*weights.shape, -1),
@@ -274,14 +274,12 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
         }
 
     def _count_values(self, components: Mixtures) -> int:
-        m, d = self.n_mix, int(components.gaussians.means.shape[1])
-        return self.n_components * (m - 1 + m * d + kind_named(self.covariance_type).n_parameters(m, d))
+        (k, m), d = components.weights.shape, components.gaussians.means.shape[1]
+        return int(k * (m - 1 + m * d + kind_named(self.covariance_type).n_parameters(m, d)))
 
     def _emit(self, components: Mixtures, counts: Array, rng: np.random.Generator) -> Array:
         pairs = enumerate(zip(components.weights, counts, strict=True))
-        members = np.concatenate(
-            [k * self.n_mix + categorical.rvs(p / p.sum(), size=n, rng=rng) for k, (p, n) in pairs]
-        )
+        members = np.concatenate([k * len(p) + categorical.rvs(p / p.sum(), size=n, rng=rng) for k, (p, n) in pairs])
         counts = np.bincount(members, minlength=components.weights.size)
         return ungrouped(draw_in_turn(components.gaussians.distributions(), counts, rng), members)
 
