@@ -152,15 +152,16 @@ class KMeans(Estimator, NamedOutput):
         return int(self.n_init)
 
     def _seed(self, space: Space, columns: Columns, rng: np.random.Generator) -> Floats:
+        n_clusters = int(self.n_clusters)  # a narrow NumPy integer would overflow
         if isinstance(self.init, str):
             if (self.init, self.n_init) == ("k-means++", "auto"):
-                return searched_start(space, columns, self.n_clusters, rng)
-            return SEEDINGS[self.init](space, self.n_clusters, rng)
+                return searched_start(space, columns, n_clusters, rng)
+            return SEEDINGS[self.init](space, n_clusters, rng)
         centres: Any = self.init
         if callable(centres):
             legacy = np.random.RandomState(rng.bit_generator)
-            centres = centres(_rows_for_callable(space.rows), self.n_clusters, random_state=legacy)
-        return checked_floats(centres, "init", (self.n_clusters, space.rows.n_features))
+            centres = centres(_rows_for_callable(space.rows), n_clusters, random_state=legacy)
+        return checked_floats(centres, "init", (n_clusters, space.rows.n_features))
 
     def _build_scorer(self, itemsize: int) -> Scorer:
         return _nearest(checked_floats(self.cluster_centers_, "cluster_centers_", (None, None)), itemsize)
@@ -185,8 +186,10 @@ class KMeans(Estimator, NamedOutput):
 
     def transform(self, X: Table, *, out: Out = None) -> Any:
         """The distance from each row to each centre, (n_samples, n_clusters)."""
-        distances = self._distances(X) if out is None else self._distances(X, out=out)
-        return self._as_configured(distances, X) if out is None and isinstance(distances, np.ndarray) else distances
+        if out is not None:
+            return self._distances(X, out=out)
+        distances = self._distances(X)
+        return self._as_configured(distances, X) if isinstance(distances, np.ndarray) else distances
 
     @rowwise
     def _distances(self, X: Table, *, out: Out = None) -> Array:
@@ -232,7 +235,7 @@ def _rows_for_callable(rows: AnyRows) -> Floats:
 
 
 def _outcome(rows: AnyRows, centres: Floats) -> dict[str, Any]:
-    """It has `labels_` where the same pass can give them."""
+    """The fitted attributes for these centres. `labels_` is None unless the same pass can give them."""
     labels = np.empty(rows.n_rows, np.int32) if isinstance(rows, Rows) and not rows.has_zero_weights else None
     weights, inertias, _ = rows.sum(partial(survey, _nearest(centres, rows.itemsize)), labels) / rows.weight_scale
     inertia = float(inertias.sum())

@@ -225,7 +225,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         return sequences._replace(states=known)
 
     def _baum_welch(self, sequences: Sequences) -> BaumWelch[Components]:
-        k, attributes = self.n_components, {"s": "startprob_", "t": "transmat_"}
+        k, attributes = int(self.n_components), {"s": "startprob_", "t": "transmat_"}
         attributes |= {letter: attribute for letter, (attribute, _) in self._letters.items()}
         given = {letter for letter, name in attributes.items() if letter not in self.init_params and name in vars(self)}
         settings = ChainSettings(k, {}, {})
@@ -234,7 +234,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
                 settings.given[part] = self._chain_part(attributes[letter])
             if letter in self.params:
                 settings.priors[part] = self._prior(attributes[letter] + "prior", shape)
-        everywhere = np.ones(k * getattr(self, "n_mix", 1), dtype=bool)
+        everywhere = np.ones(k * int(getattr(self, "n_mix", 1)), dtype=bool)
         hold = Hold({name: everywhere for letter, (_, name) in self._letters.items() if letter not in self.params})
         return BaumWelch(sequences, settings, partial(self._emissions_for, sequences, given), hold)
 
@@ -273,7 +273,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         return sequences.total(inference.log_likelihoods()) / scale, sequences.rows.total_weight / scale
 
     def _n_parameters(self) -> int:
-        return self.n_components**2 - 1 + self._count_values(self._components())
+        return int(self.n_components) ** 2 - 1 + self._count_values(self._components())
 
     # ---- The hidden states ----
 
@@ -304,7 +304,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         logs, chances = inference.smoothed()
         path = chances.argmax(axis=1)
         known = inference._replace(scorer=with_labels(inference.scorer, path.astype(np.int32)))
-        return float(known.log_likelihoods().sum()), inference.checked(logs, path)
+        return float(known.log_likelihoods().sum()), inference.blanked(logs, path)
 
     def predict(self, X: Table, lengths: ArrayLike | None = None, *, out: Out = None) -> NDArray[np.int64]:
         """The states that `decode` finds."""
@@ -372,7 +372,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         start, k, source = self._chain_part("startprob_"), self.n_components, self._source(rng, random_state)
         if currstate is not None:
             Domain(f"a state from 0 to {k - 1}", lambda x: x in range(k)).check("currstate", currstate)
-            start = np.eye(k)[int(currstate)]
+            start = np.eye(1, k, int(currstate))[0]
         states = walk(alias_tables(start, self._chain_part("transmat_")), 1, n_samples, source)[0]
         return ungrouped(self._emit(self._components(), np.bincount(states, minlength=k), source), states), states
 
