@@ -26,6 +26,10 @@ def is_integer(x: object) -> bool:
     return isinstance(x, (int, Integral))  # an abstract class alone is slow to ask
 
 
+def is_real(x: object) -> bool:
+    return isinstance(x, (float, int, Real))
+
+
 def integer_from(least: int) -> Domain:
     return Domain(f"an integer of at least {least}", lambda x: is_integer(x) and int(x) >= least)
 
@@ -40,8 +44,7 @@ def one_of(*options: str) -> Domain:
 
 AUTO = one_of("auto")
 BOOLEAN = Domain("True or False", lambda x: isinstance(x, (bool, np.bool_)))
-NON_NEGATIVE = Domain(
-    "a finite number of at least 0", lambda x: isinstance(x, (float, int, Real)) and 0 <= float(x) < math.inf
-)
+NON_NEGATIVE = Domain("a finite number of at least 0", lambda x: is_real(x) and 0 <= float(x) < math.inf)
+POSITIVE = Domain("a finite number above 0", lambda x: is_real(x) and 0 < float(x) < math.inf)
 N_INIT = AUTO | integer_between(1, 10**6)
 NAN_POLICY = one_of("raise", "propagate")

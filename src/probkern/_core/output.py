@@ -86,3 +86,10 @@ def deliver_labels(labels: Array, out: Out, n_labels: int) -> Array:
         raise ValueError(f"out is {out.dtype}, which is too narrow for {n_labels} labels.")
     out[...] = labels
     return out
+
+
+def read_only(array: Array) -> Array:
+    """A view. The flag is set on the way out, as pickling and copying lose it."""
+    view = array.view()
+    view.setflags(write=False)
+    return view

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.arguments import BOOLEAN, integer_from, one_of
+from probkern._core.output import read_only
 from probkern._core.randomness import generator
 from probkern._core.types import Array, Floats, Seed, State
 from probkern.markov import _hitting, _long_run
@@ -90,16 +91,16 @@ class MarkovChain:
 
     @property
     def transitions(self) -> Floats:
-        return _read_only(self._transitions)
+        return read_only(self._transitions)
 
     @property
     def initial(self) -> Floats:
-        return _read_only(self._initial)
+        return read_only(self._initial)
 
     @property
     def counts(self) -> Floats | None:
         """The weighted transitions that `fit` saw, without the prior. None if the chain was not fitted."""
-        return None if self._counts is None else _read_only(self._counts)
+        return None if self._counts is None else read_only(self._counts)
 
     def logpmf(
         self,
@@ -218,10 +219,3 @@ class MarkovChain:
 
     def _named(self, codes: Array) -> tuple[State, ...]:
         return tuple(map(self.states.__getitem__, codes.tolist()))
-
-
-def _read_only(array: Floats) -> Floats:
-    """Set on the way out, as pickling and copying lose the flag."""
-    view = array.view()
-    view.setflags(write=False)
-    return view

@@ -203,8 +203,8 @@ cdef inline number total_of(number* values, Py_ssize_t n) noexcept nogil:
     """Of at least one. Four sums take turns, so that none waits for its last addition."""
     cdef number[4] sums
     cdef Py_ssize_t i, lane, whole = n // 4 * 4
-    for lane in range(min(n, 4)):
-        sums[lane] = values[lane]
+    for lane in range(4):
+        sums[lane] = values[min(lane, n - 1)]
     for i in range(4, whole, 4):
         for lane in range(4):
             sums[lane] = plus(sums[lane], values[i + lane])

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.arguments import Domain, integer_between
+from probkern._core.arguments import integer_between
 from probkern._core.intake import real_array
 from probkern._core.types import Floats
 
 CHAINS, THIN, WARM_UP = integer_between(1, 10**5), integer_between(1, 10**8), integer_between(0, 10**8)
-POSITIVE = Domain("a finite number above 0", lambda x: isinstance(x, Real) and 0 < float(x) < math.inf)
 
 
 def checked_names(names: Sequence[str] | None, dim: int) -> list[str]:

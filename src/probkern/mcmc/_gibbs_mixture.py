@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.arguments import Domain, integer_from
+from probkern._core.arguments import POSITIVE, Domain, integer_from
 from probkern._core.errors import ConvergenceWarning
 from probkern._core.faults import column_label, require_finite
 from probkern._core.intake import as_rows, checked_floats
@@ -17,7 +17,6 @@ from probkern._core.summary import Columns
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats, Table
 from probkern.cluster import KMeans
-from probkern.mcmc._arguments import POSITIVE
 from probkern.mcmc._gibbs_sweeps import MixtureSweeper
 
 MATCHING_ROUNDS = 3

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.arguments import AUTO, BOOLEAN, Domain, integer_between, one_of
+from probkern._core.arguments import AUTO, BOOLEAN, POSITIVE, Domain, integer_between, one_of
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats, Seed
 from probkern.mcmc import _gradient_check
-from probkern.mcmc._arguments import POSITIVE, THIN, WARM_UP
+from probkern.mcmc._arguments import THIN, WARM_UP
 from probkern.mcmc._driver import Driver
 from probkern.mcmc._hamiltonian import Hamiltonian, Hmc, Nuts
 from probkern.mcmc._random_walk import Proposing, RandomWalk

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.intake import frozen_floats, real_array
-from probkern._core.output import deliver, deliver_as
+from probkern._core.output import deliver, deliver_as, read_only
 from probkern._core.rowwise import rowwise
 from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
@@ -20,7 +20,6 @@ from probkern.mixture._frozen_scoring import Terms
 from probkern.stats._blockwise import lazy_total
 from probkern.stats._categorical import categorical
 from probkern.stats._drawing import shape_of_draws
-from probkern.stats._elliptical import read_only
 from probkern.stats._printing import call_text, distribution_text
 from probkern.stats._simplex import sum_tolerance
 from probkern.stats._summaries import Summaries, checked_order

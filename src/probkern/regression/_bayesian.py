@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core.arguments import BOOLEAN, NON_NEGATIVE, Domain
+from probkern._core.arguments import BOOLEAN, POSITIVE, Domain
 from probkern._core.types import Floats
 from probkern.regression._observations import Observations
 from probkern.regression._prior import Sizes, prior_rows
@@ -19,8 +19,6 @@ from probkern.stats._covariance import Covariance
 from probkern.stats._invgamma import invgamma
 from probkern.stats._multivariate_t import MultivariateT
 from probkern.stats._t import t
-
-POSITIVE = Domain("a finite number above 0", lambda x: NON_NEGATIVE.contains(x) and x > 0)
 
 
 class BayesianLinearRegression(SummaryRegressor):

@@ -62,6 +62,9 @@ class LinearRegression(SummaryRegressor):
     ) -> None:
         self._keep_arguments(locals())
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | ({"singular_": self.singular_} if "singular_" in vars(self) else {})
+
     def _solve(self, summary: Summary, data: Observations) -> dict[str, Any]:
         d, shape, problem = data.features.n_features, data.target_shape, summary.centred(self.fit_intercept)
         solution = solve(summary, problem, d, 0.0 if self.tol == "auto" else float(self.tol))

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from probkern._core.intake import checked_floats
 from probkern._core.types import Floats
-from probkern.regression._solving import PASS_ERROR, residual_lengths, solve
-from probkern.regression._summary import Summary, lengths, r_factor
+from probkern.regression._solving import PASS_ERROR, solve
+from probkern.regression._summary import Summary, r_factor
+from probkern.regression._triangles import lengths, residual_lengths
 from probkern.stats._covariance import FromMatrices
 
 WIDTH = 2.5  # of the default prior of a coefficient, with x and y in standard deviations

@@ -223,9 +223,3 @@ def _checked_location(location: ArrayLike | None, name: str) -> Floats:
     if centre.shape[-1:] == (0,):
         raise ValueError(f"{name} is empty.")
     return centre.reshape(centre.shape[:1]) if centre.size == 1 else centre
-
-
-def read_only(array: Floats) -> Floats:
-    view = array.view()
-    view.flags.writeable = False
-    return view

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core.intake import checked_floats, real_array
+from probkern._core.output import read_only
 from probkern._core.summary import mean_and_covariance
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats
 from probkern.stats._covariance import Covariance, FromRoots, as_covariance
-from probkern.stats._elliptical import Adopted, read_only
+from probkern.stats._elliptical import Adopted
 from probkern.stats._factors import RANK_TOLERANCE, SUPPORT_TOLERANCE
 from probkern.stats._multivariate_normal import MultivariateNormal, as_multivariate_normal
 from probkern.stats._observations import Line, Observations

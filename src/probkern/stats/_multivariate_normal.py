@@ -12,11 +12,11 @@ from probkern._core._arrays import all_finite
 from probkern._core.fallback import from_scipy
 from probkern._core.faults import require_finite
 from probkern._core.intake import as_rows, real_array, with_sample_weight
-from probkern._core.output import deliver
+from probkern._core.output import deliver, read_only
 from probkern._core.summary import mean_and_covariance
 from probkern._core.types import Array, Floats, Seed
 from probkern.stats._covariance import Covariance, as_covariance
-from probkern.stats._elliptical import Adopted, Elliptical, Size, checked_coordinates, read_only
+from probkern.stats._elliptical import Adopted, Elliptical, Size, checked_coordinates
 from probkern.stats._observations import Line, Observations
 from probkern.stats._printing import call_text
 from probkern.stats._roots import from_root, regress, regress_singular, square_root

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from probkern._core._arrays import all_finite
 from probkern._core.fallback import from_scipy
 from probkern._core.intake import frozen_floats
-from probkern._core.output import deliver
+from probkern._core.output import deliver, read_only
 from probkern._core.types import Array, Floats, Seed
-from probkern.stats._elliptical import Adopted, Elliptical, Size, read_only
+from probkern.stats._elliptical import Adopted, Elliptical, Size
 from probkern.stats._formulas import Formula
 from probkern.stats._invgamma import invgamma
 from probkern.stats._multivariate_normal import normal_cdf
