@@ -29,6 +29,15 @@ typedef struct {
     ptrdiff_t stride;
 } ck_block;
 
+typedef enum { CK_FLOAT32, CK_FLOAT64, CK_INT32, CK_INT64, CK_UINT8, CK_N_TYPES } ck_type;
+
+/* Numbers as a caller holds them, in the machine's byte order. The stride is in bytes. */
+typedef struct {
+    const char *data;
+    ptrdiff_t stride;
+    ck_type type;
+} ck_values;
+
 /* The same hint for the next input and, unless it is 0, the next output. */
 typedef struct {
     ptrdiff_t input, output;
@@ -108,10 +117,12 @@ typedef struct {
     void (*exp)(const void *x, ptrdiff_t n, void *y);
     void (*log)(const void *x, ptrdiff_t n, void *y);
 
+    /* convert.h */
+    void (*convert)(ck_values from, ptrdiff_t n, void *out);
+    void (*load_column)(ck_values from, ptrdiff_t n_rows, ptrdiff_t column, ptrdiff_t n_columns, void *tile);
+
     /* tile.h */
     void (*load_rows)(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_columns, void *tile);
-    void (*load_column)(const void *values, ptrdiff_t n_rows, ptrdiff_t column, ptrdiff_t n_columns,
-                        void *tile);
     void (*store_rows)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_columns, void *rows);
     void (*standardize)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_columns, const void *offsets,
                         const void *scales, void *out);
@@ -258,9 +269,6 @@ typedef struct {
     void (*mark_misses)(const double *sums, ck_operand expected, double tolerance, double mark, ptrdiff_t n,
                         double *results);
     void (*sum_probabilities)(const double *p, ptrdiff_t n_rows, ptrdiff_t n_classes, double *sums);
-    void (*narrow)(const double *x, ptrdiff_t n, float *out);
-    void (*widen)(const float *x, ptrdiff_t n, double *out);
-    void (*from_int64)(const int64_t *x, ptrdiff_t n, double *out);
     bool (*to_counts)(const double *x, ptrdiff_t n, int64_t *out); /* false if one is too large */
 
     /* distributions/draws.h */

@@ -77,20 +77,22 @@ INLINE void factor_block(vec *block, ptrdiff_t n_vectors, int size, double *corn
 INLINE void reflect_block(const vec *block, int size, const reflections *h, ptrdiff_t n_vectors, vec *later,
                           double *corner, ptrdiff_t n_columns)
 {
-    vec sums[BLOCK][BLOCK], x[BLOCK];
-    EACH(k, size) EACH(c, BLOCK) sums[k][c] = splat(0);
+    vec sums[BLOCK * BLOCK], x[BLOCK];
+    real products[BLOCK * BLOCK];
+    EACH(i, size * BLOCK) sums[i] = splat(0);
     for (ptrdiff_t i = 0; i < n_vectors; i++) {
         EACH(k, size) x[k] = in_register(block[i * size + k]);
         EACH(c, BLOCK) {
             vec column = in_register(later[i * BLOCK + c]);
-            EACH(k, size) sums[k][c] += x[k] * column;
+            EACH(k, size) sums[k * BLOCK + c] += x[k] * column;
         }
     }
+    sum_lanes_of(sums, size * BLOCK, products);
 
     double steps[BLOCK][BLOCK];
     vec factors[BLOCK][BLOCK];
     EACH(k, size) EACH(c, BLOCK) {
-        double *entry = corner + k * n_columns + c, product = h->head[k] * *entry + sum_lanes(sums[k][c]);
+        double *entry = corner + k * n_columns + c, product = h->head[k] * *entry + products[k * BLOCK + c];
         EACH(earlier, k) product += h->overlap[k][earlier] * steps[earlier][c];
         steps[k][c] = h->gain[k] * product;
         *entry += steps[k][c] * h->head[k];

@@ -57,18 +57,20 @@ static bool dot_rows(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_features, cons
 INLINE void add_product_block(const vec *x, ptrdiff_t n_features, int n_columns, const vec *weights,
                               ptrdiff_t n_components, int size, ptrdiff_t n_panels, double *corner)
 {
-    vec products[BLOCK][BLOCK];
-    EACH(k, size) EACH(j, n_columns) products[k][j] = splat(0);
+    vec products[BLOCK * BLOCK];
+    real sums[BLOCK * BLOCK];
+    EACH(i, size * n_columns) products[i] = splat(0);
     for (ptrdiff_t p = 0; p < n_panels; p++, x += n_features * PANEL, weights += n_components * PANEL)
         for (int v = 0; v < PANEL; v++) {
             vec columns[BLOCK];
             EACH(j, n_columns) columns[j] = in_register(x[j * PANEL + v]);
             EACH(k, size) {
                 vec weight = in_register(weights[k * PANEL + v]);
-                EACH(j, n_columns) products[k][j] += weight * columns[j];
+                EACH(j, n_columns) products[k * n_columns + j] += weight * columns[j];
             }
         }
-    EACH(k, size) EACH(j, n_columns) corner[k * (1 + n_features) + j] += sum_lanes(products[k][j]);
+    sum_lanes_of(products, size * n_columns, sums);
+    EACH(k, size) EACH(j, n_columns) corner[k * (1 + n_features) + j] += sums[k * n_columns + j];
 }
 
 INLINE void add_product_rows(const vec *x, ptrdiff_t n_features, const vec *weights, ptrdiff_t n_components, int size,

@@ -54,17 +54,19 @@ INLINE void add_diagonal_block(weighted_rows rows, const real *centre, ptrdiff_t
 INLINE void add_cross_block(const vec *weighted, const vec *centred, int size, ptrdiff_t n_vectors, double *corner,
                             ptrdiff_t n_features)
 {
-    vec products[BLOCK][BLOCK];
-    EACH(i, BLOCK) EACH(j, size) products[i][j] = splat(0);
+    vec products[BLOCK * BLOCK];
+    real sums[BLOCK * BLOCK];
+    EACH(i, BLOCK * size) products[i] = splat(0);
     for (ptrdiff_t v = 0; v < n_vectors; v++, weighted += BLOCK, centred += size) {
         vec right[BLOCK];
         EACH(j, size) right[j] = in_register(centred[j]);
         EACH(i, BLOCK) {
             vec left = in_register(weighted[i]);
-            EACH(j, size) products[i][j] += left * right[j];
+            EACH(j, size) products[i * size + j] += left * right[j];
         }
     }
-    EACH(i, BLOCK) EACH(j, size) corner[i * n_features + j] += sum_lanes(products[i][j]);
+    sum_lanes_of(products, BLOCK * size, sums);
+    EACH(i, BLOCK) EACH(j, size) corner[i * n_features + j] += sums[i * size + j];
 }
 
 static void add_squares(weighted_rows rows, const real *centre, double *moments)

@@ -478,6 +478,21 @@ INLINE real sum_lanes(vec x)
     return first_lane(x);
 }
 
+/* sums[i] = sum_lanes(x[i]), for a constant n. Each shuffle serves two vectors, which halves the work. */
+INLINE void sum_lanes_of(const vec *x, int n, real *sums)
+{
+    EACH(batch, (n + GROUP - 1) / GROUP) {
+        vec parts[GROUP];
+        EACH(i, GROUP) parts[i] = batch * GROUP + i < n ? x[batch * GROUP + i] : splat(0);
+        EACH(round, (GROUP > 1) + (GROUP > 2) + (GROUP > 4))
+            EACH(i, GROUP >> (round + 1))
+                parts[i] = unzip(parts[2 * i], 0, parts[2 * i + 1], 0) + unzip(parts[2 * i], 1, parts[2 * i + 1], 1);
+        if (GROUP < LANES)
+            parts[0] += SHUFFLE(parts[0], parts[0], PARTNER_LANE, GROUP, 0);
+        memcpy(sums + batch * GROUP, parts, (size_t)smaller(GROUP, n - batch * GROUP) * sizeof(real));
+    }
+}
+
 INLINE real max_lane(vec x)
 {
     FOLD_LANES(vmax, x);

@@ -1,5 +1,6 @@
 /* Gathers the kernels for the instruction set and float type that a file in isa/ names. */
 #include "contraction.h"
+#include "convert.h"
 #include "discrete.h"
 #include "distance.h"
 #include "elementwise.h"
@@ -25,6 +26,7 @@ const ck_kernels KERNEL_TABLE = {
     .register_table = 1 << TABLE_BITS,
     .exp = exp_array,
     .log = log_array,
+    .convert = convert,
     .load_rows = load_rows,
     .load_column = load_column,
     .store_rows = store_rows,

@@ -81,20 +81,6 @@ static void load_rows(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_columns, void
                           (real *)tile + c * PANEL_ROWS);
 }
 
-static void load_column(const void *values, ptrdiff_t n_rows, ptrdiff_t column, ptrdiff_t n_columns, void *tile)
-{
-    const real *from = values;
-    real *to = (real *)tile + column * PANEL_ROWS;
-    ptrdiff_t r = 0;
-    for (; r + PANEL_ROWS <= n_rows; r += PANEL_ROWS) {
-        /* The hardware follows only a few columns at once. */
-        prefetch_vectors(from + r, PANEL, n_rows * (ptrdiff_t)sizeof(real));
-        EACH(v, PANEL) store(to + r * n_columns + v * LANES, load(from + r + v * LANES));
-    }
-    if (r < n_rows)
-        finish_column(from, 1, r, n_rows, n_columns, to);
-}
-
 static void store_rows(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_columns, void *rows)
 {
     real *from = (real *)tile, *to = rows;

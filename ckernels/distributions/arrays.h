@@ -1,4 +1,4 @@
-/* What surrounds the formulas: conversions, sums, and tables that stand in for them. */
+/* What surrounds the formulas: sums, extremes, and tables that stand in for them. */
 #pragma once
 
 #include "loops.h"
@@ -131,22 +131,6 @@ static void sum_probabilities(const double *p, ptrdiff_t n_rows, ptrdiff_t n_cla
         sums[row] = sum_lanes(pick(less(least, ZERO), splat(NAN), total));
     }
 }
-
-/* A fixed count lets the compiler use the vector conversions that the instruction set has. */
-#define CONVERSION(name, from, to)                                           \
-    static void name(const from *restrict x, ptrdiff_t n, to *restrict out) \
-    {                                                                        \
-        ptrdiff_t i = 0;                                                     \
-        for (; i + 16 <= n; prefetch(x + i, AHEAD), prefetch(x + i + 8, AHEAD), i += 16) \
-            for (int j = 0; j < 16; j++)                                     \
-                out[i + j] = (to)x[i + j];                                   \
-        for (; i < n; i++)                                                   \
-            out[i] = (to)x[i];                                               \
-    }
-
-CONVERSION(narrow, double, float)
-CONVERSION(widen, float, double)
-CONVERSION(from_int64, int64_t, double)
 
 /* Of whole numbers from 0. Below AVX-512, the conversion goes lane by lane, so small ones are read off their bits. */
 static bool to_counts(const double *x, ptrdiff_t n, int64_t *out)

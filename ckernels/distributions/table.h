@@ -140,5 +140,5 @@ static bool draw(int index, const uint64_t key[CK_KEY_WORDS], uint64_t block, co
 
 const ck_formulas FORMULA_TABLE = {
     formula_name, formula_nanoseconds, evaluate, look_up, sum, find_extremes, accumulate, mark_misses,
-    sum_probabilities, narrow, widen, from_int64, to_counts, sampler_named, draw,
+    sum_probabilities, to_counts, sampler_named, draw,
 };

@@ -2,7 +2,8 @@
 cimport cython
 cimport numpy as cnp
 
-from probkern._core._convert cimport is_ready
+from probkern._core._arrays cimport empty, zeros
+from probkern._core._convert cimport Strided, convert, is_ready
 from probkern._core._dispatch cimport dtype_of, kernels_for
 from probkern._core._jobs cimport Job
 from probkern._core._rows cimport Rows
@@ -15,6 +16,7 @@ import numpy as np
 cnp.import_array()
 
 cdef Py_ssize_t LEAST_TO_DOT = 12  # columns
+cdef Py_ssize_t BLOCK_VALUES = 2048  # converted at a time
 
 
 cdef class Affine(Scorer):
@@ -40,13 +42,15 @@ cdef class Affine(Scorer):
                bint infinite_as_nan=False):
         cdef Dots job
         # A subclass may do more in `score`, which the dot products would skip.
-        if (type(self) is Affine and self.n_components == 1 and out is None and rows.columns == NULL
+        if (type(self) is Affine and self.n_components == 1 and out is None
                 and rows.n_features == self.n_features >= LEAST_TO_DOT and rows.fill is None
-                and is_ready(rows.matrix, self.kernels.itemsize)):
+                and not rows.lies_by_columns()):
             job = Dots.__new__(Dots)
-            job.map, job.rows, job.constant = self, rows, self.constants[0]
-            job.centre = np.zeros(self.n_features, self.matrix.dtype) if self.centre is None else self.centre
-            job.out = np.empty((rows.n_rows, 1), self.matrix.dtype)
+            job.map, job.rows, job.constant = self, rows, self.constants.item()
+            job.centre = zeros(self.n_features) if self.centre is None else self.centre
+            job.out = empty((rows.n_rows, 1), cnp.PyArray_TYPE(self.matrix))
+            job.block_rows = 1 + BLOCK_VALUES // self.n_features
+            job.reserve(job.block_rows * self.n_features * self.kernels.itemsize)
             job.chunk_rows = job.split(rows.n_rows, 0.02 * self.n_features * self.kernels.itemsize, 1)
             job.run()
             if not job.saw_nonfinite:
@@ -73,14 +77,22 @@ cdef class Dots(Job):
     cdef Rows rows
     cdef cnp.ndarray centre, out
     cdef double constant
-    cdef Py_ssize_t chunk_rows
+    cdef Py_ssize_t chunk_rows, block_rows
     cdef bint saw_nonfinite
 
     cdef void work(self, Py_ssize_t chunk, char* scratch, double* unused) noexcept nogil:
-        cdef Py_ssize_t start = chunk * self.chunk_rows, size = self.map.kernels.itemsize
-        cdef Py_ssize_t stride = self.rows.matrix.run_stride
-        if not self.map.kernels.dot_rows(ck_block(<char*>self.rows.matrix.data + start * stride, stride // size),
-                                         min(self.chunk_rows, self.rows.n_rows - start), self.map.n_features,
-                                         cnp.PyArray_DATA(self.centre), cnp.PyArray_DATA(self.map.matrix),
-                                         self.constant, cnp.PyArray_BYTES(self.out) + start * size):
-            self.saw_nonfinite = True
+        cdef Py_ssize_t start = chunk * self.chunk_rows, stop = min(start + self.chunk_rows, self.rows.n_rows)
+        cdef Py_ssize_t n, d = self.map.n_features, size = self.map.kernels.itemsize
+        cdef Strided part = self.rows.matrix
+        cdef ck_block block
+        while start < stop:
+            part.data = self.rows.matrix.data + start * part.run_stride
+            n, block = stop - start, ck_block(<void*>part.data, part.run_stride // size)
+            if not is_ready(part, size):
+                n, block = min(n, self.block_rows), ck_block(scratch, d)
+                convert(part, n, d, scratch, size)
+            if not self.map.kernels.dot_rows(block, n, d, cnp.PyArray_DATA(self.centre),
+                                             cnp.PyArray_DATA(self.map.matrix), self.constant,
+                                             cnp.PyArray_BYTES(self.out) + start * size):
+                self.saw_nonfinite = True
+            start += n

@@ -21,6 +21,9 @@ cdef inline double* doubles(cnp.ndarray array) noexcept nogil:
 
 cdef inline cnp.ndarray packed(values, int ndim):
     """As packed float64 of so many axes, copied only if need be."""
+    if (cnp.PyArray_CheckExact(values) and cnp.PyArray_TYPE(values) == cnp.NPY_DOUBLE
+            and cnp.PyArray_NDIM(values) == ndim and cnp.PyArray_ISCARRAY_RO(values)):
+        return values
     return cnp.PyArray_FROMANY(values, cnp.NPY_DOUBLE, ndim, ndim, cnp.NPY_ARRAY_CARRAY_RO)
 
 

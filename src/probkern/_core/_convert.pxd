@@ -1,5 +1,7 @@
 cimport numpy as cnp
 
+from probkern._core.ckernels cimport ck_type
+
 
 cdef struct Strided:
     # Element [r][i] lies at data + r * run_stride + i * stride.
@@ -7,6 +9,7 @@ cdef struct Strided:
     Py_ssize_t run_stride, stride
     int type_number, itemsize
     bint swapped, aligned
+    ck_type type  # CK_N_TYPES if the kernels cannot read it
 
 
 cdef Strided strided(cnp.ndarray array, Py_ssize_t run_stride, Py_ssize_t stride) except *

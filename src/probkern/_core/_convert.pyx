@@ -5,8 +5,9 @@ from libc.math cimport INFINITY, NAN, ldexp
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from probkern._core._dispatch cimport current_formulas
-from probkern._core.ckernels cimport real
+from probkern._core._dispatch cimport kernels_for
+from probkern._core.ckernels cimport (CK_FLOAT32, CK_FLOAT64, CK_INT32, CK_INT64, CK_N_TYPES, CK_UINT8, ck_values,
+                                      real)
 
 cnp.import_array()
 
@@ -31,7 +32,19 @@ cdef Strided strided(cnp.ndarray array, Py_ssize_t run_stride, Py_ssize_t stride
     if not (cnp.PyTypeNum_ISNUMBER(type_number) and not cnp.PyTypeNum_ISCOMPLEX(type_number)):
         raise TypeError(f"Expected real numbers, not {array.dtype}.")
     return Strided(cnp.PyArray_BYTES(array), run_stride, stride, type_number, cnp.PyArray_ITEMSIZE(array),
-                   cnp.PyArray_ISBYTESWAPPED(array), cnp.PyArray_CHKFLAGS(array, cnp.NPY_ARRAY_ALIGNED))
+                   cnp.PyArray_ISBYTESWAPPED(array), cnp.PyArray_CHKFLAGS(array, cnp.NPY_ARRAY_ALIGNED),
+                   kernel_type(array))
+
+
+cdef inline ck_type kernel_type(cnp.ndarray array) noexcept:
+    cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(array)
+    if cnp.PyArray_ISBYTESWAPPED(array) or size not in (1, 4, 8):
+        return CK_N_TYPES
+    if cnp.PyArray_ISFLOAT(array):
+        return CK_FLOAT32 if size == 4 else CK_FLOAT64
+    if cnp.PyArray_ISSIGNED(array):
+        return CK_INT32 if size == 4 else CK_INT64 if size == 8 else CK_N_TYPES
+    return CK_UINT8 if size == 1 else CK_N_TYPES
 
 
 cdef inline void cast_run(const char* data, Py_ssize_t stride, Py_ssize_t count, number value,
@@ -113,12 +126,13 @@ cdef void convert(Strided source, Py_ssize_t n_runs, Py_ssize_t count, void* out
     """Write `n_runs` runs of `count` values end to end, as floats of `itemsize` bytes."""
     if source.run_stride == count * source.stride:
         n_runs, count = 1, n_runs * count
-    if itemsize == 4:
+    cdef Py_ssize_t r
+    if source.type != CK_N_TYPES and count >= 32:
+        for r in range(n_runs):
+            kernels_for(itemsize).convert(ck_values(source.data + r * source.run_stride, source.stride, source.type),
+                                          count, <char*>out + r * count * itemsize)
+    elif itemsize == 4:
         convert_to(source, n_runs, count, <float*>out)
-    elif n_runs == 1 and is_plain(source, cnp.NPY_FLOAT):
-        current_formulas().widen(<const float*>source.data, count, <double*>out)
-    elif n_runs == 1 and is_plain(source, cnp.NPY_INT64):
-        current_formulas().from_int64(<const int64_t*>source.data, count, <double*>out)
     else:
         convert_to(source, n_runs, count, <double*>out)
 

@@ -19,7 +19,6 @@ cdef class Rows:
     cdef void gather(self, const ck_kernels* kernels, Py_ssize_t start, const int32_t* offsets, Py_ssize_t n_rows,
                      void* tile, void* buffer) noexcept nogil
     cdef bint lies_by_columns(self) noexcept nogil
-    cdef double cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil
     cdef double weight_of(self, Py_ssize_t row) noexcept nogil
     cdef void load_weights(self, const ck_kernels* kernels, Py_ssize_t start, Py_ssize_t n_rows,
                            void* weights) noexcept nogil

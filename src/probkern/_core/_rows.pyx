@@ -8,14 +8,11 @@ from libc.string cimport memcpy, memset
 
 from probkern._core._arrays cimport is_real_array
 from probkern._core._convert cimport Strided, convert, is_ready, strided
-from probkern._core.ckernels cimport ceil_div, ck_block, ck_kernels, real, round_up
+from probkern._core.ckernels cimport CK_N_TYPES, ceil_div, ck_block, ck_kernels, ck_values, plain_values, real, round_up
 
 import numpy as np
 
 cnp.import_array()
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void* address)
 
 WEIGHTS_OVERFLOW = "The sum of the weights overflows float64. Divide them by a common factor."
 
@@ -106,13 +103,19 @@ cdef class Rows:
         if isinstance(self.data, list):
             block = np.stack([column[index] for column in self.data], axis=1, dtype=np.float64)
         else:
-            block = np.array(np.atleast_2d(self.data)[index], dtype=np.float64, order="C")
+            block = np.array((self.data if self.data.ndim == 2 else self.data[None])[index], np.float64, order="C")
         return block if self.fill is None else np.where(np.isnan(block), self.fill, block)
 
     def subset(self, index):
         """A copy of these rows in their own precision, with their weights and labels."""
         weights, labels = [None if column is None else column[index] for column in (self.weights, self.labels)]
         return Rows(self.take(index).astype(f"f{self.itemsize}", copy=False), self.names, weights, None, labels)
+
+    def packed(self):
+        """The same rows as a plain matrix of floats, for many passes over a few rows."""
+        dtype = f"f{self.itemsize}"
+        matrix = np.stack(self.data, axis=1, dtype=dtype) if self.columns else np.ascontiguousarray(self.data, dtype)
+        return Rows(matrix, self.names, self.weights, self.fill, self.labels)
 
     # As `Blocks` has them, of which these rows are the case of one block.
 
@@ -142,14 +145,10 @@ cdef class Rows:
         """Fill `tile`, using a buffer of its size. Returns the kernels' `ahead` for the next tile."""
         cdef Py_ssize_t j, d = self.n_features, size = kernels.itemsize
         cdef Strided part = self.matrix
-        if self.lies_by_columns():
+        # A few columns cut from a wider matrix are too short to transpose or convert as rows.
+        if self.lies_by_columns() or d == 1 or (d < 8 and part.run_stride != d * part.stride):
             for j in range(d):
-                part = self.column(j, start)
-                if not is_ready(part, size):
-                    prefetch_next(part, n_rows)
-                    convert(part, 1, n_rows, buffer, size)
-                    part.data = <char*>buffer
-                kernels.load_column(part.data, n_rows, j, d, tile)
+                kernels.load_column(readable(self.column(j, start), n_rows, buffer, size), n_rows, j, d, tile)
             return 0
         part.data += start * part.run_stride
         if is_ready(part, size):
@@ -176,17 +175,7 @@ cdef class Rows:
             part = self.column(j, start)
             copy_runs(part.data, part.stride, offsets, n_rows, part.itemsize, raw)
             part.data, part.stride, part.aligned = raw, part.itemsize, True
-            convert(part, 1, n_rows, buffer, size)
-            kernels.load_column(buffer, n_rows, j, d, tile)
-
-    cdef double cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-        cdef Strided place = self.column(column, row)
-        cdef double value = 0
-        if place.type_number == cnp.NPY_DOUBLE and not place.swapped:
-            memcpy(&value, place.data, sizeof(double))
-        else:
-            convert(place, 1, 1, &value, 8)
-        return value
+            kernels.load_column(readable(part, n_rows, buffer, size), n_rows, j, d, tile)
 
     cdef double weight_of(self, Py_ssize_t row) noexcept nogil:
         cdef double weight = 1
@@ -232,11 +221,11 @@ def plain_rows(X):
     return None
 
 
-cdef inline void prefetch_next(Strided column, Py_ssize_t n_rows) noexcept nogil:
-    """The hardware follows only a few columns at once."""
-    cdef Py_ssize_t at, n_bytes = n_rows * column.itemsize if column.stride == column.itemsize else 0
-    for at in range(0, n_bytes, 64):
-        __builtin_prefetch(<void*>(<size_t>column.data + n_bytes + at))
+cdef inline ck_values readable(Strided column, Py_ssize_t n_rows, void* buffer, Py_ssize_t itemsize) noexcept nogil:
+    if column.type != CK_N_TYPES:
+        return ck_values(column.data, column.stride, column.type)
+    convert(column, 1, n_rows, buffer, itemsize)
+    return plain_values(buffer, itemsize)
 
 
 cdef void copy_runs(const char* data, Py_ssize_t stride, const int32_t* offsets, Py_ssize_t n, Py_ssize_t n_bytes,

@@ -48,3 +48,4 @@ NON_NEGATIVE = Domain("a finite number of at least 0", lambda x: is_real(x) and 
 POSITIVE = Domain("a finite number above 0", lambda x: is_real(x) and 0 < float(x) < math.inf)
 N_INIT = AUTO | integer_between(1, 10**6)
 NAN_POLICY = one_of("raise", "propagate")
+ON_UNKNOWN = one_of("raise", "missing")

@@ -17,6 +17,14 @@ cdef extern from "ckernels.h" nogil:
         void* data
         Py_ssize_t stride
 
+    ctypedef enum ck_type:
+        CK_FLOAT32, CK_FLOAT64, CK_INT32, CK_INT64, CK_UINT8, CK_N_TYPES
+
+    ctypedef struct ck_values:
+        const char* data
+        Py_ssize_t stride
+        ck_type type
+
     ctypedef struct ck_ahead:
         Py_ssize_t input, output
 
@@ -86,8 +94,8 @@ cdef extern from "ckernels.h" nogil:
         void log(const void* x, Py_ssize_t n, void* y) nogil
 
         void load_rows(ck_block rows, Py_ssize_t n_rows, Py_ssize_t n_columns, void* tile) nogil
-        void load_column(const void* values, Py_ssize_t n_rows, Py_ssize_t column, Py_ssize_t n_columns,
-                         void* tile) nogil
+        void convert(ck_values values, Py_ssize_t n, void* out) nogil
+        void load_column(ck_values values, Py_ssize_t n_rows, Py_ssize_t column, Py_ssize_t n_columns, void* tile) nogil
         void store_rows(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_columns, void* rows) nogil
         void standardize(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_columns, const void* offsets,
                          const void* scales, void* out) nogil
@@ -212,9 +220,6 @@ cdef extern from "ckernels.h" nogil:
         void mark_misses(const double* sums, ck_operand expected, double tolerance, double mark, Py_ssize_t n,
                          double* results) nogil
         void sum_probabilities(const double* p, Py_ssize_t n_rows, Py_ssize_t n_classes, double* sums) nogil
-        void narrow(const double* x, Py_ssize_t n, float* out) nogil
-        void widen(const float* x, Py_ssize_t n, double* out) nogil
-        void from_int64(const int64_t* x, Py_ssize_t n, double* out) nogil
         bint to_counts(const double* x, Py_ssize_t n, int64_t* out) nogil
 
         int sampler_named(const char* family) nogil
@@ -241,3 +246,8 @@ cdef inline Py_ssize_t ceil_div(Py_ssize_t n, Py_ssize_t step) noexcept nogil:
 
 cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t step) noexcept nogil:
     return ceil_div(n, step) * step
+
+
+cdef inline ck_values plain_values(const void* data, Py_ssize_t itemsize) noexcept nogil:
+    """Adjacent floats."""
+    return ck_values(<const char*>data, itemsize, CK_FLOAT32 if itemsize == 4 else CK_FLOAT64)

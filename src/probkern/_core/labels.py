@@ -57,7 +57,7 @@ class Labels:
     def __init__(self, name: str, states: tuple[State, ...]) -> None:
         self.name, self.states = name, states
         self.exact: dict[Any, int] = dict(zip(states, range(len(states)), strict=True))
-        self.null_like = sorted(self.exact[state] for state in READ_AS_NULL if state in self.exact)
+        self.null_like = sorted(map(self.exact.__getitem__, READ_AS_NULL.intersection(states)))
 
     @cached_property
     def _inexact(self) -> list[tuple[Callable[[object], Hashable], dict[Hashable, list[int]]]]:
@@ -72,7 +72,7 @@ class Labels:
 
     def code(self, label: Any) -> int:
         """The state's index, or MISSING, UNKNOWN or AMBIGUOUS."""
-        if is_null(label):
+        if type(label) is not str and is_null(label):
             return MISSING
         if label in self.exact:
             return self.exact[label]

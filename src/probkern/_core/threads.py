@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
 MAX_THREADS = 1024
+NO_HOLD = nullcontext()
 
 _n_threads: int | None = None
 _pool: ThreadPoolExecutor | None = None
@@ -81,7 +82,7 @@ os.register_at_fork(after_in_child=_reset_after_fork)
 
 def serial_blas(n_columns: int) -> AbstractContextManager[None]:
     """Hold the BLAS at one thread, as its threads change the bits of a large factorisation."""
-    return _hold_blas() if n_columns >= 32 else nullcontext()
+    return _hold_blas() if n_columns >= 32 else NO_HOLD
 
 
 @contextmanager

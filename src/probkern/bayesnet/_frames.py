@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from probkern._core._cells import translate
-from probkern._core.arguments import one_of
+from probkern._core.arguments import ON_UNKNOWN, one_of
 from probkern._core.columns import factorized, named_columns, sliceable
 from probkern._core.errors import row_number
 from probkern._core.labels import AMBIGUOUS, MISSING, UNKNOWN, text_of
@@ -18,6 +18,7 @@ from probkern.bayesnet._circuit import Pattern, Scope
 from probkern.bayesnet._model import Model
 
 CELLS_PER_SLAB, LEAST_ROWS_PER_SLAB = 1 << 21, 1 << 13
+NULLS = one_of("auto", "missing", "state")
 NEAR_MISS = 0.75  # the similarity from which an unknown column is taken for a misspelt variable
 
 
@@ -39,8 +40,8 @@ class Evidence:
         nulls: str,
         others: Iterable[str] = (),
     ) -> None:
-        one_of("raise", "missing").check("on_unknown", on_unknown)
-        one_of("auto", "missing", "state").check("nulls", nulls)
+        ON_UNKNOWN.check("on_unknown", on_unknown)
+        NULLS.check("nulls", nulls)
         self.model, self.on_unknown, self.nulls = model, on_unknown, nulls
         given = [(name, column) for name, column in named_columns(rows) if name not in others]
         matched = _match(model, [name for name, _ in given], excluded := set(excluded))
@@ -50,10 +51,15 @@ class Evidence:
             raise ValueError(f"The columns differ in length: {lengths}.")
         self.n_rows: int = next(iter(lengths.values()))
         self.columns = {v: column for v, column in columns.items() if v not in excluded}
+        self._step = max(LEAST_ROWS_PER_SLAB, CELLS_PER_SLAB // max(1, len(self.columns)))
+        self._kept: list[Slab] = []
 
     def __iter__(self) -> Iterator[Slab]:
+        return iter(self._kept) if self._kept else self._slabs()
+
+    def _slabs(self) -> Iterator[Slab]:
         """A column that had a null counts as partial from then on, so that the plans needed stay few."""
-        step = max(LEAST_ROWS_PER_SLAB, CELLS_PER_SLAB // max(1, len(self.columns)))
+        step = self._step
         partial: set[int] = set()
         with_nulls: set[int] = set()
         never_seen = {
@@ -72,9 +78,16 @@ class Evidence:
                 raise self._doubt(*min(doubtful))
             yield Slab(rows, Pattern(Scope(self.columns.keys() - partial), Scope(partial)), codes)
 
-    def is_ever_observed(self, v: int) -> bool:
+    def ever_observed(self) -> set[int]:
+        """A single slab is kept for the passes to come."""
+        if not 0 < self.n_rows <= self._step:
+            return set(filter(self._is_ever_observed, self.columns))
+        self._kept = list(self._slabs())
+        return {v for v, most in zip(self.columns, self._kept[0].codes.max(axis=1).tolist(), strict=True) if most >= 0}
+
+    def _is_ever_observed(self, v: int) -> bool:
         start = 0
-        while v in self.columns and start < self.n_rows:
+        while start < self.n_rows:
             codes = np.empty(min(8 * start + 16, CELLS_PER_SLAB, self.n_rows - start), dtype=np.int32)
             self._encode(v, start, codes)
             if codes.max() >= 0:
@@ -84,9 +97,10 @@ class Evidence:
 
     def _encode(self, v: int, start: int, out: Array) -> tuple[bool, bool]:
         """Fill `out` with the states' codes. Returns whether there are nulls, and whether any cell is missing."""
-        labels, part = self.model.labels[v], self.columns[v][start : start + len(out)]
+        labels, part = self.model.labels[v], self.columns[v]
+        part = part if len(out) == self.n_rows else part[start : start + len(out)]
         codes, found = factorized(part)
-        if str(getattr(part, "dtype", getattr(part, "type", None))).lower() in ("float32", "float"):
+        if found and type(found[-1]) is not str and _is_float32(part):
             found = [None if label is None else float(str(np.float32(label))) for label in found]  # as it was written
         meanings = np.array([*map(labels.code, found), MISSING], dtype=np.int32)
         if self.nulls == "state" and len(labels.null_like) == 1:
@@ -113,6 +127,10 @@ class Evidence:
             f"Column {name!r} has nulls but never the state {state!r}, which CSV readers such as pandas's turn into a "
             f"null. Pass nulls='state' if they mean {state!r}, or nulls='missing' if they are unobserved."
         )
+
+
+def _is_float32(column: Any) -> bool:
+    return str(getattr(column, "dtype", getattr(column, "type", None))).lower() in ("float32", "float")
 
 
 def _match(model: Model, names: list[Any], excluded: set[int]) -> dict[int, int]:

@@ -21,6 +21,8 @@ from probkern.bayesnet._graph import reachable
 from probkern.bayesnet._grouping import Grouper
 from probkern.bayesnet._machine import Action, Program
 from probkern.bayesnet._model import Model
+from probkern.bayesnet._sampling import Ancestral
+from probkern.special import softmax
 
 FEW_ROWS = 3  # up to this many, lanes are better filled from within the tables
 ROWS_PER_FOLD = 30  # a constant product may cost this many rows' worth more, which also bounds its memory
@@ -34,6 +36,7 @@ class Inference:
         # Bound to the model and not to self, so that dropping this object frees its plans at once.
         self._joint_plan = lru_cache(PLANS_KEPT)(partial(_joint_plan, model, max_memory))
         self._batch_plans = lru_cache(PLANS_KEPT)(partial(_batch_plans, model, max_memory))
+        self.sampler = lru_cache(2)(partial(_sampler, model))
         self._grouper = Grouper(model, max_memory)
 
     def joint(self, asked: tuple[int, ...], seen: Observations, method: str) -> Floats:
@@ -73,6 +76,11 @@ class Inference:
                 RuntimeWarning,
             )
         return results
+
+
+def _sampler(model: Model, settled: Scope) -> Ancestral:
+    """Of all other variables."""
+    return Ancestral(model, set(range(len(model.nodes))) - settled, {})
 
 
 def _batch_plans(
@@ -149,19 +157,19 @@ def _enumerator(
     )
     with np.errstate(divide="ignore"):
         tables = [np.log(model.nodes[v].cpt.ravel()) for v in relevant]
+    log_cpts = np.concatenate(tables)
     starts = np.cumsum([0, *map(len, tables), *(model.sizes[v] for v in weighed)])[:-1]
     shape = [model.sizes[v] for v in asked]
     cells = np.array([math.prod(shape[asked.index(v) + 1 :]) if v in asked else 0 for v in free], dtype=np.intp)
     sizes = np.array([model.sizes[v] for v in free], dtype=np.intp)
 
     def run(seen: Observations) -> Floats:
-        evidence = [seen.soft[v] if v in seen.soft else np.arange(model.sizes[v]) == seen.hard[v] for v in weighed]
-        at = starts + np.array([seen.hard[v] for v in fixed], dtype=np.intp) @ shifts
-        with np.errstate(divide="ignore", invalid="ignore"):
-            entries = np.concatenate([*tables, *(np.log(each, dtype=np.float64) for each in evidence)])
-            logs = enumerate_logs(entries, at, moves, sizes, cells, math.prod(shape))
-            values: Floats = np.exp(logs - logs.max())
-        values /= values.sum()
+        entries, at = log_cpts, starts + np.array([seen.hard[v] for v in fixed], dtype=np.intp).dot(shifts)
+        if weighed:
+            evidence = [seen.soft[v] if v in seen.soft else np.arange(model.sizes[v]) == seen.hard[v] for v in weighed]
+            with np.errstate(divide="ignore"):
+                entries = np.concatenate([log_cpts, *(np.log(each, dtype=np.float64) for each in evidence)])
+        values: Floats = softmax(enumerate_logs(entries, at, moves, sizes, cells, math.prod(shape)))
         return values.reshape(shape)
 
     return run

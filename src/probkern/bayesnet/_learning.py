@@ -17,13 +17,14 @@ from probkern._core.shards import shards_of
 from probkern._core.types import Array, Floats, Table
 from probkern.bayesnet._circuit import Circuit, Pattern
 from probkern.bayesnet._compiler import Output, compile_program
-from probkern.bayesnet._frames import Evidence
+from probkern.bayesnet._frames import Evidence, Slab
 from probkern.bayesnet._graph import reachable
 from probkern.bayesnet._grouping import Grouper
 from probkern.bayesnet._machine import Action, Program
 from probkern.bayesnet._model import Model
 
 SMOOTHING = 0.01  # of a start under which some row is impossible
+FEWEST_TO_PLAN = 4096  # complete rows: fewer are counted before a program could be compiled
 
 
 class Tally(NamedTuple):
@@ -50,18 +51,33 @@ class Cases:
         """The number of rows, their weight, and the variables that any of them observes."""
         evidence = self.evidence
         weight = float(evidence.n_rows if self.weights is None else self.weights.sum(dtype=np.float64))
-        return evidence.n_rows, weight, set(filter(evidence.is_ever_observed, evidence.columns))
+        return evidence.n_rows, weight, evidence.ever_observed()
 
     def tally(self, model: Model, informed: set[int], orders: dict[Pattern, list[int]]) -> Tally:
         counts, log_likelihood, is_complete, orders = np.zeros_like(model.entries), 0.0, True, orders.copy()
         program = lru_cache(1)(partial(_program, model, informed, orders, self.max_memory))
         for slab in self.evidence:
             is_complete &= slab.pattern.partial.isdisjoint(informed)
+            if slab.codes.shape[1] < FEWEST_TO_PLAN and informed <= slab.pattern.complete:
+                counts += (own := self._count(model, informed, slab))
+                with np.errstate(divide="ignore"):
+                    log_likelihood += (own[own > 0] * np.log(model.entries[own > 0])).sum()
+                continue
             for rows, pattern, codes in self._grouper.split(slab, tuple(informed)):
                 weights = None if self.weights is None else packed_floats(self.weights[rows])
                 counts += program(pattern).run(codes, [logs := np.empty(codes.shape[1])], None, weights)
                 log_likelihood += logs.sum() if weights is None else (weights * np.where(weights > 0, logs, 0)).sum()
         return Tally(counts, log_likelihood, is_complete, orders)
+
+    def _count(self, model: Model, informed: set[int], slab: Slab) -> Floats:
+        """Of rows without gaps."""
+        counts, codes = np.zeros_like(model.entries), dict(zip(self.evidence.columns, slab.codes, strict=True))
+        weights = None if self.weights is None else packed_floats(self.weights[slab.rows])
+        for v in informed:
+            cpt = model.nodes[v].cpt
+            cells = np.ravel_multi_index([codes[u] for u in model.family(v)], cpt.shape)
+            counts[model.starts[v] : model.starts[v + 1]] = np.bincount(cells, weights, cpt.size)
+        return counts
 
 
 def read_cases(
@@ -103,10 +119,12 @@ def passes_over(read: Callable[[Table, Any], Cases], rows: Table, weights: Any) 
 class Learner:
     def __init__(self, model: Model, passes: Passes, prior: str | None, equivalent_sample_size: float) -> None:
         self.model, self.passes = model, passes
-        self.pseudo_counts = model.entries.copy()
-        for table in model.tables(self.pseudo_counts):
-            shares = table if prior == "current" else 1 / table.shape[-1]
-            table[...] = shares * (0 if prior is None else equivalent_sample_size * table.shape[-1] / table.size)
+        n_entries, sizes = np.diff(model.starts), np.array(model.sizes, np.intp)
+        self._row_sizes = sizes.repeat(n_entries // sizes)
+        self._row_starts = self._row_sizes.cumsum() - self._row_sizes
+        uniform = (1 / sizes).repeat(n_entries)
+        row_weights = (0 if prior is None else equivalent_sample_size) * sizes / n_entries
+        self.pseudo_counts = (model.entries if prior == "current" else uniform) * row_weights.repeat(n_entries)
         n_rows, self.total_weight, observed = passes(Cases.survey, lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] | b[2]))
         if self.total_weight == 0:
             raise ValueError(f"There are no rows{' with weight' * bool(n_rows)} to fit.")
@@ -114,19 +132,21 @@ class Learner:
             raise ValueError("Every cell is missing, so there is nothing to fit.")
         self.informed = reachable(model.parents, observed)  # the rows say nothing about any other variable
         self.hidden = self.informed - observed
+        is_informed = np.repeat([v in self.informed for v in range(len(sizes))], n_entries)
+        self._unseen = np.where(is_informed, uniform, model.entries)  # what a row of a CPT without counts becomes
         self.is_complete = not self.hidden  # until a pass shows otherwise
         self.has_impossible_rows = False
         self._orders: dict[Pattern, list[int]] = {}
 
     def fit(self, stop: Stop, rng: np.random.Generator) -> Run[Model]:
         model = self.model
-        run = Run(start := _with_tables(model, partial(self._told_apart, rng), model.entries))
+        run = Run(start := _with_tables(model, partial(self._told_apart, rng)) if self.hidden else model)
         run.climb(self._step, stop._replace(max_iter=1))
         if self.is_complete:  # then the counts do not depend on the CPTs
             run.converged = True
             return run
         if self.has_impossible_rows:
-            run = Run(_with_tables(start, self._smoothed, start.entries))
+            run = Run(_with_tables(start, self._smoothed))
         run.climb(self._step, stop)
         return run
 
@@ -152,17 +172,11 @@ class Learner:
         priors = (self.pseudo_counts > 0) & (model.entries > 0)
         log_prior = (self.pseudo_counts[priors] * np.log(model.entries[priors])).sum()
         is_ruled_out = self.has_impossible_rows or self.pseudo_counts[~priors].any()
-
-        def normalized(v: int, table: Floats) -> Floats:
-            totals = table.sum(axis=-1, keepdims=True)
-            rows = np.full(table.shape, 1 / table.shape[-1] if v in self.informed else model.nodes[v].cpt)
-            np.divide(table, totals, out=rows, where=totals > 0)
-            return rows
-
         objective = -math.inf if is_ruled_out else float(log_likelihood + log_prior) / self.total_weight
-        return objective, _with_tables(model, normalized, counts + self.pseudo_counts)
+        counts = counts + self.pseudo_counts
+        totals = np.add.reduceat(counts, self._row_starts).repeat(self._row_sizes)
+        return objective, model.with_entries(np.divide(counts, totals, out=self._unseen.copy(), where=totals > 0))
 
 
-def _with_tables(model: Model, change: Callable[[int, Floats], Floats], entries: Floats) -> Model:
-    tables = model.tables(entries)
-    return Model([node._replace(cpt=change(v, tables[v])) for v, node in enumerate(model.nodes)])
+def _with_tables(model: Model, change: Callable[[int, Floats], Floats]) -> Model:
+    return model.with_entries(np.concatenate([change(v, node.cpt).ravel() for v, node in enumerate(model.nodes)]))

@@ -32,8 +32,20 @@ class Model:
 
     def strides(self, v: int) -> dict[int, int]:
         """Of each member of v's family, within its CPT."""
-        family = self.family(v)
-        return {u: math.prod(self.sizes[w] for w in family[i + 1 :]) for i, u in enumerate(family)}
+        stride, strides = self.nodes[v].cpt.size, {}
+        for u in self.family(v):
+            strides[u] = stride = stride // self.sizes[u]
+        return strides
+
+    def with_entries(self, entries: Floats) -> Model:
+        """The same graph with other CPTs."""
+        other = object.__new__(Model)
+        vars(other).update(
+            {name: vars(self)[name] for name in ("names", "index", "sizes", "parents", "labels", "starts")}
+        )
+        other.entries = entries
+        other.nodes = [node._replace(cpt=cpt) for node, cpt in zip(self.nodes, self.tables(entries), strict=True)]
+        return other
 
     def tables(self, entries: Floats) -> list[Floats]:
         """Views, in the shapes of the CPTs, of an array like `entries`."""

@@ -126,7 +126,8 @@ class BayesianNetwork(Structure):
         model = self._inference.model
         seen = Observations.of(model, evidence)
         traceback = self._traceback(seen.pattern(), Scope()) if seen.hard or seen.soft else None
-        return dict(zip(model.names, draw_rows(model, int(size), seen, traceback, generator(rng)), strict=True))
+        rest = self._inference.sampler(Scope(() if traceback is None else traceback.circuit.variables))
+        return dict(zip(model.names, draw_rows(model, int(size), seen, traceback, rest, generator(rng)), strict=True))
 
     # ---- Many rows ----
 

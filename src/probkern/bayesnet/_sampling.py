@@ -34,7 +34,7 @@ class Ancestral:
                 with np.errstate(divide="ignore"):
                     self.log_masses[v] = np.log(mass)
             passed = np.ascontiguousarray(sums[:-1] / np.where(mass > 0, mass, 1))
-            strides = [model.strides(v)[parent] // model.sizes[v] for parent in model.parents[v]]
+            strides = [stride // model.sizes[v] for stride in model.strides(v).values()][:-1]
             self.steps.append((v, passed, np.array(model.parents[v], np.intp), np.array(strides, np.intp)))
 
     def fill(self, codes: Array, rng: np.random.Generator) -> None:
@@ -52,11 +52,9 @@ class Ancestral:
 
 
 def draw_rows(
-    model: Model, n: int, seen: Observations, traceback: Traceback | None, rng: np.random.Generator
+    model: Model, n: int, seen: Observations, traceback: Traceback | None, rest: Ancestral, rng: np.random.Generator
 ) -> list[Array]:
-    """Each variable's labels. Ancestors of the evidence come from the traceback, exactly, and the rest from them."""
-    settled = set() if traceback is None else traceback.circuit.variables
-    rest = Ancestral(model, set(range(len(model.nodes))) - settled, {})
+    """Each variable's labels. Ancestors of the evidence come from the traceback, exactly, and the `rest` from them."""
     trace_back = None if traceback is None else traceback.given(seen)
     columns = [unfilled(n, labels.dtype) for labels in model.labels]
 

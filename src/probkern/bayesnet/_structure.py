@@ -27,6 +27,12 @@ def name_list(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
+def _parent_list(parents: Names) -> list[str]:
+    if isinstance(parents, set | frozenset) and len(parents) > 1:
+        raise TypeError(f"parents must be a list, in the order of the CPT's axes, not the set {parents!r}.")
+    return name_list(parents)
+
+
 class Structure:
     """Its arrays are read-only and every change goes through `_replace_nodes`, so nothing derived goes stale."""
 
@@ -71,13 +77,13 @@ class Structure:
             raise ValueError(
                 f"The states of {name!r} must be different strings, numbers or booleans, not {list(labels)}."
             )
-        self._replace_nodes([self._node(name, labels, name_list(parents), cpt)], [name] * (cpt is None))
+        self._replace_nodes([self._node(name, labels, _parent_list(parents), cpt)], [name] * (cpt is None))
         return self
 
     def set_cpt(self, name: str, cpt: ArrayLike, parents: Names | None = None) -> Self:
         """Replace a variable's CPT, and its parents if they are given."""
         old = self._get(name)
-        node = self._node(name, old.states, old.parents if parents is None else name_list(parents), cpt)
+        node = self._node(name, old.states, old.parents if parents is None else _parent_list(parents), cpt)
         if parents is not None:
             topological_order(self._parents | {name: node.parents})
         self._replace_nodes([node], [name] * (cpt is None))

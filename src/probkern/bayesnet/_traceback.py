@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from probkern._core._arrays import broadcast
 from probkern._core.types import Array, Floats
 from probkern.bayesnet._circuit import Circuit, Pattern, Scope, Table
 from probkern.bayesnet._compiler import Compiler, Output, in_order, require_room
@@ -54,8 +55,13 @@ class Traceback:
 
         def fill(codes: Array, choose: Choice) -> None:
             for product, gone in self.choices:
-                settings = np.indices([self.model.sizes[v] for v in gone]).reshape(len(gone), -1)
+                settings = _settings(tuple(self.model.sizes[v] for v in gone))
                 a, b = (logs_of(factor, codes, gone, settings) for factor in product.factors)
-                codes[gone] = settings[:, choose(np.broadcast_to(a + b, (codes.shape[1], settings.shape[1])))]
+                codes[gone] = settings.take(choose(broadcast(a + b, (codes.shape[1], settings.shape[1]))), axis=1)
 
         return fill
+
+
+def _settings(sizes: tuple[int, ...]) -> Array:
+    """(n_variables, n_settings)"""
+    return np.arange(sizes[0])[None] if len(sizes) == 1 else np.indices(sizes).reshape(len(sizes), -1)

@@ -36,9 +36,9 @@ def searched_start(space: Space, columns: Columns, n_clusters: int, rng: np.rand
     for _ in range(MOST_BREATHS):
         if depth == 0 or not weights.all() or not inertias.any():
             break
-        worst = np.argsort(-inertias)[:depth]
+        worst = (-inertias).argsort()[:depth]
         nudges = rng.normal(size=(depth, best.shape[1])) * np.sqrt(inertias[worst] / weights[worst])[:, None]
-        grown = _settle(space, np.vstack([best, best[worst] + 0.1 * nudges / np.sqrt(best.shape[1]) / scales]))
+        grown = _settle(space, np.concatenate([best, best[worst] + 0.1 * nudges / np.sqrt(best.shape[1]) / scales]))
         trial = _settle(space, _without_least_useful(grown, _survey(space, grown, True)[2], scales, depth))
         trial_weights, trial_inertias, _ = _survey(space, trial)
         gain = (1 - trial_inertias.sum() / inertias.sum()) * n_clusters
@@ -60,10 +60,10 @@ def _without_least_useful(centres: Floats, utilities: Floats, scales: Floats, co
     """Two centres in one cluster both look useless, so removing one protects its nearest neighbour."""
     removed: list[int] = []
     protected = set()
-    for k in np.argsort(utilities).tolist():
+    for k in utilities.argsort().tolist():
         if len(removed) < count and k not in protected:
             removed.append(k)
             distances = (((centres - centres[k]) * scales) ** 2).sum(axis=1)
             distances[removed] = np.inf
             protected.add(int(distances.argmin()))
-    return np.delete(centres, removed, axis=0)
+    return centres.take([k for k in range(len(centres)) if k not in removed], axis=0)

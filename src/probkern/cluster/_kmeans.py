@@ -81,17 +81,7 @@ class KMeans(Estimator, NamedOutput):
         nan_policy: str = "raise",
         rng: Seed = None,
     ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.verbose = verbose
-        self.random_state = random_state
-        self.copy_x = copy_x
-        self.algorithm = algorithm
-        self.nan_policy = nan_policy
-        self.rng = rng
+        self._keep_arguments(locals())
 
     @tracked
     def fit(self, X: Table, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -182,7 +172,8 @@ class KMeans(Estimator, NamedOutput):
     def predict(self, X: Table, *, out: Out = None) -> NDArray[np.int32]:
         """The index of each row's nearest centre."""
         scorer, rows = self._scoring_rows(X)
-        return deliver_labels(scorer.labels(rows, self._refuses_nonfinite(), narrow=True), out, scorer.n_components)
+        labels = scorer.labels(rows, self._refuses_nonfinite(), True)
+        return labels if out is None else deliver_labels(labels, out, scorer.n_components)
 
     def transform(self, X: Table, *, out: Out = None) -> Any:
         """The distance from each row to each centre, (n_samples, n_clusters)."""

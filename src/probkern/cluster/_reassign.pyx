@@ -5,33 +5,43 @@ the move of its own centre plus the longest other move. Each cluster's `wear` is
 those, and a row's `limit` is the wear at which its lead could be used up.
 """
 cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 
+from probkern._core._arrays cimport doubles, empty, packed, zeros
 from probkern._core._rows cimport Rows, tile_offset
 from probkern._core._tiles cimport Tile, TileJob
 from probkern._core.ckernels cimport real
 from probkern.cluster._centres cimport Centres
 
+cnp.import_array()
+
 cdef enum:
     WINDOW = 4096  # rows that are sifted at once
     HEAD = 3  # sums before the offsets: the net rows, the net weight, and the rows that arrived
 
+cdef double MOST_WEAR = 1e38  # limits are float32, which overflows above this. There, all rows are tried
 cdef double DENSE = 0.7  # where more rows than this are in doubt, it is quicker to load them all
 
 
 def reassign(Centres scorer not None, const double[:, ::1] means not None, Rows rows not None,
-             int32_t[::1] labels not None, float[::1] limits, const float[::1] wear not None, double share):
+             int32_t[::1] labels not None, float[::1] limits, wear, double share):
     """Move each row to its nearest centre. A label of -1 is in no cluster yet. Without `limits`, all rows are tried.
 
     Returns how many rows were tried, and per cluster what it gained: rows, weight, arrivals, and the weighted
     offsets from its mean. `share` is about the part of the rows that will be tried.
     """
-    cdef Py_ssize_t k = scorer.n_components, d = scorer.n_features
-    if ((means.shape[0], means.shape[1], wear.shape[0], rows.n_features) != (k, d, k, d)
+    cdef Py_ssize_t i, k = scorer.n_components, d = scorer.n_features
+    cdef cnp.ndarray worn = packed(wear, 1), rounded = empty((k,), cnp.NPY_FLOAT)
+    cdef float* floats = <float*>cnp.PyArray_DATA(rounded)
+    if (not (means.shape[0] == len(worn) == k and means.shape[1] == rows.n_features == d)
             or labels.shape[0] != rows.n_rows or (limits is not None and limits.shape[0] != rows.n_rows)):
         raise ValueError("Expected the scorer's centres and their wear, and a label and a limit per row.")
+    for i in range(k):
+        floats[i] = <float>doubles(worn)[i] if doubles(worn)[i] < MOST_WEAR else INFINITY
     cdef Reassignment job = Reassignment.__new__(Reassignment)
-    job.scorer, job.means, job.labels, job.wear = scorer, &means[0, 0], &labels[0], &wear[0]
+    job.scorer, job.means, job.labels, job.wear = scorer, &means[0, 0], &labels[0], floats
     if limits is not None:
         job.limits = &limits[0]
     totals = job.new_totals(1 + k * (HEAD + d))
@@ -39,6 +49,37 @@ def reassign(Centres scorer not None, const double[:, ::1] means not None, Rows 
     job.doubts_at = job.reserve(max(<Py_ssize_t>WINDOW, job.tile_rows) * sizeof(int32_t))
     job.run()
     return totals[0], totals[1:].reshape(k, HEAD + d)
+
+
+def take_gains(gains, cnp.ndarray tallies not None, cnp.ndarray means not None, scales):
+    """Add what `reassign` found to the clusters' means, and to their sizes, weights, heaviest weights so far and wear.
+
+    Returns whether any row arrived anywhere, and the sum of the means' squared moves.
+    """
+    cdef cnp.ndarray sums = packed(gains, 2), units = None if scales is None else packed(scales, 1)
+    cdef Py_ssize_t i, j, k = len(sums), d = cnp.PyArray_DIM(sums, 1) - HEAD
+    if not (packed(tallies, 2) is tallies and cnp.PyArray_SIZE(tallies) == 4 * k and packed(means, 2) is means
+            and cnp.PyArray_SIZE(means) == k * d and (units is None or len(units) == d)):
+        raise ValueError("Expected four tallies and a mean for each cluster, and a scale for each column.")
+    cdef cnp.ndarray lengths = zeros(k)
+    cdef double* sizes = doubles(tallies)
+    cdef double* weights = sizes + k
+    cdef const double* gain
+    cdef double move, square, total = 0, longest = 0, second = 0
+    cdef bint has_moved = False
+    for i in range(k):
+        gain, square = doubles(sums) + i * (HEAD + d), 0
+        sizes[i], weights[i], has_moved = sizes[i] + gain[0], weights[i] + gain[1], has_moved or gain[2] != 0
+        weights[k + i] = max(weights[k + i], weights[i])
+        for j in range(d if sizes[i] > 0 and weights[i] > 0 else 0):
+            move = gain[HEAD + j] / weights[i]
+            doubles(means)[i * d + j] += move
+            square += (move if units is None else move * doubles(units)[j]) ** 2
+        total, doubles(lengths)[i] = total + square, sqrt(square)
+        longest, second = max(longest, sqrt(square)), max(second, min(longest, sqrt(square)))
+    for i in range(k):
+        weights[2 * k + i] += doubles(lengths)[i] + (second if doubles(lengths)[i] == longest else longest)
+    return has_moved, total
 
 
 @cython.final

@@ -16,7 +16,9 @@ from probkern.cluster._passes import locate
 
 
 def _positions(total: float, count: int, rng: np.random.Generator) -> Floats:
-    return np.sort(rng.random(count)) * total
+    positions = rng.random(count) * total
+    positions.sort()
+    return positions
 
 
 def _draw_by_weight(rows: AnyRows, count: int, rng: np.random.Generator) -> Array:
@@ -76,6 +78,6 @@ def importance_sample(space: Space, mean: Floats, size: int, rng: np.random.Gene
 def trial_rows(rows: AnyRows, space: Space, mean: Floats, size: int, rng: np.random.Generator) -> Rows:
     """Rows in memory to try starts on: an `importance_sample` of about `size`, or all if they are not many more."""
     if rows.n_rows <= 2 * size:
-        return rows if isinstance(rows, Rows) else rows.subset(np.arange(rows.n_rows))
+        return rows.packed() if isinstance(rows, Rows) else rows.subset(np.arange(rows.n_rows))
     index, weights = importance_sample(space, mean, size, rng)
     return rows.subset(index).with_weights(weights)

@@ -148,7 +148,7 @@ class GaussianHMM(HiddenMarkovModel[Gaussians]):
         return components.means.size + components.kind.n_parameters(*components.means.shape)
 
     def _emit(self, components: Gaussians, counts: Array, rng: np.random.Generator) -> Array:
-        return draw_in_turn(components.distributions(), counts, rng)
+        return draw_in_turn(components.distribution, counts, rng)
 
 
 class GMMHMM(HiddenMarkovModel[Mixtures]):
@@ -281,7 +281,7 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
         pairs = enumerate(zip(components.weights, counts, strict=True))
         members = np.concatenate([k * len(p) + categorical.rvs(p / p.sum(), size=n, rng=rng) for k, (p, n) in pairs])
         counts = np.bincount(members, minlength=components.weights.size)
-        return ungrouped(draw_in_turn(components.gaussians.distributions(), counts, rng), members)
+        return ungrouped(draw_in_turn(components.gaussians.distribution, counts, rng), members)
 
 
 def _widening(model: GaussianHMM | GMMHMM) -> float:

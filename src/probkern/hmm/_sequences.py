@@ -120,8 +120,11 @@ def _is_list_of_sequences(X: Any, has_one_feature: bool) -> bool:
         return False
     if is_frame(X[0]) or np.ndim(X[0]) > 1:
         return True
-    sizes = {len(each) if hasattr(each, "__len__") else -1 for each in X}
-    return -1 not in sizes and (len(sizes) > 1 or (has_one_feature and sizes != {1}))
+    try:
+        sizes = set(map(len, X))
+    except TypeError:
+        return False
+    return len(sizes) > 1 or (has_one_feature and sizes != {1})
 
 
 def _joined(sequences: list[Any] | tuple[Any, ...]) -> Rows:

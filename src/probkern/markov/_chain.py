@@ -43,7 +43,7 @@ class MarkovChain:
         self._labels = labels_of(default_states(transitions) if states is None else states)
         self._transitions = probabilities(transitions, self._labels, "transitions", 2)
         n = len(self._transitions)
-        self._initial = np.array([1 / n] * n) if initial is None else distribution_of(initial, self._labels, "initial")
+        self._initial = _uniform(n) if initial is None else distribution_of(initial, self._labels, "initial")
         self._counts: Floats | None = None
 
     @classmethod
@@ -136,6 +136,9 @@ class MarkovChain:
 
     def distribution(self, n: int | Iterable[int], start: Any = None) -> Floats:
         """The probability of each state after n steps, of shape (*np.shape(n), n_states)."""
+        if type(n) is int:
+            COUNT.check("n", n)
+            return advance(self._start(start)[None].copy(), self._transitions, [n]).ravel()
         steps = np.array(n, dtype=object)
         for count in steps.flat:
             COUNT.check("n", count)
@@ -144,17 +147,16 @@ class MarkovChain:
 
     def stationary_distribution(self) -> Floats:
         """The stationary distribution. Raises if there is more than one."""
-        if (n_classes := len(self._classes.recurrent)) > 1:
+        if len(classes := self._classes.recurrent) > 1:
             raise ValueError(
-                f"The chain has {n_classes} recurrent classes, so its stationary distribution is not unique. Use "
+                f"The chain has {len(classes)} recurrent classes, so its stationary distribution is not unique. Use "
                 "stationary_distributions() for that of each class, or long_run_distribution(start) for one start."
             )
-        distribution: Floats = self.stationary_distributions()[0]
-        return distribution
+        return _long_run.stationary_within(self._transitions, classes[0])
 
     def stationary_distributions(self) -> Floats:
         """One row for each of `recurrent_classes()`. Every stationary distribution is a mixture of them."""
-        return _long_run.stationary_distributions(self._transitions, self._classes)
+        return np.array([_long_run.stationary_within(self._transitions, each) for each in self._classes.recurrent])
 
     def long_run_distribution(self, start: Any = None) -> Floats:
         """The expected share of time in each state, in the long run."""
@@ -202,9 +204,11 @@ class MarkovChain:
         """From each state, the expected steps until the chain is in a recurrent class."""
         return exit_times(self._transitions, ~self._classes.is_recurrent)
 
-    @cached_property
+    @property
     def _classes(self) -> Classes:
-        return Classes.of(self._transitions)
+        if (classes := self.__dict__.get("_known_classes")) is None:  # cached_property takes as long as a small search
+            classes = self._known_classes = Classes.of(self._transitions)
+        return classes
 
     @cached_property
     def _steps(self) -> Steps:
@@ -219,3 +223,9 @@ class MarkovChain:
 
     def _named(self, codes: Array) -> tuple[State, ...]:
         return tuple(map(self.states.__getitem__, codes.tolist()))
+
+
+def _uniform(n: int) -> Floats:
+    shares = np.empty(n)
+    shares.fill(1 / n)
+    return shares

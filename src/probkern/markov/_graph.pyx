@@ -46,8 +46,8 @@ cdef void label_classes(const double* matrix, Py_ssize_t n, Py_ssize_t* root, cn
     cdef Py_ssize_t* cursor = low + n
     cdef Py_ssize_t* path = cursor + n
     cdef Py_ssize_t* waiting = path + n
-    cdef Py_ssize_t first, state, other, i, depth, n_waiting = 0
-    cdef bint is_closed
+    cdef Py_ssize_t first, state, other, i, depth, n_waiting = 0, n_unseen = n
+    cdef bint is_closed, oldest_leaks = False  # whether the class of the first waiting state is known to be transient
     for i in range(n):
         root[i], rank[i], cursor[i], is_recurrent[i] = -1, -1, 0, True
     for first in range(n):
@@ -57,19 +57,26 @@ cdef void label_classes(const double* matrix, Py_ssize_t n, Py_ssize_t* root, cn
             if rank[state] < 0:
                 rank[state] = low[state] = n_waiting
                 waiting[n_waiting] = state
-                n_waiting += 1
-            # Once a class has them all, the rest of its edges tell nothing.
-            for other in range(cursor[state], 0 if n_waiting == n and low[state] == 0 else n):
-                if not matrix[state * n + other] > 0:
+                n_waiting, n_unseen = n_waiting + 1, n_unseen - 1
+            # Edges are taken from the next state on. In a dense matrix, all but the first few then tell nothing.
+            while cursor[state] < n:
+                oldest_leaks |= low[state] == 0 and not is_recurrent[state]
+                if n_unseen == 0 and low[state] == 0 and (oldest_leaks or n_waiting == n):
+                    cursor[state] = n
+                    continue
+                cursor[state] = next_edge(matrix + state * n, n, state, cursor[state])
+                other = state + 1 + cursor[state] - (n if state + 1 + cursor[state] >= n else 0)
+                if cursor[state] == n:
                     continue
                 if rank[other] < 0:  # this edge is looked at again on the way back
-                    cursor[state], path[depth] = other, other
+                    path[depth] = other
                     depth += 1
                     break
                 if root[other] < 0:
                     low[state] = min(low[state], low[other])
                 else:
                     is_recurrent[state] = False
+                cursor[state] += 1
             else:
                 depth -= 1
                 if low[state] == rank[state]:
@@ -79,6 +86,19 @@ cdef void label_classes(const double* matrix, Py_ssize_t n, Py_ssize_t* root, cn
                     for i in range(rank[state], n_waiting):
                         root[waiting[i]], is_recurrent[waiting[i]] = state, is_closed
                     n_waiting = rank[state]
+                    oldest_leaks &= n_waiting > 0
+
+
+cdef inline Py_ssize_t next_edge(const double* row, Py_ssize_t n, Py_ssize_t state, Py_ssize_t offset) noexcept nogil:
+    """The first offset, from this one on, at which the row is positive, or n. They count from state + 1, round the end."""
+    cdef Py_ssize_t j
+    for j in range(state + 1 + offset, n):
+        if row[j] > 0:
+            return j - state - 1
+    for j in range(max(0, state + 1 + offset - n), state + 1):
+        if row[j] > 0:
+            return j + n - state - 1
+    return n
 
 
 cdef Py_ssize_t spread(const double* matrix, Py_ssize_t from_step, Py_ssize_t to_step, Py_ssize_t* states,

@@ -24,12 +24,14 @@ class Classes(NamedTuple):
         return cls(members, [states for states in members if is_recurrent[states[0]]], is_recurrent)
 
 
-def stationary_distributions(transitions: Floats, classes: Classes) -> Floats:
-    """(n_recurrent_classes, n_states): the one that lives on each class."""
-    distributions = np.zeros((len(classes.recurrent), len(transitions)))
-    for i, members in enumerate(classes.recurrent):
-        distributions[i][members] = stationary(transitions, members)
-    return distributions
+def stationary_within(transitions: Floats, members: Array) -> Floats:
+    """The distribution over all states that lives on this recurrent class."""
+    shares = stationary(transitions, members)
+    if len(members) == len(transitions):
+        return shares
+    distribution = np.zeros(len(transitions))
+    distribution[members] = shares
+    return distribution
 
 
 def absorption_probabilities(transitions: Floats, classes: Classes) -> Floats:

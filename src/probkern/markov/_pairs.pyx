@@ -167,9 +167,11 @@ ctypedef fused visitor:
 cdef void visit_sequences(visitor job, const code* codes, Py_ssize_t chunk, double* totals) noexcept nogil:
     cdef Py_ssize_t start = chunk * job.chunk_size, end = min(start + job.chunk_size, job.n_steps), stop
     cdef Py_ssize_t sequence = job.sequence_at(start), width = job.n_states + 1
+    cdef Py_ssize_t length = job.length
+    cdef const int64_t* borders = job.borders
     cdef Py_ssize_t previous = job.n_states if start == job.border(sequence) else codes[start - 1]
     while start < end:
-        stop = min(job.border(sequence + 1), end)
+        stop = min(borders[sequence + 1] if borders else (sequence + 1) * length, end)
         if visitor is Counting:
             count(previous, codes + start, stop - start, width, job.weights[sequence] if job.weights else 1, totals)
         elif previous == width - 1:

@@ -74,7 +74,7 @@ def non_negative(value: Any, labels: Labels, name: str, ndim: int) -> Floats:
 
 def probabilities(value: Any, labels: Labels, name: str, ndim: int) -> Floats:
     """A copy whose rows sum to 1."""
-    given = real_array(in_state_order(value, [labels] * ndim), name)
+    given = real_array(value if type(value) is np.ndarray else in_state_order(value, [labels] * ndim), name)
     array, tolerance = given.astype(np.float64, order="C"), sum_tolerance(given)
     if array.shape == (len(labels.states),) * ndim and rescale_rows(array, tolerance, ROUNDING):
         return array
@@ -104,4 +104,6 @@ def default_states(transitions: Any) -> Iterable[Any]:
     shape = real_array(transitions, "transitions").shape
     if len(shape) != 2 or not 0 < shape[0] == shape[1]:
         raise ValueError(f"transitions must have shape (n_states, n_states), not {shape}.")
+    if type(transitions) is np.ndarray:
+        return range(shape[0])
     return getattr(transitions, "column_names", getattr(transitions, "columns", range(shape[0])))

@@ -32,7 +32,7 @@ def advance(
     """
     square, n = transitions, len(transitions)
     with serial_blas(n):
-        while most := max(steps, default=0):
+        while steps and (most := max(steps)):
             halves = most > 1 and (rows is None or most * max(len(rows), ROWS_PER_THIN_PRODUCT) > 2 * n)
             chosen = [i for i, count in enumerate(steps) if (count & 1 if halves else count)]
             if len(chosen) == len(steps):

@@ -7,6 +7,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport frexp, ldexp
+from libc.string cimport memcpy
 from scipy.linalg.cython_blas cimport dgemm
 
 from probkern._core._arrays cimport doubles, empty, packed_mask, packed_square, zeros
@@ -89,19 +90,30 @@ cdef class System:
             self.ends = <Py_ssize_t*>cnp.PyArray_DATA(self.end_array)
 
     cdef cnp.ndarray gathered(self):
+        """Neighbouring states mostly go to neighbouring columns or to one end, so they are taken run by run."""
         cdef Py_ssize_t i, j, n = self.n, n_states = len(self.matrix)
-        cdef cnp.ndarray cells = empty((n, self.width), cnp.NPY_DOUBLE)
-        cdef const double* source
+        cdef cnp.ndarray cells = empty((n, self.width), cnp.NPY_DOUBLE), stops = empty((n_states + n,), cnp.NPY_INTP)
+        cdef Py_ssize_t* own_stops = <Py_ssize_t*>cnp.PyArray_DATA(stops)
+        cdef Py_ssize_t* end_stops = own_stops + n
+        cdef double* source
         cdef double* row
+        for j in reversed(range(n)):
+            own_stops[j] = own_stops[j + 1] if j + 1 < n and self.states[j + 1] == self.states[j] + 1 else j + 1
+        for j in reversed(range(n_states if self.n_ends else 0)):
+            end_stops[j] = end_stops[j + 1] if j + 1 < n_states and self.ends[j + 1] == self.ends[j] else j + 1
         for i in range(n):
             source, row = doubles(self.matrix) + self.states[i] * n_states, doubles(cells) + i * self.width
-            for j in range(n):
-                row[j] = source[self.states[j]]
+            j = 0
+            while j < n:
+                memcpy(row + j, source + self.states[j], (own_stops[j] - j) * sizeof(double))
+                j = own_stops[j]
             for j in range(n, self.width):
                 row[j] = j == n + self.n_ends
-            for j in range(n_states if self.n_ends else 0):
+            j = 0 if self.n_ends else n_states
+            while j < n_states:
                 if self.ends[j] >= 0:
-                    row[n + self.ends[j]] += source[j]
+                    row[n + self.ends[j]] += total_of(source + j, end_stops[j] - j)
+                j = end_stops[j]
         return cells
 
     cdef cnp.ndarray solved(self):
@@ -154,8 +166,7 @@ cdef int remove_states(System system, number* cells, Py_ssize_t start, Py_ssize_
     for k in range(start, min(stop, last - 1)):
         row = cells + k * width
         row[k] = total_of(row + k + 1, last - k - 1)
-        for j in range(k + 1, width):
-            row[j] = over(row[j], row[k])
+        divide(row + k + 1, width - k - 1, row[k])
         for i in range(k + 1, stop):
             add_multiple(cells + i * width + k + 1, cells[i * width + k], row + k + 1, width - k - 1)
     return 0
@@ -166,15 +177,17 @@ cdef int pass_through(number* cells, Py_ssize_t width, Py_ssize_t top, Py_ssize_
     """For rows from `top` to `bottom`, add to what enters each of some removed states what comes by the earlier ones."""
     cdef Py_ssize_t i, j, k, middle = (start + stop) // 2
     cdef number* row
+    cdef number inflow
     if stop - start > FEW_STATES:
         pass_through(cells, width, top, bottom, start, middle)
         add_product(cells, width, top, bottom, start, middle, middle, stop)
         return pass_through(cells, width, top, bottom, middle, stop)
     for j in range(start + 1, stop):
         for i in range(top, bottom):
-            row = cells + i * width
+            row, inflow = cells + i * width, cells[i * width + j]
             for k in range(start, j):
-                row[j] = plus(row[j], times(row[k], cells[k * width + j]))
+                inflow = plus(inflow, times(row[k], cells[k * width + j]))
+            row[j] = inflow
     return 0
 
 
@@ -199,6 +212,13 @@ cdef int add_product(number* cells, int width, Py_ssize_t top, Py_ssize_t bottom
     return 0
 
 
+cdef inline void divide(number* values, Py_ssize_t n, number divisor) noexcept nogil:
+    cdef number inverse = over(over(divisor, divisor), divisor)
+    cdef Py_ssize_t j
+    for j in range(n):
+        values[j] = times(values[j], inverse)
+
+
 cdef inline number total_of(number* values, Py_ssize_t n) noexcept nogil:
     """Of at least one. Four sums take turns, so that none waits for its last addition."""
     cdef number[4] sums
@@ -217,18 +237,18 @@ cdef inline number total_of(number* values, Py_ssize_t n) noexcept nogil:
 
 cdef void balance(number* cells, Py_ssize_t n) noexcept nogil:
     """Put the states back, last first. Each diagonal gets the mass that makes outflow equal inflow."""
-    cdef number total, inflow
-    cdef Py_ssize_t diagonal = n + 1, i, k
+    cdef number total
+    cdef number* inflows = cells + (n - 1) * n  # so far, all from the last state, whose mass is 1
+    cdef Py_ssize_t diagonal = n + 1, k
     if number is double:
         total = 1
     else:
         total = widened(1, 0)
     cells[(n - 1) * diagonal] = total
     for k in reversed(range(n - 1)):
-        inflow = times(cells[(k + 1) * diagonal], cells[(k + 1) * n + k])
-        for i in range(k + 2, n):
-            inflow = plus(inflow, times(cells[i * diagonal], cells[i * n + k]))
-        cells[k * diagonal] = over(inflow, cells[k * diagonal])
+        if k < n - 2:
+            add_multiple(inflows, cells[(k + 1) * diagonal], cells + (k + 1) * n, k + 1)
+        cells[k * diagonal] = over(inflows[k], cells[k * diagonal])
         total = plus(total, cells[k * diagonal])
     for k in range(n):
         cells[k * diagonal] = over(cells[k * diagonal], total)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core._cells import translate
-from probkern._core.arguments import BOOLEAN, one_of
+from probkern._core.arguments import BOOLEAN, ON_UNKNOWN
 from probkern._core.columns import factorized, sliceable
 from probkern._core.frames import is_frame
 from probkern._core.intake import borders_of
@@ -22,7 +22,6 @@ from probkern.markov._parameters import labels_of
 
 STEPS_PER_SLAB = 1 << 20
 MOST_STATES_FOUND = 4096
-ON_UNKNOWN = one_of("raise", "missing")
 
 
 class Equal(NamedTuple):

@@ -198,7 +198,8 @@ class CategoricalMixture(DiscreteMixture):
         for states, table in zip(self.categories_, self._split(components), strict=True):
             codes = [categorical.rvs(p / p.sum(), size=n, rng=rng) for p, n in zip(table, counts, strict=True)]
             columns.append(states[np.concatenate(codes)])
-        return np.column_stack(columns)
+        is_mixed = len({column.dtype.kind for column in columns}) > 1  # promotion would change some labels
+        return np.stack(columns, axis=1, dtype=object if is_mixed else None)
 
 
 def _as_array(states: tuple[Any, ...], dtype: np.dtype[Any]) -> Array:

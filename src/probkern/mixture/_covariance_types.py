@@ -15,6 +15,7 @@ from probkern._core.arguments import one_of
 from probkern._core.intake import checked_floats
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats
+from probkern.mixture._updates import factor_variances, shares_of
 from probkern.stats._cholesky import factor
 from probkern.stats._factors import check_entries
 
@@ -33,9 +34,9 @@ class CovarianceType(NamedTuple):
     def pool(self, stack: Floats, counts: Floats) -> Floats:
         """From each component's own covariance to the best one of this type."""
         if self.tied:
-            return np.asarray(np.einsum("k,kij->ij", counts / counts.sum(), stack))[None]
+            return np.asarray(np.einsum("k,kij->ij", shares_of(counts), stack))[None]
         if self.isotropic:
-            stack[:] = stack.sum(axis=1, keepdims=True) / stack.shape[1]
+            stack[:] = np.add.reduce(stack, 1, keepdims=True) / stack.shape[1]
         return stack
 
     def public(self, stack: Floats) -> Floats:
@@ -55,11 +56,7 @@ class CovarianceType(NamedTuple):
 
     def factor(self, stack: Floats) -> tuple[Floats, Floats]:
         """Whiteners and log determinants. Both are NaN for a member that is not positive definite."""
-        if not self.diagonal:
-            return factor(stack)[:2]
-        if not stack.min() > 0:
-            stack = np.where(stack > 0, stack, np.nan)
-        return 1 / np.sqrt(stack), np.log(stack).sum(axis=1)
+        return factor_variances(stack) if self.diagonal else factor(stack)[:2]
 
     def invert(self, stack: Floats) -> Floats:
         """Covariances to precisions, or back."""

@@ -95,7 +95,7 @@ class EllipticalMixture(MixtureEstimator[Elliptical]):
         return components.scorer(weights, components.gaussians.itemsize_for(itemsize), self._marginalizes)
 
     def _draw(self, components: Elliptical, counts: Array, rng: np.random.Generator) -> Floats:
-        return draw_in_turn(components.distributions(), counts, rng)
+        return draw_in_turn(components.distribution, counts, rng)
 
     @rowwise
     def impute(self, X: Table, *, out: Out = None) -> Array:

@@ -14,6 +14,7 @@ from probkern._core._scoring import Scorer
 from probkern._core.blocks import AnyRows
 from probkern._core.types import Array, Floats
 from probkern.mixture._expectation import Labelled, expect
+from probkern.mixture._updates import shares_of
 
 Collect: TypeAlias = Callable[[Accumulator], Floats]  # one pass over the data, under fixed responsibilities
 Components = TypeVar("Components")
@@ -77,14 +78,18 @@ def mixture_step(
 ) -> tuple[float, Weighted[Components]]:
     """The mean log likelihood of `mixture`, and the mixture one iteration on."""
     rows, scorer = family.rows, family.scorer(mixture.components, mixture.weights)
-    if labelled and not mixture.weights.all() and not mixture.weights[rows.labels_in_use].all():
+    if (
+        labelled
+        and np.count_nonzero(mixture.weights) < len(mixture.weights)
+        and not mixture.weights[rows.labels_in_use].all()
+    ):
         raise ValueError("labels names a component whose weight is 0. Start it from a positive weight.")
     log_likelihood = 0.0
 
     def collect(accumulator: Accumulator) -> Floats:
         nonlocal log_likelihood
         sums = rows.sum(_expect_labelled if labelled else expect, scorer, accumulator)
-        log_likelihood, statistics = float(sums[-1]) / rows.total_weight, sums[:-1]
+        log_likelihood, statistics = sums.item(-1) / rows.total_weight, sums[:-1]
         if not log_likelihood > -np.inf and np.isnan(statistics).any():
             rows.map(_refuse_impossible, scorer, labelled)
             raise ValueError("The statistics of X overflow float64. Rescale it, or start nearer to the data.")
@@ -94,7 +99,7 @@ def mixture_step(
     if hold.memory is not None:
         counts = counts + hold.memory
     if "weights" not in hold.frozen:
-        return log_likelihood, Weighted(counts / counts.sum(), components)
+        return log_likelihood, Weighted(shares_of(counts), components)
     free, weights = ~hold.frozen["weights"], mixture.weights.copy()
     if counts[free].any():
         weights[free] = counts[free] * (weights[free].sum() / counts[free].sum())

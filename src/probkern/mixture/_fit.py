@@ -133,7 +133,7 @@ class Fit(Generic[Components]):
         """Race several starts, on a sample if the rows are many, and return the winner to go on with."""
         size = max(4096, 8 * self.n_components * self.rows.n_features)
         sample = trial_rows(self.rows, self.space(True), self.columns.means, size, rng)
-        trial = self if sample is self.rows else self.on(sample)
+        trial = self.on(sample)
         final = Stop(max(stop.tol, self.short_run.tol), min(stop.max_iter, self.short_run.max_iter), True)
         starts = [partial(trial.start, recipe, rng) for recipe in self.short_recipes(init)]
         best = race(starts, trial.step, lambda model: trial.collapses(model).sum(), final)

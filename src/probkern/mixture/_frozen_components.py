@@ -67,6 +67,13 @@ class Component:
         method = self.dist._family._log_density if isinstance(self.dist, Frozen) and not self.batch else None
         return method.bound(self.dist._parameters) if isinstance(method, Formula) else None
 
+    def as_gamma(self) -> tuple[float, float] | None:
+        """Its shape and scale, if it is one of our gammas from 0."""
+        if isinstance(self.dist, Frozen) and not self.batch and self.dist._family.name == "gamma":
+            shape, loc, scale = map(float, self.dist._parameters)
+            return None if loc else (shape, scale)
+        return None
+
     def as_normal(self) -> MultivariateNormal | None:
         """Itself, if it is one regular normal."""
         if self.batch or getattr(getattr(self.dist, "dist", None), "name", None) != "norm":

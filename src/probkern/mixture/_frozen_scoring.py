@@ -14,14 +14,17 @@ from probkern._core._jobs import for_each
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.types import Array, Floats
-from probkern.mixture._densities import Densities
+from probkern.mixture._densities import Densities, Gammas
 from probkern.mixture._frozen_components import Component, Shape
 from probkern.special import logsumexp, softmax
-from probkern.stats._formulas import look_up
+from probkern.stats._formulas import extremes, look_up
+from probkern.stats._gamma import gamma
 from probkern.stats._gaussians import gaussian_scorer
 from probkern.stats._roots import square_whitener
 
 TERMS_PER_BLOCK, FEWEST_ROWS = 1 << 16, 1 << 11  # the second-level cache, unless calls would then cost more
+FEWEST_TO_TABULATE = 256
+MOST_CANCELLATION = 500  # of the terms of a log density that is taken as linear in x and log x
 SHRINK, FAR = 2.0**-32, 1e50
 
 
@@ -113,17 +116,24 @@ class Terms:
             if not all_finite(result):
                 result[np.isnan(result) & ~np.isnan(rows).any(axis=1)] = -np.inf
             return result.reshape(shape)
-        if x.size > FEWEST_ROWS and x.dtype.kind in "iu" and self.kind == "discrete" and not (self.batch or self.event):
-            low, high = int(x.min()), int(x.max())
-            if high - low < x.size // 8 and max(-low, high) < 1 << 52:  # then score each count once
-                return look_up(self.log_density(np.arange(low - 1.0, high + 3)), x, float(low), False)
-        if self._densities is not None:
-            result = self._densities.log_totals(Rows(x.reshape(-1, 1)), False).reshape(x.shape)
-            if not all_finite(result):
-                unusual = ~np.isfinite(result)
-                result[unusual] = self._log_density_by_blocks(x[unusual], atoms_only)
-            return result
-        return self._log_density_by_blocks(x, atoms_only)
+        if (result := self._quick_log_density(x)) is None:
+            return self._log_density_by_blocks(x, atoms_only)
+        if not all_finite(result):
+            unusual = ~np.isfinite(result)
+            result[unusual] = self._log_density_by_blocks(x[unusual], atoms_only)
+        return result
+
+    def _quick_log_density(self, x: Array) -> Floats | None:
+        """Right wherever it is finite."""
+        if x.size > FEWEST_TO_TABULATE and self.kind == "discrete" and not (self.batch or self.event):
+            low, high = extremes(x)
+            if high - low < x.size // 4 and max(-low, high) < 1 << 52 and low == int(low):  # score each count once
+                table = self.log_density(np.arange(low - 1, high + 3))
+                table[0] = np.nan  # for a fraction
+                return look_up(table, x, low, True)
+        if self._densities is None:
+            return None
+        return self._densities.log_totals(Rows(x.reshape(-1, 1)), False).reshape(x.shape)
 
     def _log_density_by_blocks(self, x: Array, atoms_only: bool) -> Floats:
         return self.by_blocks(lambda terms, part: logsumexp(terms._log_terms(part, atoms_only), axis=0), x)
@@ -158,7 +168,23 @@ class Terms:
         formulas = [formula for component in self.components if (formula := component.as_formula()) is not None]
         if self.batch or len(formulas) < len(self.components) or self.kind == "mixed":
             return None
-        return Densities(formulas, self.log_weighted(np.zeros(len(formulas))))
+        logs = self.log_weighted(np.zeros(len(formulas)))
+        return self._gammas(logs) or Densities(formulas, logs)
+
+    def _gammas(self, log_weights: Floats) -> Scorer | None:
+        """Gammas from 0 can share one log of x."""
+        parameters = [each for component in self.components if (each := component.as_gamma()) is not None]
+        if len(parameters) < len(self.components):
+            return None
+        shapes, scales = np.array(parameters).T
+        log_means = np.log(shapes) + np.log(scales)
+        centre = log_means.mean()
+        if (np.maximum(shapes, 1) * (1 + np.abs(log_means - centre))).max() > MOST_CANCELLATION or abs(centre) > 100:
+            return None
+        unit = math.exp(centre)
+        constants = log_weights + gamma.logpdf(shapes * scales, shapes, scale=scales)
+        constants += shapes - (shapes - 1) * (log_means - centre)
+        return Gammas(np.column_stack([-unit / scales, shapes - 1]), constants, unit)
 
     def _log_terms(self, x: Array, atoms_only: bool = False) -> Floats:
         terms = np.empty((len(self.components), *x.shape[: x.ndim - len(self.event)]))

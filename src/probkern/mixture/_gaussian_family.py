@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from probkern._core._arrays import all_finite
 from probkern._core._moments import Moments
 from probkern._core._scoring import Scorer
 from probkern._core.blocks import AnyRows
@@ -16,13 +16,14 @@ from probkern._core.summary import mean_and_covariance
 from probkern._core.threads import serial_blas
 from probkern._core.types import Array, Floats
 from probkern.mixture._covariance_types import CovarianceType
-from probkern.mixture._em import Collect, Hold, log_of
+from probkern.mixture._em import Collect, Hold
 from probkern.mixture._incomplete import ExpectedMoments, Marginals
 from probkern.mixture._ridge import Ridge
+from probkern.mixture._updates import log_peaks
 from probkern.stats._covariance import invert_triangle
 from probkern.stats._elliptical import Elliptical
 from probkern.stats._gaussians import fits_float32, gaussian_scorer
-from probkern.stats._multivariate_normal import LOG_2PI, MultivariateNormal
+from probkern.stats._multivariate_normal import MultivariateNormal
 
 # By the size of the floats: the most that cancellation may magnify the rounding of a covariance.
 MOST_CANCELLATION = {4: 1e3, 8: 1e5}
@@ -44,8 +45,7 @@ class Gaussians(NamedTuple):
         return self
 
     def log_peaks(self, weights: Floats) -> Floats:
-        peaks: Floats = log_of(weights) - 0.5 * (self.log_dets + self.means.shape[1] * LOG_2PI)
-        return peaks
+        return log_peaks(weights, self.log_dets, self.means.shape[1])
 
     def roots(self) -> Floats:
         """The inverses of the whiteners."""
@@ -55,9 +55,11 @@ class Gaussians(NamedTuple):
         """`itemsize`, unless float32 could not hold these parameters."""
         return 4 if itemsize == 4 and fits_float32(self.means, self.whiteners) else 8
 
+    def distribution(self, k: int) -> MultivariateNormal:
+        return MultivariateNormal(self.means[k], self.covariances[k % len(self.covariances)], True)
+
     def distributions(self) -> list[MultivariateNormal]:
-        covariances = self.covariances
-        return [MultivariateNormal(mean, covariances[k % len(covariances)], True) for k, mean in enumerate(self.means)]
+        return list(map(self.distribution, range(len(self.means))))
 
     def scorer(self, weights: Floats, itemsize: int, marginalizes: bool = False) -> Scorer:
         parameters = self.means, self.whiteners, self.log_peaks(weights), self.kind.diagonal
@@ -65,10 +67,13 @@ class Gaussians(NamedTuple):
         return Marginals(whole, *parameters) if marginalizes else whole
 
 
-def draw_in_turn(distributions: Sequence[Elliptical], counts: Array, rng: np.random.Generator) -> Floats:
-    draws = np.empty((counts.sum(), distributions[0].dim))
-    for each, block in zip(distributions, np.split(draws, counts.cumsum()[:-1]), strict=True):
-        each._fill_with_draws(block, rng)
+def draw_in_turn(distribution: Callable[[int], Elliptical], counts: Array, rng: np.random.Generator) -> Floats:
+    """So many rows from each component. Only those with rows are made, or else the first, for its width."""
+    used = [(distribution(k), counts[k]) for k in counts.nonzero()[0].tolist() or [0]]
+    draws, start = np.empty((counts.sum(), used[0][0].dim)), 0
+    for each, count in used:
+        each._fill_with_draws(draws[start : start + count], rng)
+        start += count
     return draws
 
 
@@ -121,6 +126,8 @@ class GaussianFamily:
 
     def held(self, scatter: Scatter, old: Gaussians, hold: Hold) -> Scatter:
         """Merged with the earlier rows, and taken about the means that are frozen."""
+        if hold.memory is None and not hold.frozen:
+            return scatter
         masses, means, covariances = scatter
         per_component = (-1,) + (1,) * (covariances.ndim - 1)
         if hold.memory is not None:
@@ -137,11 +144,13 @@ class GaussianFamily:
     def best_for(self, scatter: Scatter, old: Gaussians, hold: Hold, name: str = "covariances") -> Gaussians:
         masses, means, covariances = scatter
         covariances = self.kind.pool(covariances, masses)
-        if not self.kind.tied and not masses.all():  # such a component stays out, whatever its shape
+        if not self.kind.tied and np.count_nonzero(masses) < len(
+            masses
+        ):  # such a component stays out, whatever its shape
             covariances[masses == 0] = covariances[masses.argmax()]
         for ridge in self.ridge.escalations():
             fitted = Gaussians.of(self.kind, means, hold.keep(name, old.covariances, ridge.added_to(covariances)))
-            if math.isfinite(fitted.log_dets.sum()):
+            if all_finite(fitted.log_dets):
                 return fitted
         which = "the components" if self.kind.tied else f"component {np.isfinite(fitted.log_dets).argmin()}"
         raise ValueError(

@@ -10,6 +10,7 @@ import numpy as np
 from probkern._core.summary import LEAST_VARIANCE, Columns
 from probkern._core.types import Floats
 from probkern.mixture._spacing import Spacing
+from probkern.mixture._updates import with_ridge
 
 SHARE_OF_VARIANCE = 1e-8
 SHARE_OF_SPREAD = 1e-4
@@ -41,12 +42,7 @@ class Ridge(NamedTuple):
         return cls(floors, RELATIVE[columns.itemsize])
 
     def added_to(self, stack: Floats) -> Floats:
-        result = stack.copy()
-        diagonal = diagonals(result)
-        if self.relative:
-            diagonal *= 1 + self.relative
-        diagonal += self.absolute
-        return result
+        return with_ridge(stack, self.absolute, self.relative)
 
     def removed_from(self, stack: Floats) -> Floats:
         return Ridge(-self.absolute / (1 + self.relative), 1 / (1 + self.relative) - 1).added_to(stack)

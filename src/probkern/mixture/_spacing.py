@@ -25,12 +25,13 @@ class Spacing(NamedTuple):
         spreads, steps = np.zeros((2, sample.shape[1]))
         columns = np.array(sample.T, order="C")
         columns.sort()
-        is_new = columns[:, 1:] - columns[:, :-1] > 1e-14 * np.abs(columns[:, 1:])
+        is_last = np.ones(columns.shape, bool)  # of a run of equal values
+        is_new = np.greater(columns[:, 1:] - columns[:, :-1], 1e-14 * np.abs(columns[:, 1:]), out=is_last[:, :-1])
         all_differ = is_new.all(axis=1)
         if all_differ.any() and len(sample) > 1:
             spreads[all_differ], steps[all_differ] = _of_distinct(columns[all_differ])
         for j in np.flatnonzero(~all_differ & is_new.any(axis=1)):
-            spreads[j], steps[j] = _of_distinct(columns[j, np.append(is_new[j], True)])
+            spreads[j], steps[j] = _of_distinct(columns[j][is_last[j]])
         return cls(spreads, steps)
 
 
@@ -41,4 +42,6 @@ def _of_distinct(values: Floats) -> tuple[Floats, Floats]:
     widths = (values[..., window:] - values[..., :-window]) * (count / window)
     middle = (count - window - 1) // 2
     widths = np.minimum(widths, EMPTY_SPACE * np.partition(widths, middle)[..., middle, None])
-    return np.exp(np.log(widths).mean(axis=-1)) / NORMAL_WIDTH, (values[..., 1:] - values[..., :-1]).min(axis=-1)
+    return np.exp(np.log(widths).sum(axis=-1) / widths.shape[-1]) / NORMAL_WIDTH, (
+        values[..., 1:] - values[..., :-1]
+    ).min(axis=-1)

@@ -23,9 +23,12 @@ class Students(NamedTuple):
     gaussians: Gaussians
     df: Floats
 
-    def distributions(self) -> list[MultivariateT]:
+    def distribution(self, k: int) -> MultivariateT:
         (_, means, shapes, _, _), df = self
-        return [MultivariateT(means[k], shapes[k % len(shapes)], df[k], True) for k in range(len(df))]
+        return MultivariateT(means[k], shapes[k % len(shapes)], df[k], True)
+
+    def distributions(self) -> list[MultivariateT]:
+        return list(map(self.distribution, range(len(self.df))))
 
     def scorer(self, weights: Floats, itemsize: int, marginalizes: bool = False) -> StudentScorer:
         kind, means, _, whiteners, _ = self.gaussians

@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 
 from probkern._core._affine cimport Affine
 from probkern._core._arrays cimport doubles, empty, packed, zeros
+from probkern._core._convert cimport Strided, convert
 from probkern._core._dispatch cimport kernels_for
 from probkern._core._rows cimport Rows
 from probkern._core._tiles cimport Tile
@@ -42,19 +43,22 @@ def guess_columns(Rows features not None, Rows targets not None):
     if not 0 < features.n_rows == targets.n_rows:
         raise ValueError("Expected some rows, and a target for each.")
     cdef cnp.ndarray medians = zeros(n), ranges = zeros(n)
-    cdef Py_ssize_t[SAMPLE_ROWS] rows
+    cdef Py_ssize_t step = features.n_rows // <int>SAMPLE_ROWS, size = <int>SAMPLE_ROWS if step else features.n_rows
+    cdef Strided column
+    cdef bint[SAMPLE_ROWS] is_usable
     cdef double[SAMPLE_ROWS] values
-    cdef double low, high
+    cdef double low, high, heaviest = 0
     for i in range(SAMPLE_ROWS):
-        rows[i] = (2 * i + 1) * features.n_rows // (2 * <int>SAMPLE_ROWS)
-        if features.has_zero_weights and features.weight_of(rows[i]) == 0:
-            rows[i] = features.heaviest_row
-    rows[0] = features.heaviest_row
+        is_usable[i] = i < size and not (features.has_zero_weights and features.weight_of(i * max(step, 1)) == 0)
     for j in range(n):
+        column = features.column(j, features.heaviest_row) if j < d else targets.column(j - d, features.heaviest_row)
+        convert(column, 1, 1, &heaviest, 8)
+        column = features.column(j, 0) if j < d else targets.column(j - d, 0)
+        column.stride *= max(step, 1)
+        convert(column, 1, size, values, 8)
+        low = high = heaviest
         for i in range(SAMPLE_ROWS):
-            values[i] = features.cell(rows[i], j) if j < d else targets.cell(rows[i], j - d)
-        low = high = values[0]
-        for i in range(SAMPLE_ROWS):
+            values[i] = values[i] if is_usable[i] else heaviest
             low, high = min(low, values[i]), max(high, values[i])
         count = SAMPLE_ROWS
         while count > 1:

@@ -22,6 +22,7 @@ LEAST_CURVATURE = 1e-12
 LEAST_GAIN = 1e-15  # less than this is lost in the rounding of the objective
 LEAST_ROWS_PER_COLUMN = 8  # to search by slopes: with fewer, a bold step might find a collapse
 MOST_SEARCH_STEPS = 60
+LEAST_SLOPE = {4: 1e-11, 8: 1e-15}  # by itemsize. The search ends on a step of its root, in standard deviations of y
 LEAST_SCALE = 1e-150  # for a y that is all zeros
 
 
@@ -74,7 +75,8 @@ class Likelihood:
         if features.n_usable > LEAST_ROWS_PER_COLUMN * p:
             search = Search(features, targets, self.basis, self.centre, self.unit, self.least_scale)
             # A Newton step that gains tol leaves about its square to gain.
-            is_summit = search.climb(min(stop.tol, 1) ** 2, min(stop.max_iter, MOST_SEARCH_STEPS), LONGEST_STEP)
+            least_slope = max(min(stop.tol, 1) ** 2, LEAST_SLOPE[max(features.itemsize, targets.itemsize)])
+            is_summit = search.climb(least_slope, min(stop.max_iter, MOST_SEARCH_STEPS), LONGEST_STEP)
             if not search.has_collapsed:
                 (mean, log_scale), objectives = search.parameters, search.objectives
             if is_summit and p == self.basis.shape[1]:

@@ -21,6 +21,8 @@ from probkern.regression._solving import Uncertainty, solve, solve_non_negative,
 from probkern.regression._summary import Summary
 from probkern.regression._triangles import residual_lengths
 
+LEAST_SCALE = sys.float_info.min
+
 
 class LinearRegression(SummaryRegressor):
     """Least squares, with the arguments, methods and attributes of scikit-learn's.
@@ -98,8 +100,9 @@ class LinearRegression(SummaryRegressor):
                 f"The noise is unknown, as df_residual_ is {self.df_residual_:g}. Fit on more rows than there are "
                 "coefficients; sample_weight counts rows, so scale it up if it sums to less."
             )
+        std = self.residual_std_
         # An exact fit predicts a point, but a t needs a scale above 0.
-        return self.df_residual_, np.maximum(self.residual_std_, sys.float_info.min)
+        return self.df_residual_, max(std, LEAST_SCALE) if isinstance(std, float) else np.maximum(std, LEAST_SCALE)
 
 
 def _singular_values(factor: Floats, n_rows: int) -> Floats:

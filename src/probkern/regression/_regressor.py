@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from typing import Any, ClassVar, Self, TypeAlias, cast
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -183,13 +183,14 @@ class SummaryRegressor(Regressor):
 
     def _scales(self, n_features: int) -> Scorer:
         self._require_summary()
-        prepared, noises = vars(self)["_scorers"], np.asarray(self._noise()[1]).ravel()
-        if (key := noises.tobytes()) not in prepared:  # by value, as a caller may assign the noise
-            prepared[key] = self._uncertainty.predictive_scales(noises)
-        return cast(Scorer, prepared[key])
+        prepared: dict[Any, Scorer] = self.__dict__["_scorers"]
+        noise = self._noise()[1]  # which a caller may have assigned
+        if (key := (noise,) if isinstance(noise, float) else tuple(np.ravel(noise))) not in prepared:
+            prepared[key] = self._uncertainty.predictive_scales(np.ravel(noise))
+        return prepared[key]
 
     def _require_summary(self) -> None:
-        if "_summary" not in vars(self):
+        if "_summary" not in self.__dict__:
             raise compatible(NotFittedError)(f"This {type(self).__name__} has seen no data yet. Call fit first.")
 
 

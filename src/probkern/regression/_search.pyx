@@ -15,7 +15,6 @@ from probkern._core.progress import tick
 
 cnp.import_array()
 
-cdef double LEAST_SLOPE = 1e-16  # a step along it is some 1e-8 standard deviations of y
 cdef double NOISE = 4e-15  # of the objective, relative to its size
 cdef int MOST_HALVINGS = 6
 cdef int ONE = 1
@@ -78,7 +77,8 @@ cdef class Search:
             slope = dot(n, step, gradient)
             if self.has_collapsed or not (0 <= slope < INFINITY and height > -INFINITY):
                 return False
-            if slope < max(least_slope, LEAST_SLOPE):
+            if slope < least_slope:
+                add(n, 1, step, doubles(self.point))  # too short to be worth a check
                 self.objectives = self.objectives or [height]
                 return True
             if i == max_iter:

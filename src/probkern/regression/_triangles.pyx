@@ -1,9 +1,10 @@
 """The algebra on an R factor, whose few numbers would take NumPy longer to hand over than to compute."""
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, hypot, sqrt
-from scipy.linalg.cython_lapack cimport dpotrf, dtrtri
+from scipy.linalg.cython_lapack cimport dpotrf
 
 from probkern._core._arrays cimport doubles, packed, zeros
+from probkern._core._lapack cimport invert_triangle
 
 import numpy as np
 
@@ -30,13 +31,6 @@ cpdef cnp.ndarray lengths(matrix):
     return result
 
 
-cdef bint invert(double* upper, int n) noexcept:
-    # LAPACK reads by columns, so our upper triangle is its lower one.
-    cdef int failed = 0
-    dtrtri("L", "N", &n, upper, &n, &failed)
-    return not failed
-
-
 def factor_gram(cnp.ndarray gram not None, double most_inflation):
     """The R factor, from the upper triangle of R'R, which it overwrites. None if rounding would tell.
 
@@ -45,9 +39,9 @@ def factor_gram(cnp.ndarray gram not None, double most_inflation):
     cdef int n = len(gram), failed = 0
     cdef Py_ssize_t i, j
     cdef cnp.ndarray squares = gram.diagonal().copy()
-    dpotrf("L", &n, doubles(gram), &n, &failed)
+    dpotrf("L", &n, doubles(gram), &n, &failed)  # LAPACK reads by columns
     cdef cnp.ndarray inverse = cnp.PyArray_NewCopy(gram, cnp.NPY_CORDER)
-    if failed or not invert(doubles(inverse), n):
+    if failed or not invert_triangle(doubles(inverse), n, n, True):
         return None
     cdef const double* row = doubles(inverse)
     cdef double inflation
@@ -79,7 +73,7 @@ def solve_triangle(triangle, Py_ssize_t n_features):
             for j in range(i + 1, d):
                 rest -= row[j] * x[j * k + target]
             x[i * k + target] = rest / row[i]
-    if not invert(doubles(inverse), d):
+    if not invert_triangle(doubles(inverse), d, d, True):
         raise np.linalg.LinAlgError("Singular matrix")
     return solution, inverse
 

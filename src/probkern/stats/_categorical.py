@@ -37,7 +37,7 @@ class Categorical(Discrete):
     name, shapes, _needs, _broadcasts = "categorical", "p", NEEDS, False
 
     def __init__(self) -> None:
-        self._density, self._log_density = (_method(_mass, log) for log in (False, True))
+        self._density, self._log_density = (_mass_method(log) for log in (False, True))
         self._cdf, self._logcdf = (_method(_tail, False, log) for log in (False, True))
         self._sf, self._logsf = (_method(_tail, True, log) for log in (False, True))
         self._ppf, self._isf = (_method(_quantile, upper) for upper in (False, True))
@@ -94,6 +94,18 @@ def _method(function: Callable[..., Any], *flags: bool) -> Method:
     return call
 
 
+def _mass_method(log: bool) -> Method:
+    general = _method(_mass, log)
+
+    def call(k: Any, parameters: Parameters, out: Out, dtype: Precision) -> Any:
+        chances, loc, _ = parameters
+        if type(k) is np.ndarray and k.ndim and out is dtype is None and type(loc) is int and chances.padded_tables:
+            return look_up(chances.padded_tables[log], k, loc, True)
+        return general(k, parameters, out, dtype)
+
+    return call
+
+
 def _classes(k: ArrayLike, loc: Any) -> Array:
     return np.asarray(np.subtract(real_array(k, "k"), loc, dtype=np.float64)) if np.any(loc) else real_array(k, "k")
 
@@ -106,9 +118,8 @@ def _entries(tables: Floats, k: ArrayLike, loc: Any, below: float, above: float,
 
 def _mass(log: bool, k: ArrayLike, parameters: Parameters, out: Out, dtype: Precision) -> Any:
     chances, loc, _ = parameters
-    if not chances.stack and isinstance(loc, (int, float)) and chances.are_all_valid:
-        result = look_up(chances.padded_log_p if log else chances.padded_p, k, loc, True)
-        return result if out is dtype is None and result.ndim else deliver_as(result, out, dtype)
+    if isinstance(loc, (int, float)) and chances.padded_tables:
+        return deliver_as(look_up(chances.padded_tables[log], k, loc, True), out, dtype)
     classes = _classes(k, loc) if chances.stack else None
     if chances.are_logits or classes is None or classes.shape not in ((), chances.stack):
         tables, nothing = (chances.log_p, -np.inf) if log else (chances.p, 0)
@@ -154,14 +165,15 @@ def _quantile(upper: bool, q: ArrayLike, parameters: Parameters, out: Out, dtype
 
 
 def _draw(parameters: Parameters, size: Any, rng: np.random.Generator, out: Out, dtype: Precision) -> Any:
-    chances, loc = parameters[0], real_array(parameters[1], "loc")
-    if not chances.are_all_valid or np.isnan(loc).any():
+    chances, loc, _ = parameters
+    loc = loc if type(loc) is int else real_array(loc, "loc")
+    if not chances.are_all_valid or (type(loc) is not int and np.isnan(loc).any()):
         return None
-    stack = common_shape(chances.stack, loc.shape)
+    stack = common_shape(chances.stack, getattr(loc, "shape", ()))
     shape = shape_of_draws(getattr(out, "shape", None) if size is None else size, stack)
-    passed = np.cumsum(chances.p, axis=-1)
+    passed = chances.p.cumsum(axis=-1)
     # A uniform in (0, total] never stops at a class without mass.
-    classes = count_below(passed, np.asarray(uniform._draw((0.0, passed[..., -1]), shape, rng))).reshape(shape)
+    classes = count_below(passed, np.asarray(uniform._draw((0.0, passed[..., -1][()]), shape, rng))).reshape(shape)
     if out is None and dtype is None and is_whole(loc):
         return shifted_counts(classes.astype(np.int64), loc)
     return deliver_as((classes + loc).reshape(shape), out, dtype)

@@ -2,9 +2,10 @@
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN, fabs, log, sqrt
-from scipy.linalg.cython_lapack cimport dpotrf, dtrtri
+from scipy.linalg.cython_lapack cimport dpotrf
 
 from probkern._core._jobs cimport Job
+from probkern._core._lapack cimport invert_triangle
 
 from probkern._core.threads import serial_blas
 
@@ -89,6 +90,4 @@ cdef bint invert_factor(double* lower, int d) noexcept nogil:
     # LAPACK reads by columns, so our lower triangle is its upper one.
     cdef int failed = 0
     dpotrf("U", &d, lower, &d, &failed)
-    if not failed:
-        dtrtri("U", "N", &d, lower, &d, &failed)
-    return not failed
+    return not failed and invert_triangle(lower, d, d, False)

@@ -18,6 +18,8 @@ def shape_of_draws(size: Any, parameters: tuple[int, ...]) -> tuple[int, ...]:
         return parameters
     if type(size) is int and size >= 0 and parameters in ((), (size,)):
         return (size,)
+    if type(size) is np.int64:
+        return shape_of_draws(int(size), parameters)
     shape = tuple(size) if np.iterable(size) else (size,)
     if not all(isinstance(n, int | np.integer) and n >= 0 for n in shape):
         raise ValueError(f"size must be a non-negative integer or a tuple of them, not {size!r}.")
@@ -34,13 +36,15 @@ def flattened(parameter: Any, shape: tuple[int, ...]) -> Any:
 
 
 def is_whole(loc: Any) -> bool:
+    if type(loc) is int:
+        return True
     with np.errstate(invalid="ignore"):
-        return type(loc) is int or not np.any(np.mod(loc, 1.0))
+        return not np.any(np.mod(loc, 1.0))
 
 
 def shifted_counts(counts: Array, loc: Any) -> Any:
     """In place and in integers, as a whole `loc` may be too large for a float to count from."""
-    if counts.size and np.any(loc):
+    if counts.size and (loc if type(loc) is int else np.any(loc)):
         if not np.max(abs(loc * 1.0)) + counts.max() < 2.0**63:
             raise ValueError(TOO_LARGE)
         counts += np.asarray(loc).astype(np.int64).reshape(np.shape(loc)[max(0, np.ndim(loc) - counts.ndim) :])

@@ -9,6 +9,7 @@ import numpy as np
 from probkern._core.threads import serial_blas
 from probkern._core.types import Floats
 from probkern.stats._cholesky import SYMMETRY_TOLERANCE, factor
+from probkern.stats._formulas import extremes
 
 # Eigenvalues of the correlation matrix, as fractions of its largest. Below the first, one counts as
 # zero; below minus the second, the matrix is not a covariance.
@@ -44,6 +45,8 @@ def lower_triangle(matrix: Floats) -> Floats:
 
 
 def factor_variances(variances: Floats, name: str, allow_singular: bool) -> Factors:
+    if variances.ndim == 1 and (bounds := extremes(variances))[0] > 0 and bounds[1] < np.inf:
+        return Factors(1 / np.sqrt(variances), np.log(variances).sum(), np.float64(len(variances)), diagonal=True)
     valid = (variances >= 0) & (variances < np.inf)
     if variances.ndim == 1 and not valid.all():
         i = int(valid.argmin())

@@ -182,9 +182,9 @@ class Family(Seeded):
         **kwds: Any,
     ) -> Any:
         """Random draws. As in SciPy, `size` may follow the parameters by position."""
-        if len(args) == len(self._parameter_names) + 1:
+        if size is None and len(args) == len(self._parameter_names) + 1:
             args, size = args[:-1], args[-1]
-        family, parameters = self._parse(*args, **kwds)
+        family, parameters = self._parse(*args, **kwds) if kwds else self._parse(*args)
         draws = family._draw(parameters, size, self._source(rng, random_state), out, dtype)
         return self._at(args, kwds)._refuse_to_draw() if draws is None else draws
 

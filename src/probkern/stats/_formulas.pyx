@@ -6,12 +6,12 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport fabs
 
-from probkern._core._arrays cimport broadcast, common_shape, empty, packed
+from probkern._core._arrays cimport broadcast, common_shape, doubles, empty, packed
 from probkern._core._convert cimport FlatReader
-from probkern._core._dispatch cimport current_formulas, formula_named
+from probkern._core._dispatch cimport current_formulas, formula_named, kernels_for
 from probkern._core._rebuilt cimport Rebuilt
-from probkern._core.ckernels cimport CK_N_OPERANDS, CK_X, ck_operand
-from probkern.stats._operands cimport BLOCK, Elementwise, Operands, has_lazy, read_number, slot
+from probkern._core.ckernels cimport CK_N_OPERANDS, CK_X, ck_operand, plain_values
+from probkern.stats._operands cimport BLOCK, Elementwise, Few, Operands, has_lazy, new_vector, read_few
 
 import numpy as np
 
@@ -39,25 +39,21 @@ cdef class Formula(Rebuilt):
         self.of_counts, self.is_mass = of_counts, of_counts and name.endswith("pdf")
 
     def __call__(self, x, tuple parameters not None, out=None, dtype=None):
-        cdef Py_ssize_t i, n = len(parameters)
-        cdef double[CK_N_OPERANDS] values = [0, 0, 1, 1, 1]
-        cdef ck_operand[CK_N_OPERANDS] operands
-        cdef double result
-        if not 2 <= n < CK_N_OPERANDS:
-            raise ValueError("Expected loc, scale and at most two shapes.")
-        cdef bint is_scalar = out is None and dtype is None and read_number(x, &values[<int>CK_X])
-        for i in range(n):
-            is_scalar = is_scalar and read_number(parameters[i], &values[slot(i, n)])
-        if not is_scalar:
+        cdef Few few
+        cdef double number
+        cdef cnp.ndarray result
+        if not (out is None and dtype is None and read_few(x, parameters, &few)):
             if has_lazy(x, parameters):
                 return lazy_values(self, x, parameters, out, dtype)
             if isinstance(out, cnp.ndarray) and not cnp.PyArray_ISCARRAY(out):
                 return sliced_values(self.of_arrays, x, parameters, out, dtype)
             return self.of_arrays(x, parameters, out, dtype)
-        for i in range(CK_N_OPERANDS):
-            operands[i] = ck_operand(&values[i], False, False)
-        current_formulas().evaluate(self.index, operands, 1, &result)
-        return PyArray_Scalar(&result, FLOAT64, NULL)
+        if few.n < 0:
+            current_formulas().evaluate(self.index, few.operands, 1, &number)
+            return PyArray_Scalar(&number, FLOAT64, NULL)
+        result = new_vector(few.n, cnp.NPY_DOUBLE)
+        current_formulas().evaluate(self.index, few.operands, few.n, doubles(result))
+        return result
 
     cpdef object of_arrays(self, x, tuple parameters, out, dtype):
         cdef Operands given = Operands.__new__(Operands, x, parameters)
@@ -151,19 +147,26 @@ cdef int sum_few_rows(terms, FlatReader x, FlatReader expected, double tolerance
     return 0
 
 
-def look_up(table, x, loc, bint whole_only):
+def look_up(table, x, double loc, bint whole_only):
     """table[1 + floor(x - loc)], held within the table, whose last entry is for NaN alone.
 
     With `whole_only`, a fraction gets table[0].
     """
+    cdef cnp.ndarray result, entries = packed(table, 1)
+    cdef Py_ssize_t length = cnp.PyArray_DIM(entries, 0)
+    cdef Few few
+    if not 1 < length < 1 << 31:
+        raise ValueError("A table must have from 1 to 2^31 - 2 entries.")
+    if read_few(x, (0.0, 1.0), &few):
+        result = new_vector(few.n, cnp.NPY_DOUBLE)
+        current_formulas().look_up(doubles(entries), length, loc, whole_only, few.operands[<int>CK_X], abs(few.n),
+                                   doubles(result))
+        return result
     cdef Operands given = Operands.__new__(Operands, x, (0.0, 1.0))
     cdef Values job = Values.__new__(Values)
     result = empty(given.shape, cnp.NPY_DOUBLE)
-    job.out, job.itemsize = cnp.PyArray_BYTES(result), 8
-    job.takes_integers = True
-    job.table, job.table_start, job.whole_only = packed(table, 1), loc, whole_only
-    if not 1 < cnp.PyArray_SIZE(job.table) < 1 << 31:
-        raise ValueError("A table must have from 1 to 2^31 - 2 entries.")
+    job.out, job.itemsize, job.takes_integers = cnp.PyArray_BYTES(result), 8, True
+    job.table, job.table_start, job.whole_only = entries, loc, whole_only
     job.start(0, given, given.shape, 1)
     return result
 
@@ -225,7 +228,7 @@ cdef class Values(Elementwise):
             self.formulas.look_up(<double*>cnp.PyArray_DATA(self.table), cnp.PyArray_DIM(self.table, 0),
                                   self.table_start, self.whole_only, operands[<int>CK_X], n, results)
         if self.itemsize == 4:
-            self.formulas.narrow(results, n, <float*>self.out + first)
+            kernels_for(4).convert(plain_values(results, 8), n, <float*>self.out + first)
 
 
 @cython.final

@@ -25,6 +25,14 @@ cdef inline bint read_number(object value, double* number) except -1:
     return True
 
 
+cdef struct Few:
+    # Operands that one call of a kernel can take: numbers, and vectors of one length n, which is -1 without any.
+    Py_ssize_t n
+    ck_operand[CK_N_OPERANDS] operands
+    double[CK_N_OPERANDS][BLOCK] values
+
+
+cdef bint read_few(x, tuple parameters, Few* few) except -1
 cpdef bint has_lazy(x, tuple parameters) except -1
 
 
@@ -56,3 +64,8 @@ cdef class Elementwise(Job):
     cdef void read(self, Py_ssize_t first, Py_ssize_t n, Py_ssize_t column, double* buffers,
                    ck_operand* operands) noexcept nogil
     cdef void process(self, Py_ssize_t first, Py_ssize_t n, double* buffers, double* sums) noexcept nogil
+
+
+cdef inline cnp.ndarray new_vector(cnp.npy_intp n, int type_number):
+    """Without axes if n is -1."""
+    return cnp.PyArray_EMPTY(n >= 0, &n, type_number, 0)

@@ -3,7 +3,7 @@ cimport cython
 cimport numpy as cnp
 
 from probkern._core._arrays cimport broadcast, common_shape, has_shape, is_real_array, shape_of
-from probkern._core._convert cimport FlatReader, is_plain
+from probkern._core._convert cimport FlatReader, Strided, convert, is_plain, is_ready, strided
 from probkern._core._dispatch cimport current_formulas
 from probkern._core.ckernels cimport CK_X
 
@@ -13,6 +13,36 @@ from probkern._core.shards import is_lazy
 cnp.import_array()
 
 cdef Py_ssize_t LONG_BLOCK = 16384  # where nothing is converted, the second level of cache will do
+
+
+cdef bint read_few(x, tuple parameters, Few* few) except -1:
+    """Whether they are few. Then they need no job, which would take longer to set up than to run."""
+    cdef Py_ssize_t i, n = len(parameters)
+    few.n = -1
+    for i in range(CK_N_OPERANDS):
+        few.values[i][0], few.operands[i] = 1, ck_operand(&few.values[i][0], False, False)
+    if not (2 <= n < CK_N_OPERANDS and read_one(x, CK_X, few)):
+        return False
+    for i in range(n):
+        if not read_one(parameters[i], slot(i, n), few):
+            return False
+    return True
+
+
+cdef inline bint read_one(value, int which, Few* few) except -1:
+    if not is_real_array(value):
+        return read_number(value, few.values[which])
+    cdef cnp.ndarray array = value
+    cdef Py_ssize_t n = cnp.PyArray_SIZE(array)
+    if not (cnp.PyArray_NDIM(array) == 1 and 0 < n <= BLOCK and few.n in (-1, n)):
+        return False
+    cdef Strided values = strided(array, 0, cnp.PyArray_STRIDE(array, 0))
+    few.n, few.operands[which].varies = n, n > 1
+    if is_ready(values, 8):
+        few.operands[which].data = <const double*>values.data
+    else:
+        convert(values, 1, n, few.values[which], 8)
+    return True
 
 
 cpdef bint has_lazy(x, tuple parameters) except -1:
@@ -29,6 +59,7 @@ cdef inline bint is_lazy_operand(value) except -1:
 
 
 @cython.final
+@cython.no_gc
 cdef class Operands:
     """Each operand as a number or as an array, and the shape that they broadcast to."""
 

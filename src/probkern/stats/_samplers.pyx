@@ -5,11 +5,11 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int64_t, uint64_t
 from numpy.random cimport bitgen_t
 
-from probkern._core._arrays cimport common_shape, empty
-from probkern._core._dispatch cimport current_formulas
+from probkern._core._arrays cimport common_shape, doubles, empty
+from probkern._core._dispatch cimport current_formulas, kernels_for
 from probkern._core._rebuilt cimport Rebuilt
-from probkern._core.ckernels cimport CK_DRAW_BLOCK, CK_KEY_WORDS, CK_LOC, CK_N_OPERANDS, ck_operand
-from probkern.stats._operands cimport BLOCK, Elementwise, Operands
+from probkern._core.ckernels cimport CK_DRAW_BLOCK, CK_KEY_WORDS, CK_LOC, CK_N_OPERANDS, ck_operand, plain_values
+from probkern.stats._operands cimport BLOCK, Elementwise, Few, Operands, new_vector, read_few
 
 from probkern._core.output import deliver, direct_output, float_itemsize
 from probkern.stats._drawing import TOO_LARGE, is_whole, shape_of_draws, shifted_counts
@@ -31,12 +31,14 @@ cdef class Sampler(Rebuilt):
 
     def __call__(self, tuple parameters not None, size, rng, out=None, dtype=None):
         """None if a parameter is invalid. Counts are integers unless `out`, `dtype` or `loc` says otherwise."""
+        cdef Few few
+        if out is None and dtype is None and read_few(0.0, parameters, &few):
+            loc = parameters[len(parameters) - 2]
+            if ((size is None or (type(size) is int and 0 < size <= <int>BLOCK and few.n in (-1, size)))
+                    and (not self.of_counts or (type(loc) is int and not loc))):
+                return self.draw_few(few.operands, few.n if size is None else size, rng)
         cdef Operands given = Operands.__new__(Operands, 0.0, parameters)
-        cdef tuple shape
-        if type(size) is int and not given.shape and size >= 0:
-            shape = (size,)
-        else:
-            shape = shape_of_draws(getattr(out, "shape", None) if size is None else size, given.shape)
+        cdef tuple shape = shape_of_draws(getattr(out, "shape", None) if size is None else size, given.shape)
         if size is not None and 0 in shape and self(parameters, None, rng) is None:
             return None
         if self.of_counts and out is None and dtype is None:
@@ -53,14 +55,40 @@ cdef class Sampler(Rebuilt):
             return None
         return result if out is None and shape else deliver(result, out)
 
+    cdef object draw_few(self, const ck_operand* operands, Py_ssize_t n, rng):
+        """One number if n is -1."""
+        cdef uint64_t[CK_KEY_WORDS] key
+        cdef double[BLOCK] counts
+        cdef cnp.ndarray result = new_vector(n, cnp.NPY_INT64 if self.of_counts else cnp.NPY_DOUBLE)
+        take_key(rng, key)
+        if not current_formulas().draw(self.index, key, 0, operands, abs(n),
+                                       <double*>counts if self.of_counts else doubles(result)):
+            return None
+        if self.of_counts and not current_formulas().to_counts(counts, abs(n), <int64_t*>doubles(result)):
+            raise ValueError(TOO_LARGE)
+        return result if n > 0 else result.item() if self.of_counts else result[()]
+
     cdef object fill(self, Operands given, tuple shape, rng, cnp.ndarray result):
         cdef Draws job = Draws.__new__(Draws)
         job.out, job.type_number, job.needs_buffers = cnp.PyArray_BYTES(result), cnp.PyArray_TYPE(result), True
-        job.take_key(rng.bit_generator)
+        take_key(rng, job.key)
         job.start(self.index, given, common_shape(shape, given.shape) if given.shape else shape, 1)
         if job.overflowed and not job.failed:
             raise ValueError(TOO_LARGE)
         return None if job.failed else result
+
+
+cdef int take_key(rng, uint64_t* key) except -1:
+    """NumPy's generators give one number per call through a pointer, so they only seed vectors of our own."""
+    bit_generator = rng.bit_generator
+    cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
+    cdef int i
+    lock = bit_generator.lock
+    lock.acquire(False) or lock.acquire()  # to be ready to wait would take a look at the clock
+    for i in range(CK_KEY_WORDS):
+        key[i] = source.next_uint64(source.state)
+    lock.release()
+    return 0
 
 
 @cython.final
@@ -69,17 +97,6 @@ cdef class Draws(Elementwise):
     cdef char* out
     cdef int type_number
     cdef bint failed, overflowed
-
-    cdef int take_key(self, bit_generator) except -1:
-        """NumPy's generators give one number per call through a pointer, so they only seed vectors of our own."""
-        cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
-        cdef int i
-        lock = bit_generator.lock
-        lock.acquire()
-        for i in range(CK_KEY_WORDS):
-            self.key[i] = source.next_uint64(source.state)
-        lock.release()
-        return 0
 
     cdef double value_nanoseconds(self) noexcept:
         return 1.5
@@ -91,6 +108,6 @@ cdef class Draws(Elementwise):
         if self.failed or not self.formulas.draw(self.index, self.key, first // BLOCK, operands, n, draws):
             self.failed = True
         elif self.type_number == cnp.NPY_FLOAT:
-            self.formulas.narrow(draws, n, <float*>self.out + first)
+            kernels_for(4).convert(plain_values(draws, 8), n, <float*>self.out + first)
         elif self.type_number != cnp.NPY_DOUBLE and not self.formulas.to_counts(draws, n, <int64_t*>self.out + first):
             self.overflowed = True

@@ -78,15 +78,14 @@ class Probabilities:
 
     @cached_property
     def are_all_valid(self) -> bool:
-        return bool(self.valid.all())
+        return bool(self.valid.all() if self.stack else self.valid)
 
     @cached_property
-    def padded_p(self) -> Floats:
-        return padded(self.p, 0, 0)
-
-    @cached_property
-    def padded_log_p(self) -> Floats:
-        return padded(self.log_p, -np.inf, -np.inf)
+    def padded_tables(self) -> tuple[Floats, ...]:
+        """The masses and their logs, as `look_up` reads them. None of either unless this is one valid vector."""
+        if self.stack or not self.are_all_valid:
+            return ()
+        return padded(self.p, 0, 0), padded(self.log_p, -np.inf, -np.inf)
 
     def or_nan(self, result: Any, trailing: int = 0) -> Any:
         """`result`, whose last `trailing` axes are classes, with NaN for each invalid member."""

@@ -1,0 +1,59 @@
+/* Reading the usual types of number, at any stride and alignment. */
+#pragma once
+
+#include "simd.h"
+
+#define READ_AS(from)                                \
+    do {                                             \
+        from value;                                  \
+        memcpy(&value, p, sizeof value);             \
+        return (real)value;                          \
+    } while (0)
+
+INLINE real read_value(ck_type type, const char *p)
+{
+    switch (type) {
+    case CK_FLOAT32: READ_AS(float);
+    case CK_FLOAT64: READ_AS(double);
+    case CK_INT32: READ_AS(int32_t);
+    case CK_INT64: READ_AS(int64_t);
+    default: READ_AS(uint8_t);
+    }
+}
+
+INLINE ptrdiff_t size_of(ck_type type) { return type == CK_UINT8 ? 1 : type == CK_FLOAT32 || type == CK_INT32 ? 4 : 8; }
+
+/* Each panel goes `panel_step` values after the last. Its fixed length lets the compiler choose vector conversions. */
+INLINE void read_panels(ck_type type, const char *restrict data, ptrdiff_t stride, ptrdiff_t n, ptrdiff_t panel_step,
+                        real *restrict out, ptrdiff_t ahead)
+{
+    for (; n >= PANEL_ROWS; n -= PANEL_ROWS, data += PANEL_ROWS * stride, out += panel_step) {
+        for (ptrdiff_t line = 0; stride <= 32 && line < PANEL_ROWS * stride; line += 64)
+            prefetch(data + line, ahead);
+        UNROLLED_BY_8 for (int i = 0; i < PANEL_ROWS; i++)
+            out[i] = read_value(type, data + i * stride);
+    }
+    for (ptrdiff_t i = 0; i < n; i++)
+        out[i] = read_value(type, data + i * stride);
+}
+
+static void read_values(ck_values from, ptrdiff_t n, ptrdiff_t panel_step, real *out, ptrdiff_t ahead)
+{
+    EACH(type, CK_N_TYPES)
+        if ((ck_type)type == from.type && from.stride == size_of(from.type))
+            read_panels((ck_type)type, from.data, size_of((ck_type)type), n, panel_step, out, ahead);
+        else if ((ck_type)type == from.type)
+            read_panels((ck_type)type, from.data, from.stride, n, panel_step, out, ahead);
+}
+
+static void convert(ck_values from, ptrdiff_t n, void *out) { read_values(from, n, PANEL_ROWS, out, 4096); }
+
+/* The hardware follows only a few columns at once, so the next tile's part of this one is prefetched. */
+static void load_column(ck_values from, ptrdiff_t n_rows, ptrdiff_t column, ptrdiff_t n_columns, void *tile)
+{
+    real *to = (real *)tile + column * PANEL_ROWS, *last = to + (count_panels(n_rows) - 1) * n_columns * PANEL_ROWS;
+    ptrdiff_t filled = (n_rows - 1) % PANEL_ROWS + 1;
+    read_values(from, n_rows, n_columns * PANEL_ROWS, to, n_rows * from.stride);
+    for (ptrdiff_t r = filled; r < PANEL_ROWS; r++)
+        last[r] = last[filled - 1];
+}

@@ -1,0 +1,62 @@
+"""The arithmetic of an M step on its few parameters. In NumPy it would outlast a pass over thousands of rows."""
+cimport numpy as cnp
+from libc.math cimport M_PI, NAN, log, sqrt
+
+from probkern._core._arrays cimport doubles, empty, packed, shape_of, zeros
+from probkern._core._dispatch cimport current_formulas, kernels_for
+
+cnp.import_array()
+
+
+def shares_of(counts):
+    cdef cnp.ndarray given = packed(counts, 1), shares = zeros(len(given))
+    cdef Py_ssize_t k
+    cdef double total = current_formulas().sum(doubles(given), NULL, len(given), False)
+    for k in range(len(given)):
+        doubles(shares)[k] = doubles(given)[k] / total
+    return shares
+
+
+def with_ridge(cnp.ndarray stack not None, absolute, double relative):
+    """A copy of variances (k, d) or matrices (k, d, d), whose variance v in column j is v (1 + relative) + absolute[j]."""
+    cdef cnp.ndarray added = packed(absolute, 1)
+    cdef cnp.ndarray result = cnp.PyArray_FROMANY(stack, cnp.NPY_DOUBLE, 2, 3,
+                                                  cnp.NPY_ARRAY_CARRAY | cnp.NPY_ARRAY_ENSURECOPY)
+    cdef Py_ssize_t j, k, d = len(added), is_square = cnp.PyArray_NDIM(result) == 3
+    if not cnp.PyArray_DIM(result, 1) == cnp.PyArray_DIM(result, 1 + is_square) == d:
+        raise ValueError("Expected a ridge for each column.")
+    cdef double* variance
+    for k in range(len(result)):
+        variance = doubles(result) + k * (d * d if is_square else d)
+        for j in range(d):
+            variance[0] = variance[0] * (1 + relative) + doubles(added)[j]
+            variance += 1 + d * is_square
+    return result
+
+
+def factor_variances(stack):
+    """The whiteners (k, d) and the log determinants, which are NaN unless the variances are positive."""
+    cdef cnp.ndarray variances = packed(stack, 2), whiteners = empty(shape_of(variances), cnp.NPY_DOUBLE)
+    cdef Py_ssize_t j, k, d = cnp.PyArray_DIM(variances, 1)
+    cdef cnp.ndarray log_dets = zeros(len(variances))
+    cdef const double* row = doubles(variances)
+    cdef double* out = doubles(whiteners)
+    kernels_for(8).log(row, cnp.PyArray_SIZE(variances), out)
+    for k in range(len(variances)):
+        for j in range(d):
+            doubles(log_dets)[k] += out[j] if row[j] > 0 else NAN
+            out[j] = 1 / sqrt(row[j]) if row[j] > 0 else NAN
+        row, out = row + d, out + d
+    return whiteners, log_dets
+
+
+def log_peaks(weights, log_dets, Py_ssize_t n_features):
+    """Of weighted Gaussians. One log determinant may serve all."""
+    cdef cnp.ndarray shares = packed(weights, 1), sizes = packed(log_dets, 1), peaks = zeros(len(shares))
+    cdef Py_ssize_t k, step = len(sizes) > 1
+    if len(sizes) not in (1, len(shares)):
+        raise ValueError("Expected one log determinant, or one for each weight.")
+    kernels_for(8).log(doubles(shares), len(shares), doubles(peaks))
+    for k in range(len(shares)):
+        doubles(peaks)[k] -= 0.5 * (doubles(sizes)[k * step] + n_features * log(2 * M_PI))
+    return peaks
