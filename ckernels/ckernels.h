@@ -149,6 +149,7 @@ typedef struct {
                          const void *constants, ptrdiff_t n_outputs, void *out, ptrdiff_t ahead);
     void (*add_weighted_sums)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *weights,
                               ptrdiff_t n_components, double *sums);
+    void (*add_combination)(const void *factors, ptrdiff_t n_rows, ck_block rows, ptrdiff_t width, void *out);
     bool (*dot_rows)(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centre, const void *vector,
                      double constant, void *out);
 
@@ -235,8 +236,8 @@ typedef struct {
     double (*add_slopes)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *targets,
                          const void *weights, const double *centre, const double *planes, void *work, double *sums,
                          ptrdiff_t ahead);
-    void (*score_shares)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_shares, const double *powers,
-                         const double *scales, double constant, double tolerance, void *scores, ptrdiff_t ahead);
+    bool (*score_shares)(ck_block shares, ptrdiff_t n_points, ptrdiff_t n_shares, const double *powers,
+                         const double *scales, double constant, double tolerance, double *scores);
 
     /* contraction.h */
     void (*contract)(const ck_contraction *contraction, ck_semiring semiring);
@@ -263,6 +264,8 @@ typedef struct {
     /* distributions/arrays.h */
     void (*look_up)(const double *table, ptrdiff_t length, double start, bool whole_only, ck_operand x, ptrdiff_t n,
                     double *out);
+    void (*look_up_integers)(const double *table, ptrdiff_t length, int64_t start, ck_block x, ptrdiff_t n,
+                             double *out);
     double (*sum)(const double *x, const double *weights, ptrdiff_t n, bool of_squares);
     void (*find_extremes)(const double *x, ptrdiff_t n, double *least_and_greatest);
     void (*accumulate)(ck_operand x, ptrdiff_t n, bool resume, double *sums);

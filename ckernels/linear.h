@@ -54,6 +54,33 @@ static bool dot_rows(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_features, cons
     return all(equal(zero, splat(0)));
 }
 
+INLINE void add_combination_part(const real *factors, ptrdiff_t n_rows, const real *rows, ptrdiff_t stride,
+                                 ptrdiff_t width, int n_vectors, real *out)
+{
+    vec sums[2][PANEL];
+    EACH(v, n_vectors) sums[0][v] = load_first(out + v * LANES, width - v * LANES, 0), sums[1][v] = splat(0);
+    for (ptrdiff_t k = 0; k < n_rows; k += 2)
+        EACH(turn, 2) if (turn == 0 || k + 1 < n_rows)
+            EACH(v, n_vectors) {
+                const real *row = rows + (k + turn) * stride + v * LANES;
+                vec values = v + 1 < n_vectors ? load(row) : load_first(row, width - v * LANES, 0);
+                sums[turn][v] += factors[k + turn] * values;
+            }
+    EACH(v, n_vectors) store_first(out + v * LANES, width - v * LANES, sums[0][v] + sums[1][v]);
+}
+
+/* out += factors @ rows, for one vector. It is quicker than the BLAS while the rows are few and short. */
+static void add_combination(const void *factors, ptrdiff_t n_rows, ck_block rows, ptrdiff_t width, void *out)
+{
+    const real *from = rows.data;
+    real *to = out;
+    for (; width >= PANEL_ROWS; width -= PANEL_ROWS, from += PANEL_ROWS, to += PANEL_ROWS)
+        add_combination_part(factors, n_rows, from, rows.stride, PANEL_ROWS, PANEL, to);
+    EACH(last, PANEL)
+        if (width > last * LANES && width <= (last + 1) * LANES)
+            add_combination_part(factors, n_rows, from, rows.stride, width, last + 1, to);
+}
+
 INLINE void add_product_block(const vec *x, ptrdiff_t n_features, int n_columns, const vec *weights,
                               ptrdiff_t n_components, int size, ptrdiff_t n_panels, double *corner)
 {

@@ -40,6 +40,7 @@ const ck_kernels KERNEL_TABLE = {
     .whiten = whiten,
     .apply_linear = apply_linear,
     .add_weighted_sums = add_weighted_sums,
+    .add_combination = add_combination,
     .dot_rows = dot_rows,
     .absorb_rows = absorb_rows,
     .seeding_costs = seeding_costs,

@@ -36,7 +36,7 @@ def nuts_race(init):
 
 def metropolis_race(t, init):
     """Equally many proposals, of which half are warm-up."""
-    n_walkers, n_steps = max(32, 2 * len(init)), t.count("2 x {} steps a walker", 10, 60)
+    n_walkers, n_steps = max(32, 2 * len(init)), t.count("2 x {} steps a walker", 10, 1000)
     starts, per_chain = init + 0.1 * t.rng.normal(size=(n_walkers, len(init))), n_walkers * n_steps // 4
 
     def log_density(x):

@@ -13,12 +13,13 @@ INLINE vec load_operand(ck_operand x, ptrdiff_t i, ptrdiff_t n)
 }
 
 /* Where the table is too long for the registers, integers gain nothing from a way through vectors. */
-static void look_up_integers(const double *table, ptrdiff_t length, int64_t start, const int64_t *x, ptrdiff_t n,
+static void look_up_integers(const double *table, ptrdiff_t length, int64_t start, ck_block values, ptrdiff_t n,
                              double *out)
 {
-    UNROLLED_BY_8 for (ptrdiff_t i = 0; i < n; i++) {
-        uint64_t offset = (uint64_t)x[i] - (uint64_t)start;
-        out[i] = RARELY(offset >= (uint64_t)length - 2) ? table[x[i] < start ? 0 : length - 2] : table[offset + 1];
+    const int64_t *x = values.data;
+    UNROLLED_BY_8 for (ptrdiff_t i = 0; i < n; i++, x += values.stride) {
+        uint64_t offset = (uint64_t)*x - (uint64_t)start;
+        out[i] = RARELY(offset >= (uint64_t)length - 2) ? table[*x < start ? 0 : length - 2] : table[offset + 1];
     }
 }
 
@@ -28,8 +29,8 @@ static void look_up(const double *table, ptrdiff_t length, double start, bool wh
                     double *out)
 {
     enum { BATCH = 256, SMALL = (LANES < 8 ? 1 : 4) << TABLE_BITS }; /* up to here, shuffles beat loads */
-    if (x.is_int64 && length > SMALL && start == floor(start) && fabs(start) < 0x1p52) {
-        look_up_integers(table, length, (int64_t)start, (const int64_t *)x.data, n, out);
+    if (x.is_int64 && length > 1 << TABLE_BITS && start == floor(start) && fabs(start) < 0x1p52) {
+        look_up_integers(table, length, (int64_t)start, (ck_block){(void *)x.data, 1}, n, out);
         return;
     }
     real small[SMALL] = {0};

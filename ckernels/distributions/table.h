@@ -139,6 +139,6 @@ static bool draw(int index, const uint64_t key[CK_KEY_WORDS], uint64_t block, co
 }
 
 const ck_formulas FORMULA_TABLE = {
-    formula_name, formula_nanoseconds, evaluate, look_up, sum, find_extremes, accumulate, mark_misses,
-    sum_probabilities, to_counts, sampler_named, draw,
+    formula_name, formula_nanoseconds, evaluate, look_up, look_up_integers, sum, find_extremes, accumulate,
+    mark_misses, sum_probabilities, to_counts, sampler_named, draw,
 };

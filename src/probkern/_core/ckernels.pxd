@@ -119,6 +119,7 @@ cdef extern from "ckernels.h" nogil:
                           const void* constants, Py_ssize_t n_outputs, void* out, Py_ssize_t ahead) nogil
         void add_weighted_sums(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* weights,
                                Py_ssize_t n_components, double* sums) nogil
+        void add_combination(const void* factors, Py_ssize_t n_rows, ck_block rows, Py_ssize_t width, void* out) nogil
         bint dot_rows(ck_block rows, Py_ssize_t n_rows, Py_ssize_t n_features, const void* centre, const void* vector,
                       double constant, void* out) nogil
 
@@ -198,8 +199,8 @@ cdef extern from "ckernels.h" nogil:
         double add_slopes(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* targets,
                           const void* weights, const double* centre, const double* planes, void* work, double* sums,
                           Py_ssize_t ahead) nogil
-        void score_shares(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_shares, const double* powers,
-                          const double* scales, double constant, double tolerance, void* scores, Py_ssize_t ahead) nogil
+        bint score_shares(ck_block shares, Py_ssize_t n_points, Py_ssize_t n_shares, const double* powers,
+                          const double* scales, double constant, double tolerance, double* scores) nogil
 
         void contract(const ck_contraction* contraction, ck_semiring semiring) nogil
 
@@ -214,6 +215,8 @@ cdef extern from "ckernels.h" nogil:
 
         void look_up(const double* table, Py_ssize_t length, double start, bint whole_only, ck_operand x,
                      Py_ssize_t n, double* out) nogil
+        void look_up_integers(const double* table, Py_ssize_t length, int64_t start, ck_block x, Py_ssize_t n,
+                              double* out) nogil
         double sum(const double* x, const double* weights, Py_ssize_t n, bint of_squares) nogil
         void find_extremes(const double* x, Py_ssize_t n, double* least_and_greatest) nogil
         void accumulate(ck_operand x, Py_ssize_t n, bint resume, double* sums) nogil

@@ -82,7 +82,7 @@ class Labels:
 
     def _alike(self, label: object) -> list[int]:
         """An inexact label matches by its text, or else by its value."""
-        return next((codes for key, index in self._inexact if (codes := index.get(key(label)))), [])
+        return next((codes for key, index in self._inexact if index and (codes := index.get(key(label)))), [])
 
     def required_code(self, label: Any) -> int:
         if (code := self.code(label)) < 0:

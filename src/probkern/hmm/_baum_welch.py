@@ -14,7 +14,8 @@ from probkern.hmm._chain import Transitions
 from probkern.hmm._emitting import accumulate
 from probkern.hmm._inference import Inference
 from probkern.hmm._sequences import Sequences
-from probkern.mixture._em import FREE, Components, Family, Hold, log_of, with_labels
+from probkern.mixture._em import FREE, Components, Family, Hold, with_labels
+from probkern.mixture._updates import log_of
 
 SHORT_RUN = Stop(tol=1e-6, max_iter=40)
 N_STARTS = 12

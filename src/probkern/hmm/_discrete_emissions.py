@@ -15,8 +15,9 @@ from probkern.hmm._symbols import Symbols
 from probkern.mixture._count_mixtures import PoissonMixture
 from probkern.mixture._counts import Multinomials, WeightedSums
 from probkern.mixture._discrete_families import CategoricalFamily, PoissonFamily, RatioFamily, Tables
-from probkern.mixture._em import FREE, Collect, Weighted, log_of, mixture_step
+from probkern.mixture._em import FREE, Collect, Weighted, mixture_step
 from probkern.mixture._fit import Problem, Recipe
+from probkern.mixture._updates import log_of
 
 
 class SymbolFamily(CategoricalFamily):

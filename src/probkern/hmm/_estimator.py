@@ -35,7 +35,8 @@ from probkern.hmm._sequences import Sequences, as_sequences
 from probkern.markov._drawing import alias_tables, walk
 from probkern.markov._long_run import limit_from
 from probkern.mixture._arguments import checked_labels, distributions, within
-from probkern.mixture._em import Components, Hold, log_of, with_labels
+from probkern.mixture._em import Components, Hold, with_labels
+from probkern.mixture._updates import log_of
 from probkern.special import logsumexp
 
 MOST_STATES = 4096

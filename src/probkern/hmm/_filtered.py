@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from probkern._core.intake import real_array
 from probkern._core.types import Array, Floats
 from probkern.mixture._arguments import distributions
-from probkern.mixture._em import log_of
+from probkern.mixture._updates import log_of
 
 LEAST_LOG = -200  # a chance below this may not show in a filtered row
 

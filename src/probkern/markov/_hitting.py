@@ -18,7 +18,9 @@ def _prospects(transitions: Floats, targets: Array) -> tuple[Array, Array]:
 def hitting_probabilities(transitions: Floats, targets: Array) -> Floats:
     may_hit, may_miss = _prospects(transitions, targets)
     # The ways out of the undecided states are to where a hit is certain, 0, and to where it is impossible, 1.
-    return exit_chances(transitions, may_miss.astype(np.intp) - 2 * (may_hit & may_miss), 2)[:, 0].copy()
+    ends = may_miss.astype(np.intp)
+    ends[may_hit & may_miss] = -1
+    return exit_chances(transitions, ends, 2)[:, 0].copy()
 
 
 def hitting_times(transitions: Floats, targets: Array) -> Floats:

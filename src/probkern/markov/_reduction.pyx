@@ -11,6 +11,8 @@ from libc.string cimport memcpy
 from scipy.linalg.cython_blas cimport dgemm
 
 from probkern._core._arrays cimport doubles, empty, packed_mask, packed_square, zeros
+from probkern._core._dispatch cimport kernels_for
+from probkern._core.ckernels cimport ck_block
 
 from probkern._core.threads import serial_blas
 
@@ -37,7 +39,7 @@ cdef double MOST_PRODUCTS = 2e7  # of wide numbers at a time, as Ctrl-C is heard
 
 def stationary(transitions, members):
     """The stationary distribution within a recurrent class."""
-    cdef System system = System(packed_square(transitions), members, None, 0, False)
+    cdef System system = System.__new__(System, packed_square(transitions), members, None, 0, False)
     return system.solved().diagonal().copy()
 
 
@@ -45,16 +47,21 @@ def exit_times(transitions, inside):
     """From each state, the expected steps within the mask `inside`, all of whose states must lead out of it."""
     cdef cnp.ndarray matrix = packed_square(transitions), times = zeros(len(matrix))
     cdef cnp.ndarray mask = packed_mask(inside, len(matrix))
-    states = cnp.PyArray_Nonzero(mask)[0]
-    cdef System system = System(matrix, states, cnp.PyArray_Cast(-mask.view("i1"), cnp.NPY_INTP), 1, True)
-    times[states] = system.solved()[:, system.n + 1]
+    cdef cnp.ndarray ends = empty((len(matrix),), cnp.NPY_INTP)
+    cdef Py_ssize_t i
+    for i in range(len(matrix)):
+        (<Py_ssize_t*>cnp.PyArray_DATA(ends))[i] = -(<cnp.npy_bool*>cnp.PyArray_DATA(mask))[i]
+    cdef System system = System.__new__(System, matrix, cnp.PyArray_Nonzero(mask)[0], ends, 1, True)
+    cdef cnp.ndarray cells = system.solved()
+    for i in range(system.n):
+        doubles(times)[system.states[i]] = doubles(cells)[(i + 1) * system.width - 1]
     return times
 
 
 def exit_chances(transitions, ends, Py_ssize_t n_ends):
     """(n_states, n_ends): the chance of reaching each end first. `ends` has each state's, or -1 for one on the way."""
     cdef cnp.ndarray matrix = packed_square(transitions), chances = zeros(len(matrix), n_ends)
-    cdef System system = System(matrix, (ends < 0).nonzero()[0], ends, n_ends, False)
+    cdef System system = System.__new__(System, matrix, (ends < 0).nonzero()[0], ends, n_ends, False)
     cdef cnp.ndarray cells = system.solved()
     cdef Py_ssize_t i, j
     cdef const double* row
@@ -156,19 +163,20 @@ cdef int solve(System system, number* cells) except -1:
 
 cdef int remove_states(System system, number* cells, Py_ssize_t start, Py_ssize_t stop) except -1:
     """Among their own rows, send whatever enters each on to where it leads. A diagonal keeps the chance of leaving."""
-    cdef Py_ssize_t i, j, k, width = system.width, last = system.n + system.n_ends, middle = (start + stop) // 2
+    cdef Py_ssize_t k, width = system.width, last = system.n + system.n_ends, middle = (start + stop) // 2
     cdef number* row
     if stop - start > FEW_STATES:
         remove_states(system, cells, start, middle)
         pass_through(cells, width, middle, stop, start, middle)
         add_product(cells, width, middle, stop, start, middle, middle, width)
         return remove_states(system, cells, middle, stop)
-    for k in range(start, min(stop, last - 1)):
+    for k in range(start, stop):
         row = cells + k * width
-        row[k] = total_of(row + k + 1, last - k - 1)
-        divide(row + k + 1, width - k - 1, row[k])
-        for i in range(k + 1, stop):
-            add_multiple(cells + i * width + k + 1, cells[i * width + k], row + k + 1, width - k - 1)
+        pass_through(cells, width, k, k + 1, start, k)
+        add_product(cells, width, k, k + 1, start, k, k, width)
+        if k + 1 < last:
+            row[k] = total_of(row + k + 1, last - k - 1)
+            divide(row + k + 1, width - k - 1, row[k])
     return 0
 
 
@@ -197,6 +205,12 @@ cdef int add_product(number* cells, int width, Py_ssize_t top, Py_ssize_t bottom
     cdef int n_rows, n_terms = stop - start, n_columns = right - left
     cdef Py_ssize_t i, k
     cdef double one = 1
+    if number is double:
+        if bottom - top == 1:
+            kernels_for(8).add_combination(cells + top * width + start, n_terms,
+                                           ck_block(cells + start * width + left, width), n_columns,
+                                           cells + top * width + left)
+            return 0
     while top < bottom and n_terms and n_columns:
         n_rows = <int>min(bottom - top, 1 + MOST_PRODUCTS * (1 if number is Wide else 200) / n_terms / n_columns)
         with nogil:

@@ -22,6 +22,14 @@ cdef inline void divide(double* row, Py_ssize_t n, double total) noexcept nogil:
         row[j] /= total
 
 
+cdef inline void even_out(double* row, Py_ssize_t n) noexcept nogil:
+    """As `divide`, and quicker, for a sum that is 1 but for rounding."""
+    cdef Py_ssize_t j
+    cdef double excess = sum_of(row, n) - 1
+    for j in range(n):
+        row[j] -= excess * row[j]
+
+
 def product(rows, matrix):
     """rows @ matrix, under a hold on the BLAS. Rows are rescaled, or each squaring would double their sums' errors."""
     cdef cnp.ndarray left = packed(rows, 2), right = packed_square(matrix)
@@ -34,7 +42,7 @@ def product(rows, matrix):
     with nogil:
         dgemm("N", "N", &n, &m, &n, &one, doubles(right), &n, doubles(left), &n, &zero, row, &n)
         for i in range(m):
-            divide(row, n, sum_of(row, n))
+            even_out(row, n)
             row += n
     return result
 

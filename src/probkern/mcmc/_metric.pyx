@@ -1,6 +1,11 @@
 """The linear map S from coordinates in which the target is about standard normal."""
 cimport cython
 
+from libc.string cimport memset
+
+from probkern._core._dispatch cimport kernels_for
+from probkern._core.ckernels cimport ck_block
+
 import numpy as np
 
 
@@ -12,7 +17,7 @@ cdef class Metric:
         self.dim, self.rank = directions.shape
         if scales.shape != (self.dim,) or stretches.shape != (self.rank,):
             raise ValueError("Expected a scale per coordinate, and a stretch per direction.")
-        self.scales, self.right = np.array(scales, np.float64), np.array(directions.T, np.float64, order="C")
+        self.scales, self.right = np.array(scales, np.float64), np.array(directions, np.float64, order="C")
         self.left = np.array((directions * (stretches - 1)).T, np.float64, order="C")
         self.inverse_left = np.array((directions * (1 / stretches - 1)).T, np.float64, order="C")
 
@@ -41,18 +46,8 @@ cdef class Metric:
 
 
 cdef inline void add_low_rank(Metric metric, const double* left, double* x, double* shares) noexcept nogil:
-    cdef Py_ssize_t i, k, d = metric.dim
-    cdef const double* row
-    cdef double a, b, c, e, share
-    for k in range(metric.rank):
-        row, a, b, c, e = &metric.right[k, 0], 0, 0, 0, 0
-        for i in range(0, d - 3, 4):
-            a, b = a + row[i] * x[i], b + row[i + 1] * x[i + 1]
-            c, e = c + row[i + 2] * x[i + 2], e + row[i + 3] * x[i + 3]
-        for i in range(d & ~3, d):
-            a += row[i] * x[i]
-        shares[k] = (a + c) + (b + e)
-    for k in range(metric.rank):
-        row, share = left + k * d, shares[k]
-        for i in range(d):
-            x[i] += share * row[i]
+    if metric.rank:
+        memset(shares, 0, metric.rank * sizeof(double))
+        kernels_for(8).add_combination(x, metric.dim, ck_block(<void*>&metric.right[0, 0], metric.rank), metric.rank,
+                                       shares)
+        kernels_for(8).add_combination(shares, metric.rank, ck_block(<void*>left, metric.dim), metric.dim, x)

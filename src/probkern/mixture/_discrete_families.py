@@ -12,8 +12,10 @@ from probkern._core._scoring import Scorer
 from probkern._core.blocks import AnyRows
 from probkern._core.types import Floats
 from probkern.mixture._counts import Bits, Counts, LargePoissons, LogLinear, WeightedSums
-from probkern.mixture._em import Collect, Hold, log_of
+from probkern.mixture._em import Collect, Hold
 from probkern.mixture._tables import Layout, TableCounts, TableScorer
+from probkern.mixture._updates import best_ratios, kept_within, log_of
+from probkern.stats._formulas import extremes
 
 LARGE_RATE = 3e4  # up to here, the plain log mass of a count is good to 1e-10
 
@@ -38,13 +40,13 @@ class RatioFamily:
         raise NotImplementedError
 
     def bounded(self, new: Floats, old: Floats, floor: float) -> Floats:
-        return np.where(old == 0, 0, np.maximum(new, floor))
+        return kept_within(new, old, floor, np.inf)
 
     def refit(self, components: Floats, scorer: Scorer, collect: Collect, hold: Hold) -> tuple[Floats, Floats]:
         counts, successes, trials = self.totals(len(components), collect)
         if hold.memory is not None:
             successes, trials = successes + hold.memory[:, None] * components, trials + hold.memory[:, None]
-        best = np.divide(successes, trials, out=components.copy(), where=trials > 0)
+        best = best_ratios(successes, trials, components)
         return counts, hold.keep(self.parameter, components, self.bounded(best, components, self.floor))
 
 
@@ -64,8 +66,9 @@ class BatchFamily:
 def bernoulli_scorer(
     p: Floats, weights: Floats, itemsize: int, marginalizes: bool, kind: type[LogLinear] = Bits
 ) -> Scorer:
-    ones, zeros = log_of(p), np.log1p(-p, where=p < 1, out=np.full(p.shape, -np.inf))
-    if marginalizes or p.max() == 1:
+    has_ones = extremes(p.ravel())[1] >= 1
+    ones, zeros = log_of(p), np.log1p(-p, where=p < 1, out=np.full(p.shape, -np.inf)) if has_ones else np.log1p(-p)
+    if marginalizes or has_ones:
         return kind(log_of(weights), ones, zeros, 1, marginalizes, itemsize)
     return kind(log_of(weights) + zeros.sum(axis=1), ones - zeros, None, 1, False, itemsize)
 
@@ -90,7 +93,7 @@ class BernoulliFamily(RatioFamily):
         return sums[:, 0], ones, ones + sums[:, 1 + d :] if self.marginalizes else sums[:, :1]
 
     def bounded(self, new: Floats, old: Floats, floor: float) -> Floats:
-        return np.where(old == 1, 1, np.minimum(super().bounded(new, old, floor), 1 - floor))
+        return kept_within(new, old, floor, 1 - floor)
 
 
 def _poisson_terms(rates: Floats, constants: Floats, marginalizes: bool) -> tuple[Floats, Floats, Floats | None]:
@@ -114,7 +117,7 @@ class PoissonFamily(RatioFamily):
         self._shared = rows.sum(factorials.total, True) / rows.total_weight
 
     def scorer(self, components: Floats, weights: Floats) -> Scorer:
-        if components.max() > LARGE_RATE:
+        if extremes(components.ravel())[1] > LARGE_RATE:
             return poisson_scorer(components, weights, self.marginalizes)
         terms = _poisson_terms(components, log_of(weights) + self._shared, self.marginalizes)
         return LogLinear(*terms, 0, self.marginalizes, 8)

@@ -7,7 +7,6 @@ from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from probkern._core._dispatch import log_in_place
 from probkern._core._moments import Accumulator
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
@@ -52,13 +51,6 @@ class Family(Protocol[Components]):
 class Weighted(NamedTuple, Generic[Components]):
     weights: Floats
     components: Components
-
-
-def log_of(probabilities: Floats) -> Floats:
-    """Without a warning at zero."""
-    logs = probabilities.copy()
-    log_in_place(logs.ravel())
-    return logs
 
 
 def with_labels(scorer: Scorer, labels: Array | None) -> Scorer:

@@ -142,7 +142,7 @@ class NormalComponent(VectorComponent):
         return self.dist.cov
 
     def as_normal(self) -> MultivariateNormal | None:
-        return self.dist if isinstance(self.dist, MultivariateNormal) and self.dist._is_plain else None
+        return self.dist if isinstance(self.dist, MultivariateNormal) and self.dist._plain_scorer else None
 
     def as_univariate(self) -> Any:
         loc, scale = self.dist._centre[..., 0], np.sqrt(self.dist._cov.covariance[..., 0, 0])

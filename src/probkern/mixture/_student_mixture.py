@@ -16,10 +16,10 @@ from probkern.mixture._arguments import within
 from probkern.mixture._covariance_types import kind_named
 from probkern.mixture._elliptical_fit import StudentFit
 from probkern.mixture._elliptical_mixture import EllipticalMixture
-from probkern.mixture._em import log_of
 from probkern.mixture._estimator import Count, Frozen
 from probkern.mixture._fit import Problem
 from probkern.mixture._student_family import StudentFamily, Students
+from probkern.mixture._updates import log_of
 
 
 class StudentMixture(EllipticalMixture[Students]):

@@ -26,6 +26,7 @@ cdef class Layout(Rebuilt):
 
     cdef const double[:, ::1] columns
     cdef object positions
+    cdef dict small_places  # by the length of a table in registers
     cdef Py_ssize_t n_rows
 
     def __cinit__(self, list values not None):
@@ -35,6 +36,18 @@ cdef class Layout(Rebuilt):
         self.columns, self.n_rows = np.column_stack([lows, ends - starts, starts]), int(ends.max())
         self.positions = np.concatenate([each - low + start for each, low, start in zip(values, lows, starts)])
         self.positions = self.positions.astype(np.intp)
+        self.small_places = {}
+
+    cdef object places_for(self, Py_ssize_t length):
+        """The rows that make a table of this length for each column, or None if one needs more."""
+        if length not in self.small_places:
+            sizes, starts = np.asarray(self.columns).T[1:].astype(np.intp)
+            places = None
+            if sizes.max() + 2 <= length:
+                places = np.minimum(starts[:, None] - 2 + np.arange(length), self.n_rows - 1)
+                places[:, :2] = <int>MISSING_ROW, <int>UNKNOWN_ROW
+            self.small_places[length] = places
+        return self.small_places[length]
 
 
 @cython.final
@@ -55,11 +68,8 @@ cdef class TableScorer(Scorer):
         table[<int>MISSING_ROW] = 0 if marginalizes else np.nan
         table[<int>COMMON_ROW, : len(logs)], table[layout.positions, : len(logs)] = constants, logs.T
         self.table, self.small_tables = table, None
-        sizes, starts = np.asarray(layout.columns).T[1:].astype(np.intp)
-        if sizes.max() + 2 <= self.kernels.register_table:
-            places = np.minimum(starts[:, None] - 2 + np.arange(self.kernels.register_table), layout.n_rows - 1)
-            places[:, :2] = <int>MISSING_ROW, <int>UNKNOWN_ROW
-            self.small_tables = np.ascontiguousarray(table.T[: len(logs), places])
+        if (places := layout.places_for(self.kernels.register_table)) is not None:
+            self.small_tables = table.T[: len(logs)].take(places, 1)
 
     cdef void score(self, Tile* tile) noexcept nogil:
         cdef Py_ssize_t k = self.n_components

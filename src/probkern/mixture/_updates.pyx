@@ -8,6 +8,14 @@ from probkern._core._dispatch cimport current_formulas, kernels_for
 cnp.import_array()
 
 
+def log_of(probabilities):
+    """Without a warning at zero."""
+    cdef cnp.ndarray logs = cnp.PyArray_FROMANY(probabilities, cnp.NPY_DOUBLE, 0, 0,
+                                                cnp.NPY_ARRAY_CARRAY | cnp.NPY_ARRAY_ENSURECOPY)
+    kernels_for(8).log(doubles(logs), cnp.PyArray_SIZE(logs), doubles(logs))
+    return logs
+
+
 def shares_of(counts):
     cdef cnp.ndarray given = packed(counts, 1), shares = zeros(len(given))
     cdef Py_ssize_t k
@@ -15,6 +23,39 @@ def shares_of(counts):
     for k in range(len(given)):
         doubles(shares)[k] = doubles(given)[k] / total
     return shares
+
+
+def best_ratios(successes, trials, old):
+    """successes / trials for matrices (k, d), or the old value where there are no trials. `trials` may be (k, 1)."""
+    cdef cnp.ndarray top = packed(successes, 2), bottom = packed(trials, 2)
+    cdef cnp.ndarray ratios = cnp.PyArray_NewCopy(packed(old, 2), cnp.NPY_CORDER)
+    cdef Py_ssize_t j, k, d = cnp.PyArray_DIM(top, 1), width = cnp.PyArray_DIM(bottom, 1)
+    if not (cnp.PyArray_SAMESHAPE(top, ratios) and len(bottom) == len(top) and width in (1, d)):
+        raise ValueError("Expected successes and trials for each parameter.")
+    cdef double count
+    for k in range(len(top)):
+        for j in range(d):
+            count = doubles(bottom)[k * width + j * (width > 1)]
+            if count > 0:
+                doubles(ratios)[k * d + j] = doubles(top)[k * d + j] / count
+    return ratios
+
+
+def kept_within(new, old, double floor, double ceiling):
+    """The new values between floor and ceiling. An old 0 stays, and so does an old 1 under a ceiling of at most 1."""
+    cdef cnp.ndarray result = cnp.PyArray_NewCopy(packed(new, 2), cnp.NPY_CORDER), before = packed(old, 2)
+    if not cnp.PyArray_SAMESHAPE(result, before):
+        raise ValueError("Expected an old value for each new one.")
+    cdef double* values = doubles(result)
+    cdef double was
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(result)):
+        was = doubles(before)[i]
+        if was == 0 or (was == 1 and ceiling <= 1):
+            values[i] = was
+        elif values[i] == values[i]:
+            values[i] = min(max(values[i], floor), ceiling)
+    return result
 
 
 def with_ridge(cnp.ndarray stack not None, absolute, double relative):

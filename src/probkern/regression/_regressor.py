@@ -179,7 +179,7 @@ class SummaryRegressor(Regressor):
     def predict_dist(self, X: Table) -> FrozenContinuous:
         """A Student's t for each row's new targets. It includes the noise, and the uncertainty of the fit."""
         loc, scale = self._predictive(X).values()
-        return t(self._noise()[0], loc, scale)
+        return FrozenContinuous(t, (self._noise()[0], loc, scale), {})
 
     def _scales(self, n_features: int) -> Scorer:
         self._require_summary()

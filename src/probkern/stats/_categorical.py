@@ -99,7 +99,8 @@ def _mass_method(log: bool) -> Method:
 
     def call(k: Any, parameters: Parameters, out: Out, dtype: Precision) -> Any:
         chances, loc, _ = parameters
-        if type(k) is np.ndarray and k.ndim and out is dtype is None and type(loc) is int and chances.padded_tables:
+        has_axes = k.ndim if type(k) is np.ndarray else type(k) is list
+        if has_axes and out is dtype is None and type(loc) is int and chances.padded_tables:
             return look_up(chances.padded_tables[log], k, loc, True)
         return general(k, parameters, out, dtype)
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core._arrays import all_finite
-from probkern._core._rows import Rows
 from probkern._core.frames import is_frame
 from probkern._core.intake import real_array
 from probkern._core.output import deliver, deliver_as
@@ -25,7 +25,7 @@ from probkern.stats._formulas import Formula
 from probkern.stats._gamma import gamma
 from probkern.stats._printing import call_text
 from probkern.stats._sample import Sample
-from probkern.stats._shares import LogShares
+from probkern.stats._shares import log_shares
 from probkern.stats._simplex import SUM_TOLERANCES, sum_tolerance
 from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks, sums_of_others
 
@@ -75,7 +75,6 @@ class Dirichlet(Seeded):
         self._alpha: Floats = np.array(given, dtype=np.float64)
         self._alpha.flags.writeable = False
         self._total = self._alpha.sum(axis=0)
-        self._scorers: dict[float, LogShares] = {}
         self.random_state = seed
 
     @property
@@ -88,13 +87,13 @@ class Dirichlet(Seeded):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._alpha, self._generator)
 
-    def _plain_scorer(self, tolerance: float) -> LogShares | None:
-        """None for a stack, and where the plain formula would cancel."""
-        alpha, scorers = self._alpha, self._scorers
-        if tolerance not in scorers and alpha.ndim == 1 and self._total <= LARGEST_PLAIN_TOTAL:
-            typical = (alpha + 1) / (self._total + len(alpha))
-            scorers[tolerance] = LogShares(alpha - 1, 1 / typical, float(self._of_any_points(typical, 1e-8)), tolerance)
-        return scorers.get(tolerance)
+    @cached_property
+    def _plain_terms(self) -> tuple[Floats, Floats, float] | None:
+        """What `log_shares` takes. None for a stack, and where the plain formula would cancel."""
+        if self._alpha.ndim > 1 or self._total > LARGEST_PLAIN_TOTAL:
+            return None
+        typical = (self._alpha + 1) / (self._total + len(self._alpha))
+        return self._alpha - 1, 1 / typical, float(self._of_any_points(typical, 1e-8))
 
     def _log_densities(self, points: Array) -> Floats:
         """Of points (..., n_components), or of those without their last share."""
@@ -102,10 +101,11 @@ class Dirichlet(Seeded):
             last = 1 - points.sum(axis=-1, dtype=np.float64, keepdims=True)
             points = np.concatenate((points, np.where(last < -sum_tolerance(points), last, np.maximum(last, 0))), -1)
         tolerance = sum_tolerance(points)
-        if (scorer := self._plain_scorer(tolerance)) is None:
+        if self._plain_terms is None:
             return self._of_any_points(points, tolerance)
-        logs = scorer.scores(Rows(points.reshape(-1, points.shape[-1]))).reshape(points.shape[:-1])
-        if not all_finite(logs):
+        logs, are_finite = log_shares(points.reshape(-1, points.shape[-1]).T, *self._plain_terms, tolerance)
+        logs = logs.reshape(points.shape[:-1])
+        if not are_finite:
             _require_simplex(points, tolerance)
             unusual = ~np.isfinite(logs)
             logs[unusual] = self._of_any_points(points[unusual], tolerance)
@@ -137,11 +137,11 @@ class Dirichlet(Seeded):
 
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The log of `pdf`."""
-        is_plain = type(x) is np.ndarray and x.dtype is FLOAT64 and out is None and dtype is None
-        if is_plain and (scorer := self._plain_scorer(SUM_TOLERANCES[8])) is not None:
-            logs = scorer.of_plain_points(x.T)
-            if logs is not None and all_finite(logs):
-                return logs[()]
+        terms = self._plain_terms if out is dtype is None else None
+        if terms and type(x) is np.ndarray and x.dtype is FLOAT64 and x.ndim == 2 and len(x) == len(self._alpha):
+            logs, are_finite = log_shares(x, *terms, SUM_TOLERANCES[8])
+            if are_finite:
+                return logs[0] if len(logs) == 1 else logs
         return self._evaluate(self._points(x), True, out=out, dtype=dtype)
 
     def pdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:

@@ -18,6 +18,8 @@ def shape_of_draws(size: Any, parameters: tuple[int, ...]) -> tuple[int, ...]:
         return parameters
     if type(size) is int and size >= 0 and parameters in ((), (size,)):
         return (size,)
+    if type(size) is tuple and not parameters and all(type(n) is int and n >= 0 for n in size):
+        return size
     if type(size) is np.int64:
         return shape_of_draws(int(size), parameters)
     shape = tuple(size) if np.iterable(size) else (size,)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -60,6 +60,13 @@ class Elliptical(Seeded):
         if seed is not None:
             self.random_state = seed
 
+    def _moved(self, centre: Floats) -> Self:
+        """At centres that we computed. It must itself be unused, so that it has nothing cached."""
+        other, old = object.__new__(type(self)), self._quadratic
+        quadratic = Quadratic(centre, old.whitener, old.constant, old.diagonal)
+        other.__dict__ = self.__dict__ | {"_centre": centre, "_quadratic": quadratic, "_stack": quadratic.stack}
+        return other
+
     def _shapes(self, centre: Floats) -> str:
         return f"{self._names[0]} has shape {centre.shape} and {self._names[1]} has shape {self._cov.shape}"
 
@@ -89,8 +96,8 @@ class Elliptical(Seeded):
     @rowwise
     def logpdf(self, x: ArrayLike, *, out: Out = None, dtype: Precision = None) -> Any:
         """The log density of the points along the last axis of `x`."""
-        if out is None and dtype is None and self._is_plain:
-            scorer, points = self._quadratic.scorer(8), x if type(x) is np.ndarray else _cells_of(x)
+        if out is None and dtype is None and (scorer := self._plain_scorer):
+            points = x if type(x) is np.ndarray else _cells_of(x)
             if isinstance(points, list):  # a frame's columns, which are read where they lie
                 return deliver(self._log_density_from(scorer.scores(Rows(points))[:, 0], x).squeeze(), None)
             if (scores := scorer.of_plain_points(points)) is not None:
@@ -109,9 +116,10 @@ class Elliptical(Seeded):
             return lazy_total(self.logpdf(x), weights)
         return log_likelihood_by_blocks(self._log_densities, self._points(x), weights, bool(self._stack))
 
-    @cached_property
-    def _is_plain(self) -> bool:
-        return self._is_regular and not self._stack and self._quadratic.undefined is None
+    @property
+    def _plain_scorer(self) -> Scorer | None:
+        """For one regular distribution."""
+        return self._quadratic.plain_scorer() if self._is_regular else None
 
     def _evaluate(self, x: ArrayLike, out: Out, dtype: Precision, log: bool) -> Any:
         points = self._points(x)
@@ -171,16 +179,16 @@ class Elliptical(Seeded):
 
     def _fill_with_draws(self, draws: Floats, rng: np.random.Generator) -> None:
         def fill(source: np.random.Generator, block: slice) -> None:
-            norm._draw((0.0, 1.0), None, source, part := draws[block])
+            part = norm._draw((0.0, 1.0), (target := draws[block]).size, source).reshape(target.shape)
             scales = self._draw_scales(source, part.shape[:-1])
             if colouring is not None and (scales is None or scales.max() < 1e100):
-                colouring.scores(Rows(part if scales is None else np.multiply(part, scales, out=part)), part)
+                colouring.scores(Rows(part if scales is None else np.multiply(part, scales, out=part)), target)
                 return
             offsets = self._cov._transformed(self._cov._root, part)
             if scales is not None:
                 with np.errstate(over="ignore"):  # a coordinate without spread stays put, even under an infinite scale
                     np.multiply(offsets, scales, out=offsets, where=offsets != 0)
-            np.add(offsets, self._centre, out=part)
+            np.add(offsets, self._centre, out=target)
 
         colouring = self._colouring
         with serial_blas(0 if colouring else len(draws) * self.dim // 1000 + self.dim):

@@ -86,11 +86,7 @@ class Family(Seeded):
     # ---- Parameters. Only the categorical, whose shape parameter is a vector, has its own. ----
 
     def _intake(self, parameter: Any) -> Any:
-        return (
-            parameter
-            if type(parameter) is not np.ndarray and is_lazy(parameter)
-            else real_array(parameter, "A parameter")
-        )
+        return parameter if is_lazy(parameter) else real_array(parameter, "A parameter")
 
     def _accepts(self, parameters: Parameters) -> bool:
         """Whether the scalar parameters are valid. 1 is valid anywhere, and stands in for arrays."""

@@ -5,12 +5,13 @@ Parameters always come as SciPy orders them: (*shapes, loc, scale).
 cimport cython
 cimport numpy as cnp
 from libc.math cimport fabs
+from libc.stdint cimport int64_t
 
 from probkern._core._arrays cimport broadcast, common_shape, doubles, empty, packed
 from probkern._core._convert cimport FlatReader
 from probkern._core._dispatch cimport current_formulas, formula_named, kernels_for
 from probkern._core._rebuilt cimport Rebuilt
-from probkern._core.ckernels cimport CK_N_OPERANDS, CK_X, ck_operand, plain_values
+from probkern._core.ckernels cimport CK_N_OPERANDS, CK_X, ck_block, ck_operand, plain_values
 from probkern.stats._operands cimport BLOCK, Elementwise, Few, Operands, has_lazy, new_vector, read_few
 
 import numpy as np
@@ -25,6 +26,12 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef Py_ssize_t LEAST_TO_TABULATE = 4096
 cdef cnp.dtype FLOAT64 = np.dtype(np.float64)
+
+
+cdef inline bint is_in_place(x, tuple parameters, out) except -1:
+    """Whether `out` is x, can take the results as they are, and can hold no parameter."""
+    return (out is x and cnp.PyArray_CheckExact(x) and cnp.PyArray_ISCARRAY(x) and cnp.PyArray_TYPE(x) == cnp.NPY_DOUBLE
+            and not any([cnp.PyArray_Check(parameter) for parameter in parameters]))
 
 
 @cython.final
@@ -42,7 +49,7 @@ cdef class Formula(Rebuilt):
         cdef Few few
         cdef double number
         cdef cnp.ndarray result
-        if not (out is None and dtype is None and read_few(x, parameters, &few)):
+        if not (dtype is None and (out is None or is_in_place(x, parameters, out)) and read_few(x, parameters, &few)):
             if has_lazy(x, parameters):
                 return lazy_values(self, x, parameters, out, dtype)
             if isinstance(out, cnp.ndarray) and not cnp.PyArray_ISCARRAY(out):
@@ -51,7 +58,7 @@ cdef class Formula(Rebuilt):
         if few.n < 0:
             current_formulas().evaluate(self.index, few.operands, 1, &number)
             return PyArray_Scalar(&number, FLOAT64, NULL)
-        result = new_vector(few.n, cnp.NPY_DOUBLE)
+        result = new_vector(few.n, cnp.NPY_DOUBLE) if out is None else out
         current_formulas().evaluate(self.index, few.operands, few.n, doubles(result))
         return result
 
@@ -93,6 +100,15 @@ cdef class Formula(Rebuilt):
 
     def total(self, x, tuple parameters not None, weights=None, bint with_squares=False):
         """The weighted sum of the results, and if asked of their squares. A weight of zero leaves its term out."""
+        cdef Few few
+        cdef double[BLOCK] terms
+        cdef double first
+        if weights is None and read_few(x, parameters, &few):
+            current_formulas().evaluate(self.index, few.operands, abs(few.n), terms)
+            first = current_formulas().sum(terms, NULL, abs(few.n), False)
+            if with_squares:
+                return first, current_formulas().sum(terms, NULL, abs(few.n), True)
+            return first
         cdef Operands given = Operands.__new__(Operands, x, parameters)
         cdef Total job = Total.__new__(Total)
         job.needs_buffers = True
@@ -113,26 +129,32 @@ cdef class Formula(Rebuilt):
         """
         cdef Operands given = Operands.__new__(Operands, x, parameters)
         shape, n_columns = given.shape[: len(given.shape) - 1], given.shape[len(given.shape) - 1]
-        sums = empty(shape, cnp.NPY_DOUBLE)
-        if n_columns == 0 or sums.size < min(n_columns, 128):  # columns too short to fill the lanes
-            sum_few_rows(self(x, parameters), FlatReader(broadcast(x, given.shape)),
-                         FlatReader(broadcast(np.asarray(expected), shape)), tolerance, mark, sums)
+        cdef cnp.ndarray terms, sums = empty(shape, cnp.NPY_DOUBLE)
+        cdef Values values
+        if n_columns == 0 or cnp.PyArray_SIZE(sums) < min(n_columns, 128):  # columns too short to fill the lanes
+            terms, values = empty(given.shape, cnp.NPY_DOUBLE), Values.__new__(Values)
+            values.out, values.itemsize = cnp.PyArray_BYTES(terms), 8
+            values.start(self.index, given, given.shape, 1)
+            sum_few_rows(terms, reader_of(x, given.shape), reader_of(expected, shape), tolerance, mark, sums)
             return sums
         cdef RowSums job = RowSums.__new__(RowSums)
         job.sums, job.n_columns, job.needs_buffers = <double*>cnp.PyArray_DATA(sums), n_columns, True
-        job.expected, job.tolerance, job.mark = FlatReader(broadcast(np.asarray(expected), shape)), tolerance, mark
+        job.expected, job.tolerance, job.mark = reader_of(expected, shape), tolerance, mark
         for i, array in enumerate(given.arrays):
             if array is not None:
                 array = broadcast(array, given.shape)
-                job.column_strides[i], given.arrays[i] = array.strides[len(shape)], array[..., 0]
+                job.column_strides[i], given.arrays[i] = cnp.PyArray_STRIDE(array, len(shape)), array[..., 0]
         job.start(self.index, given, shape, n_columns)
         return sums
 
 
-cdef int sum_few_rows(terms, FlatReader x, FlatReader expected, double tolerance, double mark,
+cdef inline FlatReader reader_of(values, tuple shape):
+    return FlatReader.__new__(FlatReader, broadcast(values if cnp.PyArray_Check(values) else np.asarray(values), shape))
+
+
+cdef int sum_few_rows(cnp.ndarray cells, FlatReader x, FlatReader expected, double tolerance, double mark,
                       cnp.ndarray sums) except -1:
     """`over_last_axis`, row by row."""
-    cdef cnp.ndarray cells = np.ascontiguousarray(terms)
     cdef Py_ssize_t row, n = cnp.PyArray_DIM(cells, cnp.PyArray_NDIM(cells) - 1)
     cdef double* out = <double*>cnp.PyArray_DATA(sums)
     cdef double* values
@@ -147,6 +169,12 @@ cdef int sum_few_rows(terms, FlatReader x, FlatReader expected, double tolerance
     return 0
 
 
+cdef inline bint are_some_integers(x) noexcept:
+    """A vector of int64 that is too short for threads."""
+    return (cnp.PyArray_CheckExact(x) and cnp.PyArray_TYPE(x) == cnp.NPY_INT64 and cnp.PyArray_NDIM(x) == 1
+            and cnp.PyArray_ISBEHAVED_RO(x) and cnp.PyArray_DIM(x, 0) < 1 << 18)
+
+
 def look_up(table, x, double loc, bint whole_only):
     """table[1 + floor(x - loc)], held within the table, whose last entry is for NaN alone.
 
@@ -157,6 +185,12 @@ def look_up(table, x, double loc, bint whole_only):
     cdef Few few
     if not 1 < length < 1 << 31:
         raise ValueError("A table must have from 1 to 2^31 - 2 entries.")
+    if are_some_integers(x) and fabs(loc) < 2.0 ** 52 and loc == <int64_t>loc:
+        result = new_vector(cnp.PyArray_DIM(x, 0), cnp.NPY_DOUBLE)
+        current_formulas().look_up_integers(doubles(entries), length, <int64_t>loc,
+                                            ck_block(cnp.PyArray_DATA(x), cnp.PyArray_STRIDE(x, 0) // 8),
+                                            cnp.PyArray_DIM(x, 0), doubles(result))
+        return result
     if read_few(x, (0.0, 1.0), &few):
         result = new_vector(few.n, cnp.NPY_DOUBLE)
         current_formulas().look_up(doubles(entries), length, loc, whole_only, few.operands[<int>CK_X], abs(few.n),
@@ -173,6 +207,11 @@ def look_up(table, x, double loc, bint whole_only):
 
 def extremes(x):
     """The least and the greatest of some values, as floats. Both are NaN if any is."""
+    cdef Few few
+    cdef double[2] found
+    if read_few(x, (0.0, 1.0), &few):
+        current_formulas().find_extremes(few.operands[<int>CK_X].data, abs(few.n), found)
+        return found[0], found[1]
     cdef Operands given = Operands.__new__(Operands, x, (0.0, 1.0))
     cdef Extremes job = Extremes.__new__(Extremes)
     job.n_totals, job.totals = 3, job.found

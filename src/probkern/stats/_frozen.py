@@ -15,14 +15,12 @@ from probkern._core.types import Floats, Out, Precision, Seed, elementwise
 from probkern.stats import _integrals
 from probkern.stats._blockwise import blockwise, lazy_total
 from probkern.stats._formulas import extremes
-from probkern.stats._operands import has_lazy
+from probkern.stats._operands import has_lazy, is_plain_operand
 from probkern.stats._printing import call_text
 from probkern.stats._summaries import Summaries, checked_order
 
 if TYPE_CHECKING:
     from probkern.stats._family import Family
-
-NUMBERS = (float, int)
 
 
 def log_likelihood(family: Family, x: ArrayLike, parameters: tuple[Any, ...], weights: ArrayLike | None) -> float:
@@ -38,7 +36,7 @@ class Frozen(Summaries):
     def __init__(self, dist: Family, args: tuple[Any, ...], kwds: dict[str, Any]) -> None:
         self._call = dist, args, kwds
         self._family, parameters = dist._parse(*args, **kwds)
-        self._parameters = tuple([p if isinstance(p, NUMBERS) else self._family._intake(p) for p in parameters])
+        self._parameters = tuple([p if is_plain_operand(p) else self._family._intake(p) for p in parameters])
 
     def checked(self) -> Self:
         """Refuse an invalid scalar parameter. One in an array only makes its own results NaN."""

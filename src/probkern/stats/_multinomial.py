@@ -64,7 +64,8 @@ class Multinomial(Seeded):
                 f"x has shape {counts.shape}, but its last axis must count the {chances.n_classes} classes."
             )
         cells, p = (_cells_of_logits, chances.log_p) if chances.are_logits else (_cells, chances.values)
-        logs = cells.over_last_axis(counts, (self._n[..., None], p, 0.0, 1.0), self._n, 0, -np.inf)
+        n = self._n[..., None] if self._n.ndim else self._n.item()
+        logs = cells.over_last_axis(counts, (n, p, 0.0, 1.0), self._n, 0, -np.inf)
         logs -= self._log_total
         return logs if chances.are_all_valid else np.asarray(chances.or_nan(logs))
 

@@ -30,7 +30,7 @@ class Regression(NamedTuple):
 
     given: Array
     line: Line
-    cov: Covariance
+    rest: MultivariateNormal  # whose mean stands in for those that the line gives
 
 
 class MultivariateNormal(Elliptical):
@@ -92,12 +92,12 @@ class MultivariateNormal(Elliptical):
         Rows of `values` (..., len(dimensions)) give a stack of means under one covariance. A row that is
         not finite, or that a singular covariance rules out, gives a mean of NaN.
         """
-        given, line, cov = self._regression(dimensions)
+        given, line, rest = self._regression(dimensions)
         seen = Observations(values, "values", len(given))
         means = line(seen)
         if not self._is_regular:
             seen.void_impossible(means, self.marginal(given))
-        return MultivariateNormal(Adopted(means), cov, self.allow_singular)
+        return rest._moved(means)
 
     def _regression(self, dimensions: ArrayLike) -> Regression:
         """The last one is kept, as batch after batch is conditioned on the same coordinates."""
@@ -111,8 +111,9 @@ class MultivariateNormal(Elliptical):
         rest, root = np.delete(np.arange(self.dim), given), square_root(self._cov)
         roots = root[..., rest, :], root[..., given, :]
         gain, left = regress(*roots) if self._is_regular else regress_singular(*roots)
+        line = Line(self._centre.take(rest, -1), gain, self._centre.take(given, -1))
         cov = from_root(left, self._is_regular)
-        found = Regression(given, Line(self._centre.take(rest, -1), gain, self._centre.take(given, -1)), cov)
+        found = Regression(given, line, MultivariateNormal(Adopted(line.start), cov, self.allow_singular))
         self._last_regression = key, found
         return found
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from probkern._core._arrays import all_finite
 from probkern._core.fallback import from_scipy
-from probkern._core.intake import frozen_floats
+from probkern._core.intake import real_array
 from probkern._core.output import deliver, read_only
 from probkern._core.types import Array, Floats, Seed
 from probkern.stats._elliptical import Adopted, Elliptical, Size
@@ -49,12 +49,12 @@ class MultivariateT(Elliptical):
         seed: Seed = None,
     ) -> None:
         super().__init__(loc, shape, allow_singular, seed)
-        given = frozen_floats(1 if df is None else df, "df")
+        given = real_array(1.0 if df is None else df, "df")
         if given.size != 1 or not given.item() > 0:
             raise ValueError(f"df must be one number greater than zero, not {df}.")
         self._df, factors = float(given.item()), self._cov._factors
         self._finite_df = min(self._df, 1e300)
-        self._log_peak = _log_peaks(self._finite_df, factors.dim)[factors.rank.astype(np.intp)] - 0.5 * factors.log_pdet
+        self._log_peak = _log_peaks(self._finite_df, factors.dim)[np.intp(factors.rank)] - 0.5 * factors.log_pdet
 
     def _constant(self) -> Any:
         return 0 * self._cov._factors.log_pdet

@@ -7,6 +7,7 @@ from probkern._core._convert cimport FlatReader, Strided, convert, is_plain, is_
 from probkern._core._dispatch cimport current_formulas
 from probkern._core.ckernels cimport CK_X
 
+from probkern._core._lists import from_list
 from probkern._core.intake import real_array
 from probkern._core.shards import is_lazy
 
@@ -29,7 +30,8 @@ cdef bint read_few(x, tuple parameters, Few* few) except -1:
     return True
 
 
-cdef inline bint read_one(value, int which, Few* few) except -1:
+cdef inline bint read_one(given, int which, Few* few) except -1:
+    value = from_list(given) if type(given) is list and len(given) <= BLOCK else given
     if not is_real_array(value):
         return read_number(value, few.values[which])
     cdef cnp.ndarray array = value
@@ -38,11 +40,16 @@ cdef inline bint read_one(value, int which, Few* few) except -1:
         return False
     cdef Strided values = strided(array, 0, cnp.PyArray_STRIDE(array, 0))
     few.n, few.operands[which].varies = n, n > 1
-    if is_ready(values, 8):
+    if is_ready(values, 8) and value is given:
         few.operands[which].data = <const double*>values.data
     else:
         convert(values, 1, n, few.values[which], 8)
     return True
+
+
+def is_plain_operand(value):
+    """A Python number, or an array that `real_array` would return as it is."""
+    return PyFloat_Check(value) or PyLong_Check(value) or is_real_array(value)
 
 
 cpdef bint has_lazy(x, tuple parameters) except -1:

@@ -28,13 +28,12 @@ class Quadratic:
         self.core = whitener.shape[constant.ndim :]
         self.stack = common_shape(mean.shape[:-1], constant.shape)
         self._scorers: dict[int, Scorer] = {}
+        self._plain: Scorer | None = None
 
     @cached_property
     def undefined(self) -> Array | None:
         """Which members have a NaN, if any."""
-        if (all_finite(self.mean) and all_finite(self.constant)) or not (
-            np.isnan(self.mean).any() or np.isnan(self.constant).any()
-        ):
+        if not (np.isnan(self.mean.min(initial=0)) or np.isnan(self.constant).any()):
             return None
         return np.asarray(np.isnan(self.mean).any(axis=-1) | np.isnan(self.constant))
 
@@ -43,6 +42,8 @@ class Quadratic:
 
     def scorer(self, itemsize: int) -> Scorer:
         """One component per member of the stack."""
+        if itemsize == 8 and (plain := self.plain_scorer()):
+            return plain
         if itemsize not in self._scorers:
             whiteners = self.whitener if self.constant.size == 1 else self._spread(self.whitener, self.core)
             self._scorers[itemsize] = gaussian_scorer(
@@ -53,6 +54,14 @@ class Quadratic:
                 itemsize if itemsize == 4 and fits_float32(self.mean, self.whitener) else 8,
             )
         return self._scorers[itemsize]
+
+    def plain_scorer(self) -> Scorer | None:
+        """In float64, unless this is a stack or is not finite."""
+        if self.stack:
+            return None
+        if self._plain is None and all_finite(self.mean) and all_finite(self.constant):
+            self._plain = gaussian_scorer(self.mean[None], self.whitener[None], self.constant[None], self.diagonal, 8)
+        return self._plain
 
     def _spread(self, array: Floats, core: tuple[int, ...]) -> Floats:
         return (np.broadcast_to(array, self.stack + core) if self.stack else array).reshape(-1, *core)

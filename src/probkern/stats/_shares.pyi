@@ -1,8 +1,5 @@
-from typing import final
+from probkern._core.types import Array, Floats
 
-from probkern._core._scoring import Scorer
-from probkern._core.types import Floats
-
-@final
-class LogShares(Scorer):
-    def __init__(self, powers: Floats, scales: Floats, constant: float, tolerance: float) -> None: ...
+def log_shares(
+    shares: Array, powers: Floats, scales: Floats, constant: float, tolerance: float
+) -> tuple[Floats, bool]: ...

@@ -1,0 +1,3 @@
+from probkern._core.types import Array
+
+def plain_columns(frame: object) -> list[Array] | None: ...
