@@ -107,6 +107,8 @@ typedef struct {
     double log_scale;
 } ck_belief;
 
+enum { CK_COLUMN_GROUP = 6 }; /* as many streams as the hardware follows with ease */
+
 typedef enum { CK_LOGISTIC, CK_POISSON } ck_glm_family;
 
 typedef struct {
@@ -150,6 +152,8 @@ typedef struct {
     void (*add_weighted_sums)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *weights,
                               ptrdiff_t n_components, double *sums);
     void (*add_combination)(const void *factors, ptrdiff_t n_rows, ck_block rows, ptrdiff_t width, void *out);
+    bool (*dot_columns)(const void *const *columns, int n_columns, ptrdiff_t n_rows, const void *centre,
+                        const void *vector, void *out);
     bool (*dot_rows)(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centre, const void *vector,
                      double constant, void *out);
 

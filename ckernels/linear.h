@@ -54,6 +54,32 @@ static bool dot_rows(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_features, cons
     return all(equal(zero, splat(0)));
 }
 
+INLINE bool add_column_group(const real *const *columns, int size, ptrdiff_t n_rows, const real *centre,
+                             const real *vector, real *out)
+{
+    mask faults = NO_LANES;
+    for (ptrdiff_t r = 0; r < n_rows; r += LANES) {
+        vec sum = load_first(out + r, n_rows - r, 0);
+        EACH(j, size) {
+            prefetch(columns[j] + r, 1024);
+            sum += (load_first(columns[j] + r, n_rows - r, centre[j]) - centre[j]) * vector[j];
+        }
+        faults |= is_not_finite(sum);
+        store_first(out + r, n_rows - r, sum);
+    }
+    return !any(faults);
+}
+
+/* As dot_rows, for up to CK_COLUMN_GROUP of the columns, whose terms it adds to `out`. */
+static bool dot_columns(const void *const *columns, int n_columns, ptrdiff_t n_rows, const void *centre,
+                        const void *vector, void *out)
+{
+    EACH(last, CK_COLUMN_GROUP)
+        if (last + 1 == n_columns)
+            return add_column_group((const real *const *)columns, last + 1, n_rows, centre, vector, out);
+    return true;
+}
+
 INLINE void add_combination_part(const real *factors, ptrdiff_t n_rows, const real *rows, ptrdiff_t stride,
                                  ptrdiff_t width, int n_vectors, real *out)
 {

@@ -41,6 +41,7 @@ const ck_kernels KERNEL_TABLE = {
     .apply_linear = apply_linear,
     .add_weighted_sums = add_weighted_sums,
     .add_combination = add_combination,
+    .dot_columns = dot_columns,
     .dot_rows = dot_rows,
     .absorb_rows = absorb_rows,
     .seeding_costs = seeding_costs,

@@ -116,3 +116,12 @@ def test_rows_grouped_by_their_gaps_fit_the_same(rng, monkeypatch):
     grouped = fit()
     for name in net.variables:
         assert_allclose(grouped.cpt(name), shared.cpt(name), atol=1e-12)
+
+
+def test_few_complete_rows_count_as_a_program_counts_them(rng, monkeypatch):
+    rows, weights = sprinkler().rvs(300, rng=rng), rng.uniform(size=300)
+    direct = sprinkler().fit(rows, weights=weights)
+    monkeypatch.setattr("probkern.bayesnet._learning.FEWEST_TO_PLAN", 0)
+    planned = sprinkler().fit(rows, weights=weights)
+    for name in direct.variables:
+        assert_allclose(direct.cpt(name), planned.cpt(name), 1e-13)

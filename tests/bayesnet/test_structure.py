@@ -88,3 +88,9 @@ def test_files_round_trip_and_a_cycle_is_refused(tmp_path):
     (tmp_path / "loop.uai").write_text("BAYES 2 1 1 2 2 0 1 2 1 0 1 1 1 1")
     with pytest.raises(ValueError, match=r"loop\.uai.*cycle"):
         bayesnet.read(tmp_path / "loop.uai")
+
+
+def test_parents_in_no_order_are_refused():
+    net = bayesnet.BayesianNetwork().add("a", [0, 1], cpt=[0.5, 0.5]).add("b", [0, 1], cpt=[0.5, 0.5])
+    with pytest.raises(TypeError, match="order of the CPT's axes"):
+        net.add("c", [0, 1], {"a", "b"}, np.full((2, 2, 2), 0.5))

@@ -26,6 +26,14 @@ def test_one_output_is_right_at_every_width_and_reads_no_neighbour(rng, isa, dty
         assert line.scores(Rows(x[:0])).shape == (0, 1)
 
 
+@pytest.mark.parametrize("n_features", [1, 6, 13])
+def test_one_output_of_long_columns_of_any_type(rng, isa, dtype, n_features):
+    line, x, expected = line_and_rows(rng, 9001, n_features, dtype)
+    types = [dtype, np.int32, np.int64, np.int8, ">f4"]
+    columns = [column.astype(types[j % 5]) if j % 6 < 5 else column for j, column in enumerate(x.T)]
+    assert_array_equal(line.scores(Rows(columns)), expected)
+
+
 def test_rows_may_start_at_any_byte(rng, isa, dtype):
     line, x, expected = line_and_rows(rng, 19, 13, dtype)
     records = np.zeros(len(x), [("x", dtype, 13), ("flag", np.uint8)])
@@ -41,6 +49,7 @@ def test_a_cell_that_is_not_finite_spoils_its_row_alone_or_is_refused(rng, isa, 
         spoiled, wanted = x.copy(), expected.copy()
         spoiled[i, i], wanted[i] = value, np.nan
         assert_array_equal(line.scores(Rows(spoiled), infinite_as_nan=True), wanted)
+        assert_array_equal(line.scores(Rows(np.asfortranarray(spoiled)), infinite_as_nan=True), wanted)
         with pytest.raises(ValueError, match=f"row {i}"):
             line.scores(Rows(spoiled), refuse_nonfinite=True)
 

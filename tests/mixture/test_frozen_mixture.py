@@ -4,6 +4,7 @@ import tracemalloc
 import mpmath as mp
 import numpy as np
 import pytest
+import scipy.stats
 import scipy.stats as theirs
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp, softmax
@@ -242,3 +243,23 @@ def test_out_dtype_and_printing():
 def test_errors_name_the_argument(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@pytest.mark.parametrize("shapes", [[0.3, 1, 4], [2, 150, 9], [2, 1e7, 9]])
+@pytest.mark.parametrize("unit", [1, 1e-30, 1e200])
+def test_gammas_score_as_their_components_do(isa, rng, shapes, unit):
+    parts = [stats.gamma(a, scale=unit * (i + 1) / a) for i, a in enumerate(shapes)]
+    mixture = Mixture(parts, [0.2, 0.5, 0.3])
+    x = np.append(mixture.rvs(200, rng=rng), [0, -1, 5e-324, 1e-300, 1e308, np.inf, np.nan])
+    with np.errstate(invalid="ignore"):
+        expected = np.logaddexp.reduce(
+            [np.log(w) + part.logpdf(x) for part, w in zip(parts, [0.2, 0.5, 0.3], strict=True)]
+        )
+    assert_allclose(mixture.logpdf(x), expected, 1e-13, 2e-13)
+
+
+def test_many_counts_as_floats_keep_their_fractions_apart(rng):
+    parts = [stats.poisson(2), stats.poisson(3, loc=0.5)]
+    x = np.append(0, rng.integers(20, size=2000) / 2)
+    expected = np.log(sum(scipy.stats.poisson.pmf(x - loc, mu) for mu, loc in ((2, 0), (3, 0.5))) / 2)
+    assert_allclose(Mixture(parts, [0.5, 0.5]).logpmf(x), expected, 1e-13)

@@ -233,3 +233,10 @@ def test_propagate_leaves_a_row_outside_the_support_out_of_the_fit(model, cells)
 def test_a_label_cannot_name_a_component_without_weight(rng):
     with pytest.raises(ValueError, match="weight is 0"):
         GaussianMixture(2, weights_init=[1, 0], frozen="weights").fit(rng.normal(size=(9, 1)), labels=np.arange(9) % 2)
+
+
+def test_drawn_labels_keep_their_types_beside_other_columns():
+    frame = pd.DataFrame({"flag": [True, False] * 9, "code": [2**60 + 1, 7, 7] * 6, "size": [0.5, 1.5] * 9})
+    draws, _ = CategoricalMixture(1).fit(frame).sample(60, rng=0)
+    assert [set(column) for column in draws.T] == [{True, False}, {2**60 + 1, 7}, {0.5, 1.5}]
+    assert isinstance(draws[0, 0], bool)

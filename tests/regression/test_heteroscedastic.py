@@ -112,3 +112,12 @@ def test_the_predicted_scale_is_the_exponential_at_any_width(rng, n_features):
     model = HeteroscedasticRegression().fit(X, 3 * rng.normal(size=len(X)))
     expected = np.exp(model.log_scale_intercept_ + X @ model.log_scale_coef_)
     assert_allclose(model.predict_dist(X).std(), expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize(("n", "d"), [(40, 2), (300, 1), (3000, 14)])
+def test_the_means_errors_are_those_of_weighted_least_squares(dtype, rng, n, d):
+    X, y = (each.astype(dtype) for each in draw(rng, n, d))
+    model = HeteroscedasticRegression().fit(X + 5, y)
+    scaled = np.column_stack([np.ones(n), X + 5]) / model.predict_dist(X + 5).std()[:, None]
+    expected = np.sqrt(np.linalg.inv(scaled.T @ scaled).diagonal())
+    assert_allclose(parameters(model, "stderr_")[: d + 1], expected, 1e-6)

@@ -73,3 +73,16 @@ def test_merging_loses_nothing_to_a_large_offset(rng):
     for merged in (first.merge(second).merge(third), third.merge(second.merge(first))):
         assert merged.weight == merged.n_rows == 300
         assert_allclose(abs(merged.centred(True).triangle), abs(expected), atol=1e-11)
+
+
+@pytest.mark.parametrize("n", [256, 2000, 30_000])
+@pytest.mark.parametrize("gap", [1, 0.25, 0.2, 0.17, 0.1, 0.05, 1e-2])
+def test_the_factor_is_accurate_on_both_sides_of_the_switch_from_products_to_reflections(isa, dtype, rng, n, gap):
+    table = rng.normal(size=(n, 6))
+    table[:, 3], table[:, 5] = table[:, 2] + gap * table[:, 3], table[:, 0] + gap * table[:, 5]
+    table = (table + 3).astype(dtype)
+    exact = table.astype(np.longdouble) - table.mean(axis=0, dtype=np.longdouble)
+    for j in range(6):  # Gram and Schmidt's way, in extended precision
+        exact[:, j + 1 :] -= np.outer(exact[:, j], exact[:, j] @ exact[:, j + 1 :] / (exact[:, j] @ exact[:, j]))
+    pivots = abs(summarise(table).triangle.diagonal()[1:])
+    assert_allclose(pivots, np.sqrt((exact**2).sum(axis=0)).astype(float), 150 * np.finfo(dtype).eps)

@@ -134,3 +134,10 @@ def test_uniforms_are_those_of_numpys_sfc64_in_each_lane(isa, n):
         stream.state = stream.state | {"state": {"state": np.append(words, np.uint64(1))}}
         lanes.append(((stream.random_raw(63) >> np.uint64(12)) + 0.5) * 2.0**-52)
     assert np.array_equal(stats.uniform.rvs(size=n, rng=5), np.transpose(lanes).ravel()[:n])
+
+
+@each_family
+@pytest.mark.parametrize("n", [1, 9, 512])
+def test_a_few_draws_are_those_of_the_long_way(name, n):
+    few = getattr(stats, name).rvs(*SHAPES[name], size=n, rng=2)
+    assert_array_equal(few, getattr(stats, name).rvs(*SHAPES[name], size=(1, n), rng=2)[0], strict=True)

@@ -2,21 +2,21 @@
 cimport cython
 cimport numpy as cnp
 
-from probkern._core._arrays cimport empty, zeros
+from probkern._core._arrays cimport doubles, zeros
 from probkern._core._convert cimport Strided, convert, is_ready
 from probkern._core._dispatch cimport dtype_of, kernels_for
 from probkern._core._jobs cimport Job
 from probkern._core._rows cimport Rows
 from probkern._core._scoring cimport Scorer
 from probkern._core._tiles cimport Tile
-from probkern._core.ckernels cimport ck_block
+from probkern._core.ckernels cimport CK_COLUMN_GROUP, ck_block, ck_kernels, real
 
 import numpy as np
 
 cnp.import_array()
 
 cdef Py_ssize_t LEAST_TO_DOT = 12  # columns
-cdef Py_ssize_t BLOCK_VALUES = 2048  # converted at a time
+cdef Py_ssize_t BLOCK_BYTES = 16 << 10  # of the rows, or of a column, that are taken at a time
 
 
 cdef class Affine(Scorer):
@@ -41,19 +41,12 @@ cdef class Affine(Scorer):
     def scores(self, Rows rows not None, cnp.ndarray out=None, bint refuse_nonfinite=False,
                bint infinite_as_nan=False):
         cdef Dots job
+        cdef bint by_columns = rows.lies_by_columns() or self.n_features == 1
         # A subclass may do more in `score`, which the dot products would skip.
-        if (type(self) is Affine and self.n_components == 1 and out is None
-                and rows.n_features == self.n_features >= LEAST_TO_DOT and rows.fill is None
-                and not rows.lies_by_columns()):
+        if (type(self) is Affine and self.n_components == 1 and out is None and rows.fill is None
+                and rows.n_features == self.n_features and (by_columns or self.n_features >= LEAST_TO_DOT)):
             job = Dots.__new__(Dots)
-            job.map, job.rows, job.constant = self, rows, self.constants.item()
-            job.centre = zeros(self.n_features) if self.centre is None else self.centre
-            job.out = empty((rows.n_rows, 1), cnp.PyArray_TYPE(self.matrix))
-            job.block_rows = 1 + BLOCK_VALUES // self.n_features
-            job.reserve(job.block_rows * self.n_features * self.kernels.itemsize)
-            job.chunk_rows = job.split(rows.n_rows, 0.02 * self.n_features * self.kernels.itemsize, 1)
-            job.run()
-            if not job.saw_nonfinite:
+            if job.collect(self, rows, by_columns):
                 return job.out
         return Scorer.scores(self, rows, out, refuse_nonfinite, infinite_as_nan)
 
@@ -73,26 +66,74 @@ cdef class Affine(Scorer):
 
 @cython.final
 cdef class Dots(Job):
+    """One output, straight from the rows or the columns. It would not pay for a copy into tiles."""
+
     cdef Affine map
     cdef Rows rows
     cdef cnp.ndarray centre, out
     cdef double constant
     cdef Py_ssize_t chunk_rows, block_rows
-    cdef bint saw_nonfinite
+    cdef bint by_columns, saw_nonfinite
+
+    cdef bint collect(self, Affine map, Rows rows, bint by_columns) except -1:
+        """Returns whether all results are finite."""
+        cdef Py_ssize_t d = map.n_features, size = map.kernels.itemsize
+        cdef cnp.npy_intp[2] shape = [rows.n_rows, 1]
+        self.map, self.rows, self.by_columns = map, rows, by_columns
+        self.constant = doubles(map.constants)[0] if size == 8 else (<float*>cnp.PyArray_DATA(map.constants))[0]
+        self.centre = zeros(d) if map.centre is None else map.centre
+        self.out = cnp.PyArray_EMPTY(2, shape, cnp.PyArray_TYPE(map.matrix), 0)
+        self.block_rows = max(1, min(rows.n_rows, BLOCK_BYTES // size // (1 if by_columns else d)))
+        self.reserve(self.block_rows * (CK_COLUMN_GROUP if by_columns else d) * size)
+        self.chunk_rows = self.split(rows.n_rows, 0.02 * (d + 1) * size, self.block_rows)
+        self.run()
+        return not self.saw_nonfinite
 
     cdef void work(self, Py_ssize_t chunk, char* scratch, double* unused) noexcept nogil:
-        cdef Py_ssize_t start = chunk * self.chunk_rows, stop = min(start + self.chunk_rows, self.rows.n_rows)
-        cdef Py_ssize_t n, d = self.map.n_features, size = self.map.kernels.itemsize
-        cdef Strided part = self.rows.matrix
-        cdef ck_block block
+        cdef Py_ssize_t n, start = chunk * self.chunk_rows, stop = min(start + self.chunk_rows, self.rows.n_rows)
+        cdef char* out
         while start < stop:
-            part.data = self.rows.matrix.data + start * part.run_stride
-            n, block = stop - start, ck_block(<void*>part.data, part.run_stride // size)
-            if not is_ready(part, size):
-                n, block = min(n, self.block_rows), ck_block(scratch, d)
-                convert(part, n, d, scratch, size)
-            if not self.map.kernels.dot_rows(block, n, d, cnp.PyArray_DATA(self.centre),
-                                             cnp.PyArray_DATA(self.map.matrix), self.constant,
-                                             cnp.PyArray_BYTES(self.out) + start * size):
+            n, out = min(stop - start, self.block_rows), cnp.PyArray_BYTES(self.out) + start * self.map.kernels.itemsize
+            if not (self.of_columns(start, n, scratch, out) if self.by_columns
+                    else self.of_rows(start, n, scratch, out)):
                 self.saw_nonfinite = True
             start += n
+
+    cdef bint of_rows(self, Py_ssize_t start, Py_ssize_t n, char* scratch, char* out) noexcept nogil:
+        cdef Py_ssize_t d = self.map.n_features, size = self.map.kernels.itemsize
+        cdef Strided part = self.rows.matrix
+        part.data += start * part.run_stride
+        cdef ck_block block = ck_block(<void*>part.data, part.run_stride // size)
+        if not is_ready(part, size):
+            convert(part, n, d, scratch, size)
+            block = ck_block(scratch, d)
+        return self.map.kernels.dot_rows(block, n, d, cnp.PyArray_DATA(self.centre), cnp.PyArray_DATA(self.map.matrix),
+                                         self.constant, out)
+
+    cdef bint of_columns(self, Py_ssize_t start, Py_ssize_t n, char* scratch, char* out) noexcept nogil:
+        cdef const ck_kernels* kernels = self.map.kernels
+        cdef Py_ssize_t j, count, first = 0, d = self.map.n_features, size = kernels.itemsize
+        cdef const void* columns[CK_COLUMN_GROUP]
+        cdef Strided column
+        if size == 4:
+            fill(<float*>out, n, <float>self.constant)
+        else:
+            fill(<double*>out, n, self.constant)
+        while first < d:
+            count = min(d - first, <Py_ssize_t>CK_COLUMN_GROUP)
+            for j in range(count):
+                column = self.rows.column(first + j, start)
+                columns[j] = column.data if is_ready(column, size) else scratch + j * n * size
+                if not is_ready(column, size):
+                    convert(column, 1, n, scratch + j * n * size, size)
+            if not kernels.dot_columns(columns, count, n, cnp.PyArray_BYTES(self.centre) + first * size,
+                                       cnp.PyArray_BYTES(self.map.matrix) + first * size, out):
+                return False
+            first += count
+        return True
+
+
+cdef inline void fill(real* values, Py_ssize_t n, real value) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i] = value

@@ -5,6 +5,7 @@ from libc.math cimport INFINITY, NAN, isinf, isnan
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
+from probkern._core._arrays cimport is_real_array
 from probkern._core._rebuilt cimport Rebuilt
 from probkern._core._rows cimport Rows, tile_offset
 from probkern._core._tiles cimport Tile, TileJob
@@ -91,6 +92,16 @@ cdef class Scorer(Rebuilt):
         job.prepare(self, rows, 0, True, False)
         job.finish(refuse_nonfinite)
         return float(total[0])
+
+
+def ready_scorer(dict state not None, X):
+    """A model's scorer and the rows of a plain matrix, if it has that scorer and no names to check. Or None."""
+    scorers = state.get("_scorers")
+    if not (scorers and is_real_array(X) and cnp.PyArray_NDIM(X) == 2) or "feature_names_in_" in state:
+        return None
+    cdef Rows rows = Rows.__new__(Rows, X)
+    cdef Scorer scorer = (<dict?>scorers).get(rows.itemsize)
+    return (scorer, rows) if scorer is not None and scorer.n_features == rows.n_features else None
 
 
 cdef class ScoringJob(TileJob):

@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
 cdef extern from "ckernels.h" nogil:
     enum:
         CK_ALIGNMENT
+        CK_COLUMN_GROUP
         CK_DRAW_BLOCK
         CK_KEY_WORDS
         CK_MAX_ISAS
@@ -120,6 +121,8 @@ cdef extern from "ckernels.h" nogil:
         void add_weighted_sums(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* weights,
                                Py_ssize_t n_components, double* sums) nogil
         void add_combination(const void* factors, Py_ssize_t n_rows, ck_block rows, Py_ssize_t width, void* out) nogil
+        bint dot_columns(const void** columns, int n_columns, Py_ssize_t n_rows, const void* centre, const void* vector,
+                         void* out) nogil
         bint dot_rows(ck_block rows, Py_ssize_t n_rows, Py_ssize_t n_features, const void* centre, const void* vector,
                       double constant, void* out) nogil
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core._rows import Rows
-from probkern._core._scoring import Scorer
+from probkern._core._scoring import Scorer, ready_scorer
 from probkern._core.arguments import NAN_POLICY, Domain
 from probkern._core.blocks import AnyRows, Blocks
 from probkern._core.errors import NotFittedError, compatible, warn
@@ -33,6 +33,7 @@ class Estimator(Configurable):
     _model_attributes: ClassVar[tuple[str, ...]]
     _estimator_kind: ClassVar[str]
     _nan_policies: ClassVar[Domain] = NAN_POLICY
+    _takes_numbers: ClassVar[bool] = True  # `_as_rows` takes a real matrix as it is
 
     nan_policy: str
     n_features_in_: int
@@ -127,10 +128,10 @@ class Estimator(Configurable):
         return scorer
 
     def _scoring_rows(self, X: Table) -> tuple[Scorer, Rows]:
-        rows, state = self._as_rows(X), self.__dict__
-        scorer = state["_scorers"].get(rows.itemsize) if "_scorers" in state else None
-        is_checked = scorer is not None and scorer.n_features == rows.n_features and "feature_names_in_" not in state
-        return scorer if is_checked else self._checked(rows), rows
+        if self._takes_numbers and (ready := ready_scorer(self.__dict__, X)):
+            return ready
+        rows = self._as_rows(X)
+        return self._checked(rows), rows
 
     def _check_columns(self, rows: AnyRows, scorer: Scorer) -> None:
         if "feature_names_in_" in vars(self):

@@ -11,7 +11,7 @@ from probkern._core._arrays import all_finite, frozen_copy
 from probkern._core._lists import from_list
 from probkern._core._rows import Rows, plain_rows
 from probkern._core.errors import is_in_block, row_number
-from probkern._core.frames import column_names, is_frame, library_of, names_of, raw_cells, viewed_columns
+from probkern._core.frames import column_names, is_frame, library_of, names_of, raw_cells
 from probkern._core.types import Array, Floats, Table
 
 
@@ -77,8 +77,6 @@ def checked_floats(value: ArrayLike, name: str, shape: tuple[int | None, ...]) -
 
 def frame_cells(frame: Any, name: str) -> Array | list[Array]:
     """A data frame as a real matrix, or as real columns where they lie apart."""
-    if columns := viewed_columns(frame):
-        return columns
     if not isinstance(cells := raw_cells(frame, name), list):
         return real_array(cells, name)
     return [

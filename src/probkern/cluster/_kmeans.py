@@ -61,6 +61,14 @@ class KMeans(Estimator, NamedOutput):
         "algorithm": one_of("lloyd", "elkan"),
     }
 
+    n_clusters: int
+    init: str | ArrayLike | Callable[..., ArrayLike]
+    n_init: int | str
+    max_iter: int
+    tol: float
+    verbose: int
+    random_state: Seed
+    rng: Seed
     cluster_centers_: Floats
     labels_: NDArray[np.int32]
     inertia_: float

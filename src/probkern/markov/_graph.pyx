@@ -90,7 +90,7 @@ cdef void label_classes(const double* matrix, Py_ssize_t n, Py_ssize_t* root, cn
 
 
 cdef inline Py_ssize_t next_edge(const double* row, Py_ssize_t n, Py_ssize_t state, Py_ssize_t offset) noexcept nogil:
-    """The first offset, from this one on, at which the row is positive, or n. They count from state + 1, round the end."""
+    """The first offset from this one at which the row is positive, or n. They count from state + 1, and wrap."""
     cdef Py_ssize_t j
     for j in range(state + 1 + offset, n):
         if row[j] > 0:
@@ -103,7 +103,7 @@ cdef inline Py_ssize_t next_edge(const double* row, Py_ssize_t n, Py_ssize_t sta
 
 cdef Py_ssize_t spread(const double* matrix, Py_ssize_t from_step, Py_ssize_t to_step, Py_ssize_t* states,
                        Py_ssize_t n_reached, Py_ssize_t n, Py_ssize_t* depths) noexcept nogil:
-    """Search by breadth from the first `n_reached` of n states. Moves those it finds up, and returns how many it has."""
+    """Search by breadth from the first `n_reached` of n states. Moves up those it finds, and counts them all."""
     cdef Py_ssize_t i, source, head = 0
     while head < n_reached < n:
         source = states[head]

@@ -12,7 +12,7 @@ from scipy.linalg.cython_blas cimport dgemm
 
 from probkern._core._arrays cimport doubles, empty, packed_mask, packed_square, zeros
 from probkern._core._dispatch cimport kernels_for
-from probkern._core.ckernels cimport ck_block
+from probkern._core.ckernels cimport ck_block, round_up
 
 from probkern._core.threads import serial_blas
 
@@ -33,7 +33,9 @@ ctypedef fused number:
     double
     Wide
 
-cdef Py_ssize_t FEW_STATES = 8  # beyond this many, removals are gathered into matrix products
+cdef enum:
+    FEW_STATES = 8  # beyond this many, removals are gathered into matrix products
+
 cdef double MOST_PRODUCTS = 2e7  # of wide numbers at a time, as Ctrl-C is heard only between; doubles are far quicker
 
 
@@ -161,9 +163,13 @@ cdef int solve(System system, number* cells) except -1:
     return 0
 
 
+cdef inline Py_ssize_t halfway(Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    return start + round_up((stop - start) // 2, FEW_STATES)
+
+
 cdef int remove_states(System system, number* cells, Py_ssize_t start, Py_ssize_t stop) except -1:
     """Among their own rows, send whatever enters each on to where it leads. A diagonal keeps the chance of leaving."""
-    cdef Py_ssize_t k, width = system.width, last = system.n + system.n_ends, middle = (start + stop) // 2
+    cdef Py_ssize_t k, width = system.width, last = system.n + system.n_ends, middle = halfway(start, stop)
     cdef number* row
     if stop - start > FEW_STATES:
         remove_states(system, cells, start, middle)
@@ -182,21 +188,31 @@ cdef int remove_states(System system, number* cells, Py_ssize_t start, Py_ssize_
 
 cdef int pass_through(number* cells, Py_ssize_t width, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t start,
                       Py_ssize_t stop) except -1:
-    """For rows from `top` to `bottom`, add to what enters each of some removed states what comes by the earlier ones."""
-    cdef Py_ssize_t i, j, k, middle = (start + stop) // 2
-    cdef number* row
-    cdef number inflow
+    """In rows `top` to `bottom`, add to what enters each of some removed states what comes by earlier ones."""
+    cdef Py_ssize_t middle = halfway(start, stop)
     if stop - start > FEW_STATES:
         pass_through(cells, width, top, bottom, start, middle)
         add_product(cells, width, top, bottom, start, middle, middle, stop)
         return pass_through(cells, width, top, bottom, middle, stop)
-    for j in range(start + 1, stop):
-        for i in range(top, bottom):
-            row, inflow = cells + i * width, cells[i * width + j]
-            for k in range(start, j):
-                inflow = plus(inflow, times(row[k], cells[k * width + j]))
-            row[j] = inflow
+    if stop - start == FEW_STATES:  # a constant count unrolls, and keeps the row in registers
+        pass_through_few(cells + top * width + start, bottom - top, cells + start * (width + 1), width, FEW_STATES)
+    else:
+        pass_through_few(cells + top * width + start, bottom - top, cells + start * (width + 1), width, stop - start)
     return 0
+
+
+cdef inline void pass_through_few(number* row, Py_ssize_t n_rows, number* corner, Py_ssize_t width,
+                                  Py_ssize_t n) noexcept nogil:
+    cdef number[FEW_STATES] inflows
+    cdef Py_ssize_t j, k
+    for _ in range(n_rows):
+        for j in range(n):
+            inflows[j] = row[j]
+            for k in range(j):
+                inflows[j] = plus(inflows[j], times(inflows[k], corner[k * width + j]))
+        for j in range(n):
+            row[j] = inflows[j]
+        row += width
 
 
 cdef int add_product(number* cells, int width, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t start, Py_ssize_t stop,
@@ -220,7 +236,8 @@ cdef int add_product(number* cells, int width, Py_ssize_t top, Py_ssize_t bottom
             else:
                 for i in range(top, top + n_rows):
                     for k in range(start, stop):
-                        add_multiple(cells + i * width + left, cells[i * width + k], cells + k * width + left, n_columns)
+                        add_multiple(cells + i * width + left, cells[i * width + k], cells + k * width + left,
+                                     n_columns)
         top += n_rows
         PyErr_CheckSignals()
     return 0

@@ -33,7 +33,7 @@ cdef inline void even_out(double* row, Py_ssize_t n) noexcept nogil:
 def product(rows, matrix):
     """rows @ matrix, under a hold on the BLAS. Rows are rescaled, or each squaring would double their sums' errors."""
     cdef cnp.ndarray left = packed(rows, 2), right = packed_square(matrix)
-    cdef int i, m = len(left), n = len(right)
+    cdef int m = len(left), n = len(right)
     if cnp.PyArray_DIM(left, 1) != n:
         raise ValueError("Expected an entry for each state.")
     cdef cnp.ndarray result = empty((m, n), cnp.NPY_DOUBLE)
@@ -41,7 +41,7 @@ def product(rows, matrix):
     cdef double one = 1, zero = 0
     with nogil:
         dgemm("N", "N", &n, &m, &n, &one, doubles(right), &n, doubles(left), &n, &zero, row, &n)
-        for i in range(m):
+        for _ in range(m):
             even_out(row, n)
             row += n
     return result

@@ -36,6 +36,7 @@ class CategoricalMixture(DiscreteMixture):
     per column. A fitted probability is at least 1e-12.
     """
 
+    _takes_numbers = False
     _parameters, init_params = ("weights", "probabilities"), "k-means++"
     _model_attributes = ("weights_", "_joined_probabilities")
     _domains: ClassVar = DiscreteMixture._domains | {

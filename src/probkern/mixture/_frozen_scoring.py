@@ -21,6 +21,7 @@ from probkern.stats._formulas import extremes, look_up
 from probkern.stats._gamma import gamma
 from probkern.stats._gaussians import gaussian_scorer
 from probkern.stats._roots import square_whitener
+from probkern.stats._simplex import padded
 
 TERMS_PER_BLOCK, FEWEST_ROWS = 1 << 16, 1 << 11  # the second-level cache, unless calls would then cost more
 FEWEST_TO_TABULATE = 256
@@ -116,21 +117,20 @@ class Terms:
             if not all_finite(result):
                 result[np.isnan(result) & ~np.isnan(rows).any(axis=1)] = -np.inf
             return result.reshape(shape)
-        if (result := self._quick_log_density(x)) is None:
+        if (logs := self._quick_log_density(x)) is None:
             return self._log_density_by_blocks(x, atoms_only)
-        if not all_finite(result):
-            unusual = ~np.isfinite(result)
-            result[unusual] = self._log_density_by_blocks(x[unusual], atoms_only)
-        return result
+        if not all_finite(logs):
+            unusual = ~np.isfinite(logs)
+            logs[unusual] = self._log_density_by_blocks(x[unusual], atoms_only)
+        return logs
 
     def _quick_log_density(self, x: Array) -> Floats | None:
         """Right wherever it is finite."""
         if x.size > FEWEST_TO_TABULATE and self.kind == "discrete" and not (self.batch or self.event):
             low, high = extremes(x)
             if high - low < x.size // 4 and max(-low, high) < 1 << 52 and low == int(low):  # score each count once
-                table = self.log_density(np.arange(low - 1, high + 3))
-                table[0] = np.nan  # for a fraction
-                return look_up(table, x, low, True)
+                table = self.log_density(np.arange(low, high + 1))
+                return look_up(padded(table, np.nan, np.nan), x, low, True)
         if self._densities is None:
             return None
         return self._densities.log_totals(Rows(x.reshape(-1, 1)), False).reshape(x.shape)

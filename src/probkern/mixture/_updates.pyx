@@ -59,7 +59,7 @@ def kept_within(new, old, double floor, double ceiling):
 
 
 def with_ridge(cnp.ndarray stack not None, absolute, double relative):
-    """A copy of variances (k, d) or matrices (k, d, d), whose variance v in column j is v (1 + relative) + absolute[j]."""
+    """A copy of a stack, (k, d) or (k, d, d), whose variance v in column j is v (1 + relative) + absolute[j]."""
     cdef cnp.ndarray added = packed(absolute, 1)
     cdef cnp.ndarray result = cnp.PyArray_FROMANY(stack, cnp.NPY_DOUBLE, 2, 3,
                                                   cnp.NPY_ARRAY_CARRAY | cnp.NPY_ARRAY_ENSURECOPY)

@@ -40,6 +40,11 @@ class BayesianLinearRegression(SummaryRegressor):
         "prior_scale": POSITIVE | Domain("None", lambda x: x is None),
     }
 
+    fit_intercept: bool
+    prior_mean: ArrayLike | None
+    prior_cov: ArrayLike | None
+    prior_shape: float
+    prior_scale: float | None
     coef_stderr_: Floats
     intercept_stderr_: float
     log_evidence_: float

@@ -26,9 +26,7 @@ cdef double LONGEST_CHUNK_NANOSECONDS = 2e8  # Ctrl-C is heard only between chun
 cdef Py_ssize_t MERGED_ROWS = 128  # at a time: whole panels on every instruction set
 cdef double MOST_DRIFT = 8  # of a mean from the centre, in standard deviations; rounding errors grow by as much
 cdef double LEAST_LENGTH = 1e-4  # of a scaled column: the kernel drops remainders whose squares underflow
-# Sums of products take half the arithmetic of reflections. Their rounding grows by the columns' inflation, not its root.
-cdef double MOST_INFLATION = 500
-cdef Py_ssize_t LEAST_ROWS_FOR_PRODUCTS = 256
+cdef Py_ssize_t LEAST_ROWS_FOR_PRODUCTS = 256  # whose sums take half the arithmetic of reflections
 
 cdef enum:
     SAMPLE_ROWS = 27
@@ -182,7 +180,7 @@ cdef class TableProducts(PairedJob):
             for j in range(i, n):
                 doubles(gram)[(i + 1) * (n + 1) + j + 1] = products[j * n + i]
         with serial_blas(n):
-            return factor_gram(gram, MOST_INFLATION)
+            return factor_gram(gram, self.rows.n_features)
 
     cdef void process(self, Tile* tile, double* sums) noexcept nogil:
         cdef char* design = self.scratch(tile, self.design_offset)

@@ -41,6 +41,8 @@ class HeteroscedasticRegression(Regressor):
     _model_attributes = (*Regressor._model_attributes, "log_scale_coef_", "log_scale_intercept_")
     _domains: ClassVar = {"tol": NON_NEGATIVE, "max_iter": integer_from(1)}
 
+    tol: float
+    max_iter: int
     log_scale_coef_: Floats
     log_scale_intercept_ = Unwrapped()
     coef_stderr_: Floats

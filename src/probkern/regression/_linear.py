@@ -45,6 +45,9 @@ class LinearRegression(SummaryRegressor):
         "positive": BOOLEAN,
     }
 
+    fit_intercept: bool
+    tol: float | str
+    positive: bool
     coef_stderr_: Floats
     intercept_stderr_: float | Floats
     residual_std_: float | Floats

@@ -1,4 +1,4 @@
-"""Climbs a `Likelihood` from least squares by BFGS. A pass takes time in proportion to the columns, not their square."""
+"""Climbs a `Likelihood` from least squares by BFGS. A pass costs as the columns do, not as their square."""
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, M_PI, M_SQRT1_2, fabs, log, sqrt
@@ -53,7 +53,8 @@ cdef class Search:
                 or targets.n_features != 1):
             raise ValueError("Expected a basis and a centre for these features, and one target.")
         self.planes, self.point, self.job = zeros(2, self.width), zeros(2 * self.p), Slopes.__new__(Slopes)
-        self.job.centre, self.job.planes, self.job.ceiling = doubles(self.centre), doubles(self.planes), -log(least_scale)
+        self.job.centre, self.job.planes = doubles(self.centre), doubles(self.planes)
+        self.job.ceiling = -log(least_scale)
         self.sums = self.job.new_totals(2 * self.width + 1)
         self.job.pair(features, targets, kernels_for(8), 1, 1, 0.6 + 0.05 * self.width)
 

@@ -10,6 +10,8 @@ import numpy as np
 
 cnp.import_array()
 
+cdef double MOST_INFLATION = 32
+
 
 cpdef cnp.ndarray lengths(matrix):
     """The length of each column, even where its square would overflow or underflow."""
@@ -31,10 +33,11 @@ cpdef cnp.ndarray lengths(matrix):
     return result
 
 
-def factor_gram(cnp.ndarray gram not None, double most_inflation):
-    """The R factor, from the upper triangle of R'R, which it overwrites. None if rounding would tell.
+def factor_gram(cnp.ndarray gram not None, Py_ssize_t n_features):
+    """The R factor of [1, X, y], from the upper triangle of R'R, which it overwrites. None if rounding would tell.
 
-    A column's inflation is its square over that of its distance from the others.
+    This way magnifies rounding by a column's inflation, where QR does by its root. That is the column's square over
+    that of its distance from the others: for a feature, from the rest of [1, X]. A target's touches only the residuals.
     """
     cdef int n = len(gram), failed = 0
     cdef Py_ssize_t i, j
@@ -45,11 +48,11 @@ def factor_gram(cnp.ndarray gram not None, double most_inflation):
         return None
     cdef const double* row = doubles(inverse)
     cdef double inflation
-    for i in range(n):
+    for i in range(1, n):
         inflation = 0
-        for j in range(i, n):
+        for j in range(i, n if i > n_features else n_features + 1):
             inflation += row[i * n + j] * row[i * n + j]
-        if not inflation * doubles(squares)[i] <= most_inflation:
+        if not inflation * doubles(squares)[i] <= MOST_INFLATION + (2 * n_features if i > n_features else 0):
             return None
     return gram
 

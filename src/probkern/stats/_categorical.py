@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from probkern._core._arrays import common_shape
@@ -99,9 +100,9 @@ def _mass_method(log: bool) -> Method:
 
     def call(k: Any, parameters: Parameters, out: Out, dtype: Precision) -> Any:
         chances, loc, _ = parameters
-        has_axes = k.ndim if type(k) is np.ndarray else type(k) is list
-        if has_axes and out is dtype is None and type(loc) is int and chances.padded_tables:
-            return look_up(chances.padded_tables[log], k, loc, True)
+        has_axes = k.ndim if type(k) is ndarray else type(k) is list
+        if has_axes and out is dtype is None and type(loc) is int and (tables := chances.padded_tables):
+            return look_up(tables[log], k, loc, True)
         return general(k, parameters, out, dtype)
 
     return call

@@ -1,3 +1,0 @@
-from probkern._core.types import Array
-
-def plain_columns(frame: object) -> list[Array] | None: ...
