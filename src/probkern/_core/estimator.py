@@ -155,7 +155,7 @@ class Estimator(Configurable):
 
         Without `rows`, the model's columns stay the same.
         """
-        state = self.__dict__ | fitted | {"_scorers": {}}
+        state: dict[str, Any] = self.__dict__ | fitted | {"_scorers": {}}
         for name in self._model_attributes:
             if name in fitted:
                 state[name] = frozen_floats(fitted[name], name)
