@@ -245,6 +245,11 @@ def test_errors_name_the_argument(call, message):
         call()
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_vast_gamma_shape_gives_no_warning():
+    assert_allclose(Mixture([stats.gamma(1e308), stats.gamma(1)], [0.5, 0.5]).logpdf([1.0]), np.log(0.5) - 1)
+
+
 @pytest.mark.parametrize("shapes", [[0.3, 1, 4], [2, 150, 9], [2, 1e7, 9]])
 @pytest.mark.parametrize("unit", [1, 1e-30, 1e200])
 def test_gammas_score_as_their_components_do(isa, rng, shapes, unit):

@@ -179,7 +179,7 @@ class Terms:
         shapes, scales = np.array(parameters).T
         log_means = np.log(shapes) + np.log(scales)
         centre = log_means.mean()
-        if (np.maximum(shapes, 1) * (1 + np.abs(log_means - centre))).max() > MOST_CANCELLATION or abs(centre) > 100:
+        if (np.maximum(shapes, 1) > MOST_CANCELLATION / (1 + np.abs(log_means - centre))).any() or abs(centre) > 100:
             return None
         unit = math.exp(centre)
         constants = log_weights + gamma.logpdf(shapes * scales, shapes, scale=scales)
