@@ -1,3 +1,4 @@
+import tracemalloc
 from itertools import count, islice
 
 import numpy as np
@@ -83,6 +84,22 @@ def test_counts_never_wrap_or_round(rng):
     assert (stats.poisson.rvs(3, loc=2**60, size=999, rng=rng) - 2**60).mean() == pytest.approx(3, abs=0.2)
     with pytest.raises(ValueError, match="too large for int64"):
         stats.poisson.rvs(1e19)
+
+
+def test_no_draws_are_never_too_large():
+    assert_array_equal(stats.poisson.rvs(1e19, size=0), np.empty(0, np.int64), strict=True)
+
+
+def test_classes_are_drawn_into_out_without_a_copy_of_its_size():
+    dist, out = stats.categorical([0.25, 0, 0.75], loc=2), np.empty((2000, 1000))
+    tracemalloc.start()
+    try:
+        assert dist.rvs(out=out, rng=0) is out
+        assert tracemalloc.get_traced_memory()[1] < out.nbytes / 4
+    finally:
+        tracemalloc.stop()
+    assert [(out == k).mean() for k in (2, 3, 4)] == pytest.approx([0.25, 0, 0.75], rel=0.01)
+    assert_array_equal(out, dist.rvs(out.shape, rng=0))
 
 
 def test_seeds():

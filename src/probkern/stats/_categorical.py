@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from probkern._core._arrays import common_shape
 from probkern._core._dispatch import log_in_place
 from probkern._core.intake import real_array
-from probkern._core.output import deliver_as
+from probkern._core.output import deliver_as, direct_output
 from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision
 from probkern.stats._blockwise import lazy_values, sliced_values
@@ -26,6 +26,7 @@ from probkern.stats._simplex import NEEDS, Probabilities, padded, sum_tolerance
 from probkern.stats._uniform import uniform
 
 MOST_FITTED_CLASSES = 10**8
+DRAWS_AT_ONCE = 1 << 18
 TIE = 64 * np.finfo(np.float64).eps  # as for the other counts, a tie must not hang on the rounding of a sum
 
 
@@ -175,6 +176,12 @@ def _draw(parameters: Parameters, size: Any, rng: np.random.Generator, out: Out,
     shape = shape_of_draws(getattr(out, "shape", None) if size is None else size, stack)
     passed = chances.p.cumsum(axis=-1)
     # A uniform in (0, total] never stops at a class without mass.
+    if out is not None and not stack and (target := direct_output(out, shape, 8, np.asarray(loc))) is not None:
+        flat = uniform._draw((0.0, passed[-1]), shape, rng, target).reshape(-1)
+        for start in range(0, flat.size, DRAWS_AT_ONCE):  # in place, as `out` may be larger than the memory
+            part = flat[start : start + DRAWS_AT_ONCE]
+            np.add(count_below(passed, part), loc, out=part)
+        return out
     classes = count_below(passed, np.asarray(uniform._draw((0.0, passed[..., -1][()]), shape, rng))).reshape(shape)
     if out is None and dtype is None and is_whole(loc):
         return shifted_counts(classes.astype(np.int64), loc)

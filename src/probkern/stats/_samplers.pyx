@@ -39,7 +39,7 @@ cdef class Sampler(Rebuilt):
                 return self.draw_few(few.operands, few.n if size is None else size, rng)
         cdef Operands given = Operands.__new__(Operands, 0.0, parameters)
         cdef tuple shape = shape_of_draws(getattr(out, "shape", None) if size is None else size, given.shape)
-        if size is not None and 0 in shape and self(parameters, None, rng) is None:
+        if size is not None and 0 in shape and self(parameters, None, rng, None, float) is None:
             return None
         if self.of_counts and out is None and dtype is None:
             loc = parameters[len(parameters) - 2] if given.arrays[CK_LOC] is None else given.arrays[CK_LOC]
