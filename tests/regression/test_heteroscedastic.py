@@ -121,3 +121,23 @@ def test_the_means_errors_are_those_of_weighted_least_squares(dtype, rng, n, d):
     scaled = np.column_stack([np.ones(n), X + 5]) / model.predict_dist(X + 5).std()[:, None]
     expected = np.sqrt(np.linalg.inv(scaled.T @ scaled).diagonal())
     assert_allclose(parameters(model, "stderr_")[: d + 1], expected, 1e-6)
+
+
+def test_errors_stay_finite_where_large_units_meet_tiny_weights(rng):
+    X, y = draw(rng, 200, 2)
+    X -= X.mean(axis=0)
+    model = HeteroscedasticRegression().fit(X, y)
+    rows = np.column_stack([np.ones(200), X]) / model.predict_dist(X).std()[:, None]
+    expected = np.sqrt(np.linalg.inv(rows.T @ rows).diagonal())[1:]
+    with np.errstate(over="ignore"):  # the intercept's error is beyond float64
+        scaled = HeteroscedasticRegression().fit(1e200 * X, 1e200 * y, np.full(200, 1e-300))
+    assert_allclose(scaled.coef_stderr_, 1e150 * expected, 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_column_for_one_row_is_found_unbounded_under_a_loose_tol(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([np.arange(5000) == 5, rng.normal(size=(5000, 2))])
+    y = X.sum(axis=1) + np.exp(0.3 * X[:, 1]) * rng.normal(size=5000)
+    with pytest.warns(ConvergenceWarning, match="unbounded"):
+        assert not HeteroscedasticRegression(tol=1e-5).fit(X, y).converged_

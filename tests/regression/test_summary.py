@@ -86,3 +86,13 @@ def test_the_factor_is_accurate_on_both_sides_of_the_switch_from_products_to_ref
         exact[:, j + 1 :] -= np.outer(exact[:, j], exact[:, j] @ exact[:, j + 1 :] / (exact[:, j] @ exact[:, j]))
     pivots = abs(summarise(table).triangle.diagonal()[1:])
     assert_allclose(pivots, np.sqrt((exact**2).sum(axis=0)).astype(float), 150 * np.finfo(dtype).eps)
+
+
+def test_float32_columns_too_small_to_scale_in_float32_give_no_warning(rng):
+    table = (1e-41 * rng.normal(size=(50, 3))).astype(np.float32)
+    assert_summarises(summarise(table), table.astype(float), np.ones(50), 1e-12)
+
+
+def test_an_overflow_from_the_weights_is_an_error_without_a_warning(rng):
+    with pytest.raises(ValueError, match="overflow float64"):
+        summarise(1e300 * rng.normal(size=(50, 3)), np.full(50, 1e300))

@@ -78,7 +78,7 @@ def factor_table(Rows features not None, Rows targets not None, centre, spreads,
     `log_weights`, if given, maps x to the log of a further weight.
     """
     cdef cnp.ndarray middle = packed(centre, 1), widths = packed(spreads, 1)
-    cdef Py_ssize_t n = 1 + features.n_features + targets.n_features
+    cdef Py_ssize_t i, n = 1 + features.n_features + targets.n_features
     if not len(middle) == len(widths) == n - 1:
         raise ValueError("Expected a centre and a spread for each feature and target.")
     if log_weights is not None and (log_weights.n_components, log_weights.n_features, log_weights.itemsize,
@@ -90,8 +90,9 @@ def factor_table(Rows features not None, Rows targets not None, centre, spreads,
         triangle = TableProducts.factor(features, targets, middle, itemsize, log_weights)
     if triangle is None:
         triangle, is_accurate = TableFactor.factor(features, targets, middle, widths, itemsize, log_weights)
-    if features.weight_scale != 1:
-        triangle /= sqrt(features.weight_scale)
+    cdef double root_scale = sqrt(features.weight_scale)
+    for i in range(n * n if root_scale != 1 else 0):  # NumPy would warn of an overflow, which the caller reports
+        doubles(triangle)[i] /= root_scale
     return triangle, is_accurate
 
 
@@ -139,7 +140,14 @@ cdef const void* weights_under(Affine log_weights, Tile* tile) noexcept nogil:
 
 
 cdef cnp.ndarray in_precision(cnp.ndarray values, Py_ssize_t itemsize):
-    return values if itemsize == 8 else cnp.PyArray_Cast(values, cnp.NPY_FLOAT)
+    """Without NumPy's warning of an overflow, after which the pass is made again in float64."""
+    if itemsize == 8:
+        return values
+    cdef cnp.ndarray rounded = empty((len(values),), cnp.NPY_FLOAT)
+    cdef Py_ssize_t i
+    for i in range(len(values)):
+        (<float*>cnp.PyArray_DATA(rounded))[i] = <float>doubles(values)[i]
+    return rounded
 
 
 @cython.final

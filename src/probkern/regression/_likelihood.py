@@ -22,6 +22,7 @@ LEAST_CURVATURE = 1e-12
 LEAST_GAIN = 1e-15  # less than this is lost in the rounding of the objective
 LEAST_ROWS_PER_COLUMN = 8  # to search by slopes: with fewer, a bold step might find a collapse
 MOST_SEARCH_STEPS = 60
+FEW_COLUMNS, FEW_PRODUCTS = 10, 4e6  # per pass. Up to either, Newton starts afresh after a search that failed
 LEAST_SLOPE = {4: 1e-11, 8: 1e-15}  # by itemsize. The search ends on a step of its root, in standard deviations of y
 LEAST_SCALE = 1e-150  # for a y that is all zeros
 
@@ -77,7 +78,9 @@ class Likelihood:
             # A Newton step that gains tol leaves about its square to gain.
             least_slope = max(min(stop.tol, 1) ** 2, LEAST_SLOPE[max(features.itemsize, targets.itemsize)])
             is_summit = search.climb(least_slope, min(stop.max_iter, MOST_SEARCH_STEPS), LONGEST_STEP)
-            if not search.has_collapsed:
+            # A search that fails may end deep in a funnel, where Newton's steps are so short that they seem to settle.
+            is_costly = p > FEW_COLUMNS and features.n_usable * p * p > FEW_PRODUCTS
+            if is_summit or (is_costly and not search.has_collapsed):
                 (mean, log_scale), objectives = search.parameters, search.objectives
             if is_summit and p == self.basis.shape[1]:
                 return Run(self._summit(mean, log_scale, objectives[-1]), objectives, converged=True)
@@ -123,7 +126,7 @@ class Likelihood:
         log_scale = conversion.dot(point.log_scale)
         log_scale[0] += math.log(self.unit)
         return (
-            Plane(mean, lengths(mean_root.T) * (self.unit / self.root_weight)),
+            Plane(mean, lengths(mean_root.T) * self.unit / self.root_weight),
             Plane(log_scale, lengths(conversion.T) / (math.sqrt(2) * self.root_weight)),
         )
 
