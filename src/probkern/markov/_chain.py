@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -225,7 +225,6 @@ class MarkovChain:
         return tuple(map(self.states.__getitem__, codes.tolist()))
 
 
+@lru_cache(16)
 def _uniform(n: int) -> Floats:
-    shares = np.empty(n)
-    shares.fill(1 / n)
-    return shares
+    return read_only(np.full(n, 1 / n))

@@ -14,28 +14,33 @@ cdef inline Py_ssize_t* integers(cnp.ndarray array) noexcept:
 
 
 def find_classes(transitions):
-    """The states of each communicating class, in the order of their first ones, and a mask of the recurrent states."""
+    """The fields of `Classes`."""
     cdef cnp.ndarray matrix = packed_square(transitions)
     cdef Py_ssize_t i, n = len(matrix)
     cdef cnp.ndarray space = empty((6, n), cnp.NPY_INTP), is_recurrent = empty((n,), cnp.NPY_BOOL)
-    cdef cnp.ndarray states = empty((n,), cnp.NPY_INTP)
+    cdef cnp.ndarray states = empty((n,), cnp.NPY_INTP), ends = empty((n,), cnp.NPY_INTP)
     cdef Py_ssize_t* root = integers(space)
     cdef Py_ssize_t* size = root + n
     cdef Py_ssize_t* place = size + n
+    cdef Py_ssize_t* end = place + n
     cdef Py_ssize_t taken = 0
-    cdef list classes = []
-    label_classes(doubles(matrix), n, root, <cnp.npy_bool*>cnp.PyArray_DATA(is_recurrent), size)
+    cdef list classes = [], recurrent = []
+    cdef cnp.npy_bool* is_closed = <cnp.npy_bool*>cnp.PyArray_DATA(is_recurrent)
+    label_classes(doubles(matrix), n, root, is_closed, size)
     for i in range(n):
         size[i], place[i] = 0, -1
     for i in range(n):
         size[root[i]] += 1
     for i in range(n):
         if place[root[i]] < 0:
-            classes.append(states[taken:taken + size[root[i]]])
+            members, end[root[i]] = states[taken:taken + size[root[i]]], len(recurrent) if is_closed[i] else -1
+            classes.append(members)
+            if is_closed[i]:
+                recurrent.append(members)
             place[root[i]], taken = taken, taken + size[root[i]]
-        integers(states)[place[root[i]]] = i
+        integers(states)[place[root[i]]], integers(ends)[i] = i, end[root[i]]
         place[root[i]] += 1
-    return classes, is_recurrent
+    return classes, recurrent, is_recurrent, ends
 
 
 cdef void label_classes(const double* matrix, Py_ssize_t n, Py_ssize_t* root, cnp.npy_bool* is_recurrent,

@@ -17,11 +17,11 @@ class Classes(NamedTuple):
     members: list[Array]
     recurrent: list[Array]
     is_recurrent: Array  # per state
+    ends: Array  # per state, its place in `recurrent`, or -1
 
     @classmethod
     def of(cls, transitions: Floats) -> Classes:
-        members, is_recurrent = find_classes(transitions)
-        return cls(members, [states for states in members if is_recurrent[states[0]]], is_recurrent)
+        return cls._make(find_classes(transitions))
 
 
 def stationary_within(transitions: Floats, members: Array) -> Floats:
@@ -36,10 +36,7 @@ def stationary_within(transitions: Floats, members: Array) -> Floats:
 
 def absorption_probabilities(transitions: Floats, classes: Classes) -> Floats:
     """(n_states, n_recurrent_classes): the chance of ending in each class."""
-    ends = np.full(len(transitions), -1, np.intp)
-    for i, members in enumerate(classes.recurrent):
-        ends[members] = i
-    return exit_chances(transitions, ends, len(classes.recurrent))
+    return exit_chances(transitions, classes.ends, len(classes.recurrent))
 
 
 def limit_from(initial: Floats, transitions: Floats) -> Floats:

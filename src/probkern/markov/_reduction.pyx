@@ -53,7 +53,7 @@ def exit_times(transitions, inside):
     cdef Py_ssize_t i
     for i in range(len(matrix)):
         (<Py_ssize_t*>cnp.PyArray_DATA(ends))[i] = -(<cnp.npy_bool*>cnp.PyArray_DATA(mask))[i]
-    cdef System system = System.__new__(System, matrix, cnp.PyArray_Nonzero(mask)[0], ends, 1, True)
+    cdef System system = System.__new__(System, matrix, None, ends, 1, True)
     cdef cnp.ndarray cells = system.solved()
     for i in range(system.n):
         doubles(times)[system.states[i]] = doubles(cells)[(i + 1) * system.width - 1]
@@ -63,7 +63,7 @@ def exit_times(transitions, inside):
 def exit_chances(transitions, ends, Py_ssize_t n_ends):
     """(n_states, n_ends): the chance of reaching each end first. `ends` has each state's, or -1 for one on the way."""
     cdef cnp.ndarray matrix = packed_square(transitions), chances = zeros(len(matrix), n_ends)
-    cdef System system = System.__new__(System, matrix, (ends < 0).nonzero()[0], ends, n_ends, False)
+    cdef System system = System.__new__(System, matrix, None, ends, n_ends, False)
     cdef cnp.ndarray cells = system.solved()
     cdef Py_ssize_t i, j
     cdef const double* row
@@ -85,18 +85,26 @@ cdef class System:
     """A row for each of n states. Its columns are those states, their `n_ends` ways out, and perhaps a step's time."""
 
     cdef cnp.ndarray matrix, state_array, end_array
-    cdef const Py_ssize_t* states
+    cdef Py_ssize_t* states
     cdef const Py_ssize_t* ends
     cdef Py_ssize_t n, n_ends, width
 
     def __cinit__(self, cnp.ndarray matrix, states, ends, Py_ssize_t n_ends, bint is_timed):
-        self.matrix, self.state_array = matrix, cnp.PyArray_FROMANY(states, cnp.NPY_INTP, 1, 1, cnp.NPY_ARRAY_CARRAY_RO)
-        self.states = <Py_ssize_t*>cnp.PyArray_DATA(self.state_array)
-        self.n, self.n_ends = len(self.state_array), n_ends
-        self.width = self.n + n_ends + is_timed
-        if ends is not None:
+        """Give it either the states, or each state's end, which is -1 for its own."""
+        cdef Py_ssize_t i
+        self.matrix, self.n_ends = matrix, n_ends
+        if ends is None:
+            self.state_array = cnp.PyArray_FROMANY(states, cnp.NPY_INTP, 1, 1, cnp.NPY_ARRAY_CARRAY_RO)
+            self.states, self.n = <Py_ssize_t*>cnp.PyArray_DATA(self.state_array), len(self.state_array)
+        else:
             self.end_array = cnp.PyArray_FROMANY(ends, cnp.NPY_INTP, 1, 1, cnp.NPY_ARRAY_CARRAY_RO)
+            self.state_array = empty((len(matrix),), cnp.NPY_INTP)
             self.ends = <Py_ssize_t*>cnp.PyArray_DATA(self.end_array)
+            self.states = <Py_ssize_t*>cnp.PyArray_DATA(self.state_array)
+            for i in range(len(matrix)):
+                self.states[self.n] = i
+                self.n += self.ends[i] < 0
+        self.width = self.n + n_ends + is_timed
 
     cdef cnp.ndarray gathered(self):
         """Neighbouring states mostly go to neighbouring columns or to one end, so they are taken run by run."""

@@ -26,9 +26,12 @@ class Beta(Continuous):
 
     def _moments(self, a: Floats, b: Floats) -> Moments:
         n = a + b
-        p, product, tilt = a / n, (a / n) * (b / n), (b - a) / n
-        kurtosis = 6 * (tilt**2 * (n + 1) / (n + 2) / product - 1) / (n + 3)
-        return p, product / (n + 1), 2 * tilt * np.sqrt((n + 1) / product) / (n + 2), kurtosis
+        yield (p := a / n)
+        product = p * (b / n)
+        yield product / (n + 1)
+        tilt = (b - a) / n
+        yield 2 * tilt * np.sqrt((n + 1) / product) / (n + 2)
+        yield 6 * (tilt**2 * (n + 1) / (n + 2) / product - 1) / (n + 3)
 
     def _raw_moment(self, order: int, a: Floats, b: Floats) -> Any:
         return math.prod((a + i) / (a + b + i) for i in range(order))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import math
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -42,14 +43,17 @@ class Binom(Discrete):
 
     def _moments(self, n: Any, chance: Floats) -> Moments:
         p, q = self._chances(chance)
-        return n * p, n * p * q, (q - p) / np.sqrt(n * p * q), (1 - 6 * p * q) / (n * p * q)
+        yield n * p
+        yield (variance := n * p * q)
+        yield (q - p) / np.sqrt(variance)
+        yield (1 - 6 * p * q) / variance
 
     def _factorial_moment(self, order: int, n: Any, chance: Floats) -> Any:
         return math.prod((n - i) * self._chances(chance)[0] for i in range(order))
 
     def _entropy(self, n: Any, chance: Floats) -> Any:
         rarer = self._rarer(chance)
-        return entropy_of_counts(self, (n, rarer), *self._moments(n, rarer)[:2])
+        return entropy_of_counts(self, (n, rarer), *islice(self._moments(n, rarer), 2))
 
     def _mode(self, n: Any, chance: Floats) -> Any:
         return np.minimum(np.floor((n + 1) * self._chances(chance)[0]), n)

@@ -22,7 +22,7 @@ class Chi2(Continuous):
         return self, (df, loc, scale)
 
     def _moments(self, df: Floats) -> Moments:
-        return df, 2 * df, *gamma._moments(df / 2)[2:]
+        return df, 2 * df, *list(gamma._moments(df / 2))[2:]
 
     def _raw_moment(self, order: int, df: Floats) -> Any:
         return 2.0**order * gamma._raw_moment(order, df / 2)

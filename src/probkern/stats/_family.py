@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Parameters: TypeAlias = tuple[Any, ...]  # (*shapes, loc, scale); a discrete family's scale is 1
 Parsed: TypeAlias = tuple["Family", Parameters]  # the family may be a variant, such as the one for logits
 Method: TypeAlias = Callable[[Any, Parameters, Out, Precision], Any]
-Moments: TypeAlias = tuple[Any, Any, Any, Any]
+Moments: TypeAlias = Iterable[Any]
 
 
 class Family(Seeded):
@@ -67,7 +67,7 @@ class Family(Seeded):
     # ---- Hooks ----
 
     def _moments(self, *shapes: Any) -> Moments:
-        """Mean, variance, skewness and excess kurtosis."""
+        """Mean, variance, skewness and excess kurtosis. Yield them where the later ones are costly."""
         raise NotImplementedError
 
     def _raw_moment(self, order: int, *shapes: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
@@ -147,20 +148,23 @@ class Frozen(Summaries):
         result[...] = compute(loc, scale, *shapes)
         return (result if valid is None else np.where(valid, result, np.nan))[()]
 
+    def _standard(self, which: int, shapes: tuple[Any, ...]) -> Any:
+        return next(islice(self._family._moments(*shapes), which, None))
+
     @blockwise
     def mean(self) -> Any:
         """The mean."""
-        return self._summary(lambda loc, scale, *shapes: loc + scale * self._family._moments(*shapes)[0])
+        return self._summary(lambda loc, scale, *shapes: loc + scale * self._standard(0, shapes))
 
     @blockwise
     def var(self) -> Any:
         """The variance."""
-        return self._summary(lambda _, scale, *shapes: scale * self._family._moments(*shapes)[1] * scale)
+        return self._summary(lambda _, scale, *shapes: scale * self._standard(1, shapes) * scale)
 
     @blockwise
     def std(self) -> Any:
         """The standard deviation."""
-        return self._summary(lambda _, scale, *shapes: scale * np.sqrt(self._family._moments(*shapes)[1]))
+        return self._summary(lambda _, scale, *shapes: scale * np.sqrt(self._standard(1, shapes)))
 
     @blockwise
     def mode(self) -> Any:
@@ -174,11 +178,11 @@ class Frozen(Summaries):
 
     @blockwise
     def _skewness(self) -> Any:
-        return self._summary(lambda _, __, *shapes: self._family._moments(*shapes)[2])
+        return self._summary(lambda _, __, *shapes: self._standard(2, shapes))
 
     @blockwise
     def _excess_kurtosis(self) -> Any:
-        return self._summary(lambda _, __, *shapes: self._family._moments(*shapes)[3])
+        return self._summary(lambda _, __, *shapes: self._standard(3, shapes))
 
     @blockwise
     def moment(self, order: int) -> Any:

@@ -23,8 +23,11 @@ class Lognorm(Continuous):
         return self, (s, loc, scale)
 
     def _moments(self, s: Floats) -> Moments:
+        yield np.exp(s * s / 2)
         w = np.expm1(s * s)
-        return np.exp(s * s / 2), w * (w + 1), (w + 3) * np.sqrt(w), w * (16 + w * (15 + w * (6 + w)))
+        yield w * (w + 1)
+        yield (w + 3) * np.sqrt(w)
+        yield w * (16 + w * (15 + w * (6 + w)))
 
     def _raw_moment(self, order: int, s: Floats) -> Any:
         return np.exp((order * s) ** 2 / 2)
