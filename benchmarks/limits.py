@@ -106,7 +106,7 @@ def kernels():
             f"least squares, {d} columns",
             (CELLS // d, d),
             lambda x, _: partial(LinearRegression().fit, x, x[:, 0] ** 2),
-            (2 * (d + 2) ** 2, d + 1, 0, 0),
+            ((d + 2) ** 2, d + 1, 0, 0),
         )
 
 

@@ -155,5 +155,4 @@ class PoissonMixture(MatrixMixture):
 
 
 def draw_cells(family: Any, parameters: Floats, counts: Array, rng: np.random.Generator) -> Array:
-    blocks = [family.rvs(row, size=(n, len(row)), rng=rng) for row, n in zip(parameters, counts, strict=True) if n]
-    return np.concatenate(blocks)
+    return np.asarray(family.rvs(parameters.repeat(counts, axis=0), rng=rng))
