@@ -26,6 +26,7 @@ cdef double LONGEST_CHUNK_NANOSECONDS = 2e8  # Ctrl-C is heard only between chun
 cdef Py_ssize_t MERGED_ROWS = 128  # at a time: whole panels on every instruction set
 cdef double MOST_DRIFT = 8  # of a mean from the centre, in standard deviations; rounding errors grow by as much
 cdef double LEAST_LENGTH = 1e-4  # of a scaled column: the kernel drops remainders whose squares underflow
+cdef Py_ssize_t NARROW = 12  # columns, whose short tiles stay in the first-level cache with their copies
 cdef Py_ssize_t LEAST_ROWS_FOR_PRODUCTS = 256  # whose sums take half the arithmetic of reflections
 
 cdef enum:
@@ -165,6 +166,8 @@ cdef class TableProducts(PairedJob):
         moments = job.new_totals(1 + n + n * n)
         job.pair(features, targets, kernels_for(itemsize), 1, n, (0.01 * n + 0.2) * n)
         job.design_offset = job.reserve_tile(n)
+        if 2 < n <= NARROW:
+            job.tile_rows = min(job.tile_rows, (4 if 2 * n <= NARROW else 2) * job.kernels.panel_rows)
         cdef Py_ssize_t n_chunks = job.n_chunks
         if n_chunks > 16:
             job.n_chunks = 1
