@@ -33,7 +33,8 @@ static bool score_shares(ck_block shares, ptrdiff_t n_points, ptrdiff_t n_shares
     const real *x = shares.data;
     bool finite = true;
     for (; n_points >= PANEL_ROWS; n_points -= PANEL_ROWS, x += PANEL_ROWS, scores += PANEL_ROWS)
-        finite &= score_share_panel(x, shares.stride, PANEL_ROWS, n_shares, powers, scales, constant, tolerance, scores);
+        finite &=
+            score_share_panel(x, shares.stride, PANEL_ROWS, n_shares, powers, scales, constant, tolerance, scores);
     if (n_points > 0)
         finite &= score_share_panel(x, shares.stride, n_points, n_shares, powers, scales, constant, tolerance, scores);
     return finite;
