@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special
@@ -159,6 +160,8 @@ def test_names_and_bounds(rng):
         ({"y": [1, 1, 1], "family": "gaussian"}, "constant"),
         ({"prior": stats.norm(0, [1, 2, 3])}, "2 coefficients"),
         ({"prior": stats.norm(0, [1, -2])}, "scale > 0"),
+        ({"X": pd.DataFrame({"intercept": [0, 1, 3]})}, "column named 'intercept'"),
+        ({"X": pd.DataFrame({"sigma": [0, 1, 3]}), "family": "gaussian"}, "column named 'sigma'"),
         ({"prior": stats.laplace()}, "prior must be"),
     ],
 )

@@ -55,6 +55,9 @@ class GLM:
         data = _checked_data(X, y)
         columns = data.features.names or [f"beta[{j}]" for j in range(data.features.n_features)]
         self._names = ["intercept"] * bool(fit_intercept) + list(columns) + ["sigma"] * (family == "gaussian")
+        for name in ("intercept", "sigma"):
+            if self._names.count(name) > 1:
+                raise ValueError(f"X has a column named {name!r}, as is one of the model's own unknowns. Rename it.")
         self._family, self._n_rows = family, data.features.n_rows
         if family == "gaussian":
             self._posterior = _gaussian(data, fit_intercept, prior)
