@@ -19,6 +19,11 @@ cdef inline double* doubles(cnp.ndarray array) noexcept nogil:
     return <double*>cnp.PyArray_DATA(array)
 
 
+cdef inline Py_ssize_t* integers(cnp.ndarray array) noexcept nogil:
+    """Of an array that is known to be packed intp."""
+    return <Py_ssize_t*>cnp.PyArray_DATA(array)
+
+
 cdef inline cnp.ndarray packed(values, int ndim):
     """As packed float64 of so many axes, copied only if need be."""
     if (cnp.PyArray_CheckExact(values) and cnp.PyArray_TYPE(values) == cnp.NPY_DOUBLE

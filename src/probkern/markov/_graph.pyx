@@ -4,13 +4,9 @@ These searches read the dense matrix. To make a sparse one for scipy.sparse.csgr
 """
 cimport numpy as cnp
 
-from probkern._core._arrays cimport doubles, empty, packed_mask, packed_square
+from probkern._core._arrays cimport doubles, empty, integers, packed_mask, packed_square
 
 cnp.import_array()
-
-
-cdef inline Py_ssize_t* integers(cnp.ndarray array) noexcept:
-    return <Py_ssize_t*>cnp.PyArray_DATA(array)
 
 
 def find_classes(transitions):

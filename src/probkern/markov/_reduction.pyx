@@ -10,7 +10,7 @@ from libc.math cimport frexp, ldexp
 from libc.string cimport memcpy
 from scipy.linalg.cython_blas cimport dgemm
 
-from probkern._core._arrays cimport doubles, empty, packed_mask, packed_square, zeros
+from probkern._core._arrays cimport doubles, empty, integers, packed_mask, packed_square, zeros
 from probkern._core._dispatch cimport kernels_for
 from probkern._core.ckernels cimport ck_block, round_up
 
@@ -52,7 +52,7 @@ def exit_times(transitions, inside):
     cdef cnp.ndarray ends = empty((len(matrix),), cnp.NPY_INTP)
     cdef Py_ssize_t i
     for i in range(len(matrix)):
-        (<Py_ssize_t*>cnp.PyArray_DATA(ends))[i] = -(<cnp.npy_bool*>cnp.PyArray_DATA(mask))[i]
+        integers(ends)[i] = -(<cnp.npy_bool*>cnp.PyArray_DATA(mask))[i]
     cdef System system = System.__new__(System, matrix, None, ends, 1, True)
     cdef cnp.ndarray cells = system.solved()
     for i in range(system.n):
@@ -95,12 +95,12 @@ cdef class System:
         self.matrix, self.n_ends = matrix, n_ends
         if ends is None:
             self.state_array = cnp.PyArray_FROMANY(states, cnp.NPY_INTP, 1, 1, cnp.NPY_ARRAY_CARRAY_RO)
-            self.states, self.n = <Py_ssize_t*>cnp.PyArray_DATA(self.state_array), len(self.state_array)
+            self.states, self.n = integers(self.state_array), len(self.state_array)
         else:
             self.end_array = cnp.PyArray_FROMANY(ends, cnp.NPY_INTP, 1, 1, cnp.NPY_ARRAY_CARRAY_RO)
             self.state_array = empty((len(matrix),), cnp.NPY_INTP)
-            self.ends = <Py_ssize_t*>cnp.PyArray_DATA(self.end_array)
-            self.states = <Py_ssize_t*>cnp.PyArray_DATA(self.state_array)
+            self.ends = integers(self.end_array)
+            self.states = integers(self.state_array)
             for i in range(len(matrix)):
                 self.states[self.n] = i
                 self.n += self.ends[i] < 0
@@ -110,7 +110,7 @@ cdef class System:
         """Neighbouring states mostly go to neighbouring columns or to one end, so they are taken run by run."""
         cdef Py_ssize_t i, j, n = self.n, n_states = len(self.matrix)
         cdef cnp.ndarray cells = empty((n, self.width), cnp.NPY_DOUBLE), stops = empty((n_states + n,), cnp.NPY_INTP)
-        cdef Py_ssize_t* own_stops = <Py_ssize_t*>cnp.PyArray_DATA(stops)
+        cdef Py_ssize_t* own_stops = integers(stops)
         cdef Py_ssize_t* end_stops = own_stops + n
         cdef double* source
         cdef double* row

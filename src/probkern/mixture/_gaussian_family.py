@@ -144,9 +144,8 @@ class GaussianFamily:
     def best_for(self, scatter: Scatter, old: Gaussians, hold: Hold, name: str = "covariances") -> Gaussians:
         masses, means, covariances = scatter
         covariances = self.kind.pool(covariances, masses)
-        if not self.kind.tied and np.count_nonzero(masses) < len(
-            masses
-        ):  # such a component stays out, whatever its shape
+        # A component without mass stays out, whatever its shape.
+        if not self.kind.tied and np.count_nonzero(masses) < len(masses):
             covariances[masses == 0] = covariances[masses.argmax()]
         for ridge in self.ridge.escalations():
             fitted = Gaussians.of(self.kind, means, hold.keep(name, old.covariances, ridge.added_to(covariances)))

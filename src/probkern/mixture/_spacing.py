@@ -42,6 +42,5 @@ def _of_distinct(values: Floats) -> tuple[Floats, Floats]:
     widths = (values[..., window:] - values[..., :-window]) * (count / window)
     middle = (count - window - 1) // 2
     widths = np.minimum(widths, EMPTY_SPACE * np.partition(widths, middle)[..., middle, None])
-    return np.exp(np.log(widths).sum(axis=-1) / widths.shape[-1]) / NORMAL_WIDTH, (
-        values[..., 1:] - values[..., :-1]
-    ).min(axis=-1)
+    spread = np.exp(np.log(widths).sum(axis=-1) / widths.shape[-1]) / NORMAL_WIDTH
+    return spread, (values[..., 1:] - values[..., :-1]).min(axis=-1)

@@ -258,8 +258,8 @@ cdef class TableFactor(FactorJob):
             frexp(doubles(spreads)[j - 1], &exponent)
             doubles(origin)[j] = doubles(centre)[j - 1]
             doubles(scales)[j] = ldexp(1, -min(max(exponent, -1000), 1000))  # powers of two round nothing
-        job.log_weights, job.origin, job.scales = log_weights, in_precision(origin, itemsize), in_precision(
-            scales, itemsize)
+        job.log_weights = log_weights
+        job.origin, job.scales = in_precision(origin, itemsize), in_precision(scales, itemsize)
         totals = job.prepare(features, targets, kernels_for(itemsize), 1, n, 0, 0)
         job.run()
         cdef bint is_accurate = True

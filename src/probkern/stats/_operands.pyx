@@ -61,8 +61,9 @@ cpdef bint has_lazy(x, tuple parameters) except -1:
 
 cdef inline bint is_lazy_operand(value) except -1:
     """The usual ones are told at once."""
-    return not (PyFloat_Check(value) or PyLong_Check(value) or value is None or cnp.PyArray_Check(value)) and is_lazy(
-        value)
+    if PyFloat_Check(value) or PyLong_Check(value) or value is None or cnp.PyArray_Check(value):
+        return False
+    return is_lazy(value)
 
 
 @cython.final
