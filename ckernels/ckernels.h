@@ -183,6 +183,9 @@ typedef struct {
     void (*add_moments)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, bool diagonal,
                         const void *weights, const void *centres, ptrdiff_t n_components, void *work,
                         double *moments);
+    void (*add_joint_moments)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *tail,
+                              ptrdiff_t n_tail, const void *weights, const void *centre, void *work, double *moments,
+                              ptrdiff_t ahead);
 
     /* incomplete_rows.h */
     ptrdiff_t (*incomplete_work_size)(ptrdiff_t n_features, bool diagonal);

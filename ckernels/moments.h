@@ -13,28 +13,40 @@ typedef struct {
     const vec *x, *weights;
     ptrdiff_t n_panels, n_features;
     ptrdiff_t weight_step; /* vectors from one panel's weights to the next's */
+    const vec *tail;       /* a tile of its own for the last n_tail features */
+    ptrdiff_t n_tail;
 } weighted_rows;
 
-/* Scratch for products, [block][vector][BLOCK]: every pair of blocks is then two plain streams. */
+/* The next tile's memory, fetched evenly over this one's products: in bursts, they would wait for it. */
 typedef struct {
-    vec *centred;
-    vec *weighted; /* w (x - centre), for the current block only */
-} scatter_work;
+    uintptr_t next, step;
+} lookahead;
+
+INLINE void fetch_on(lookahead *ahead, int n)
+{
+    EACH(i, n) if (ahead) prefetch(ahead->next, 0), ahead->next += ahead->step;
+}
 
 /* The sums of `size` features, and their products with each other. */
 INLINE void add_diagonal_block(weighted_rows rows, const real *centre, ptrdiff_t start, int size, bool diagonal,
-                               bool keep, vec *centred, vec *weighted, double *moments)
+                               bool keep, vec *centred, vec *weighted, lookahead *ahead, double *moments)
 {
     vec sums[BLOCK], products[BLOCK][BLOCK];
+    const vec *columns[BLOCK];
+    ptrdiff_t n_own = rows.n_features - rows.n_tail, steps[BLOCK];
     EACH(i, size) {
+        bool is_own = !rows.n_tail || start + i < n_own;
+        columns[i] = is_own ? rows.x + (start + i) * PANEL : rows.tail + (start + i - n_own) * PANEL;
+        steps[i] = (is_own ? n_own : rows.n_tail) * PANEL;
         sums[i] = splat(0);
         EACH(j, i + 1) products[i][j] = splat(0);
     }
     for (ptrdiff_t p = 0; p < rows.n_panels; p++)
         for (int v = 0; v < PANEL; v++) {
             vec weight = rows.weights[p * rows.weight_step + v], offset[BLOCK];
+            fetch_on(ahead, size);
             EACH(i, size) {
-                offset[i] = rows.x[(p * rows.n_features + start + i) * PANEL + v] - centre[start + i];
+                offset[i] = columns[i][p * steps[i] + v] - centre[start + i];
                 vec scaled = in_register(weight * offset[i]);
                 sums[i] += scaled;
                 EACH(j, i + 1) if (!diagonal || j == i) products[i][j] += scaled * offset[j];
@@ -51,14 +63,15 @@ INLINE void add_diagonal_block(weighted_rows rows, const real *centre, ptrdiff_t
 }
 
 /* The products of a whole block of weighted features with `size` earlier features. */
-INLINE void add_cross_block(const vec *weighted, const vec *centred, int size, ptrdiff_t n_vectors, double *corner,
-                            ptrdiff_t n_features)
+INLINE void add_cross_block(const vec *weighted, const vec *centred, int size, ptrdiff_t n_vectors, lookahead *ahead,
+                            double *corner, ptrdiff_t n_features)
 {
     vec products[BLOCK * BLOCK];
     real sums[BLOCK * BLOCK];
     EACH(i, BLOCK * size) products[i] = splat(0);
     for (ptrdiff_t v = 0; v < n_vectors; v++, weighted += BLOCK, centred += size) {
         vec right[BLOCK];
+        fetch_on(ahead, BLOCK);
         EACH(j, size) right[j] = in_register(centred[j]);
         EACH(i, BLOCK) {
             vec left = in_register(weighted[i]);
@@ -73,25 +86,34 @@ static void add_squares(weighted_rows rows, const real *centre, double *moments)
 {
     for (ptrdiff_t start = 0; start < rows.n_features; start += BLOCK)
         WITH_BLOCK_SIZE(smaller(BLOCK, rows.n_features - start),
-                        add_diagonal_block(rows, centre, start, SIZE, true, false, NULL, NULL, moments))
+                        add_diagonal_block(rows, centre, start, SIZE, true, false, NULL, NULL, NULL, moments))
 }
 
-static void add_scatter(weighted_rows rows, const real *centre, scatter_work work, double *moments)
+INLINE void add_scatter(weighted_rows rows, const real *centre, vec *work, lookahead *ahead, double *moments)
 {
     ptrdiff_t d = rows.n_features, n_vectors = rows.n_panels * PANEL;
+    /* [block][vector][BLOCK]: every pair of blocks is then two plain streams. Only the current block is weighted. */
+    vec *centred = work, *weighted = work + d * n_vectors;
     int first = first_block_size(d);
     if (d <= BLOCK) {
-        WITH_BLOCK_SIZE(d, add_diagonal_block(rows, centre, 0, SIZE, false, false, NULL, NULL, moments))
+        WITH_BLOCK_SIZE(d, add_diagonal_block(rows, centre, 0, SIZE, false, false, NULL, NULL, ahead, moments))
         return;
     }
-    WITH_BLOCK_SIZE(first, add_diagonal_block(rows, centre, 0, SIZE, false, true, work.centred, work.weighted, moments))
+    WITH_BLOCK_SIZE(first, add_diagonal_block(rows, centre, 0, SIZE, false, true, centred, weighted, ahead, moments))
     for (ptrdiff_t i = first; i < d; i += BLOCK) {
         double *row = moments + 1 + d + i * d;
-        add_diagonal_block(rows, centre, i, BLOCK, false, true, work.centred + i * n_vectors, work.weighted, moments);
-        WITH_BLOCK_SIZE(first, add_cross_block(work.weighted, work.centred, SIZE, n_vectors, row, d))
+        add_diagonal_block(rows, centre, i, BLOCK, false, true, centred + i * n_vectors, weighted, ahead, moments);
+        WITH_BLOCK_SIZE(first, add_cross_block(weighted, centred, SIZE, n_vectors, ahead, row, d))
         for (ptrdiff_t j = first; j < i; j += BLOCK)
-            add_cross_block(work.weighted, work.centred + j * n_vectors, BLOCK, n_vectors, row + j, d);
+            add_cross_block(weighted, centred + j * n_vectors, BLOCK, n_vectors, ahead, row + j, d);
     }
+}
+
+/* Compiled apart from add_joint_moments, without its tail and its prefetches. */
+static void add_component_scatter(const vec *x, const vec *weights, ptrdiff_t weight_step, ptrdiff_t n_panels,
+                                  ptrdiff_t n_features, const real *centre, vec *work, double *moments)
+{
+    add_scatter((weighted_rows){x, weights, n_panels, n_features, weight_step, NULL, 0}, centre, work, NULL, moments);
 }
 
 /* Copies the n_active rows that have weight into a shorter tile. */
@@ -116,7 +138,7 @@ static weighted_rows gather_active(weighted_rows rows, ptrdiff_t n_active, const
                 to[j * PANEL_ROWS] = from[j * PANEL_ROWS];
         }
     }
-    return (weighted_rows){x, weights, n_panels, d, PANEL};
+    return (weighted_rows){x, weights, n_panels, d, PANEL, NULL, 0};
 }
 
 /* In values of `real`. */
@@ -130,14 +152,13 @@ static void add_moments(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features
                         const void *centres, ptrdiff_t n_components, void *work, double *moments)
 {
     ptrdiff_t d = n_features, n_panels = count_panels(n_rows), n_vectors = n_panels * PANEL;
-    scatter_work scatter = {work, (vec *)work + d * n_vectors};
-    vec *gathered = scatter.weighted + BLOCK * n_vectors, *gathered_weights = gathered + d * n_vectors;
+    vec *gathered = (vec *)work + (d + BLOCK) * n_vectors, *gathered_weights = gathered + d * n_vectors;
     /* Rough cycles to sum one panel, and to gather one row. */
     ptrdiff_t panel_cost = PANEL * d * (diagonal ? 3 : 4 + d / 2) / 2, gather_cost = d + 8;
 
     for (ptrdiff_t k = 0; k < n_components; k++, moments += 1 + d + (diagonal ? d : d * d)) {
         const real *centre = (const real *)centres + k * d;
-        weighted_rows rows = {tile, (const vec *)weights + k * PANEL, n_panels, d, n_components * PANEL};
+        weighted_rows rows = {tile, (const vec *)weights + k * PANEL, n_panels, d, n_components * PANEL, NULL, 0};
         vec total[PANEL] = {0};
         ptrdiff_t n_active = 0;
         for (ptrdiff_t p = 0; p < n_panels; p++)
@@ -155,6 +176,22 @@ static void add_moments(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features
         if (diagonal)
             add_squares(rows, centre, moments);
         else
-            add_scatter(rows, centre, scatter, moments);
+            add_component_scatter(rows.x, rows.weights, rows.weight_step, rows.n_panels, d, centre, work, moments);
     }
+}
+
+/* The full moments of one component, whose features are those of two tiles side by side. */
+static void add_joint_moments(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *tail,
+                              ptrdiff_t n_tail, const void *weights, const void *centre, void *work, double *moments,
+                              ptrdiff_t ahead)
+{
+    ptrdiff_t d = n_features + n_tail, n_blocks = (d + BLOCK - 1) / BLOCK;
+    ptrdiff_t n_fetches = d + BLOCK * n_blocks * (n_blocks - 1) / 2; /* for each vector of rows */
+    weighted_rows rows = {tile, weights, count_panels(n_rows), d, PANEL, tail, n_tail};
+    lookahead next = {(uintptr_t)tile + ahead, ahead ? (n_features * sizeof(vec) + n_fetches - 1) / n_fetches : 0};
+    vec total = splat(0);
+    for (ptrdiff_t v = 0; v < rows.n_panels * PANEL; v++)
+        total += rows.weights[v];
+    moments[0] += sum_lanes(total);
+    add_scatter(rows, centre, work, &next, moments);
 }

@@ -54,6 +54,7 @@ const ck_kernels KERNEL_TABLE = {
     .posterior = posterior,
     .moments_work_size = moments_work_size,
     .add_moments = add_moments,
+    .add_joint_moments = add_joint_moments,
     .incomplete_work_size = incomplete_work_size,
     .score_marginals = score_marginals,
     .add_expected_moments = add_expected_moments,

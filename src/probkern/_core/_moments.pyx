@@ -76,9 +76,11 @@ cdef class Moments(Accumulator):
         if self.n_components != 1 or rows.n_features != self.n_features:
             raise ValueError("Expected one centre, as wide as the rows.")
         cdef AllRows job = AllRows.__new__(AllRows)
-        job.accumulator = self
+        job.moments = self
         statistics = job.new_totals(self.n_statistics)
         job.plan(rows, self.kernels, 1, self.row_nanoseconds, True, True)
+        if not self.diagonal:
+            job.shorten_for_products(self.n_features)
         job.run()
         return statistics
 
@@ -109,7 +111,11 @@ cdef double centre_moments(const double* sums, Py_ssize_t d, bint diagonal, doub
 
 @cython.final
 cdef class AllRows(TileJob):
-    cdef Accumulator accumulator
+    cdef Moments moments
 
     cdef void process(self, Tile* tile, double* sums) noexcept nogil:
-        self.accumulator.add(tile, tile.weights, sums)
+        if self.moments.diagonal:
+            self.moments.add(tile, tile.weights, sums)
+        else:
+            self.kernels.add_joint_moments(tile.x, tile.n_rows, self.rows.n_features, NULL, 0, tile.weights,
+                                           self.moments.centre_data, tile.work, sums, tile.ahead)

@@ -31,6 +31,7 @@ cdef class TileJob(Job):
 
     cdef int plan(self, Rows rows, const ck_kernels* kernels, Py_ssize_t n_components, double row_nanoseconds,
                   bint weighted, bint scatters) except -1
+    cdef void shorten_for_products(self, Py_ssize_t n_columns) noexcept
     cdef Tile tile_in(self, char* scratch) noexcept nogil
     cdef void load(self, Tile* tile) noexcept nogil
     cdef void process(self, Tile* tile, double* sums) noexcept nogil

@@ -40,6 +40,11 @@ cdef class TileJob(Job):
         ]
         return 0
 
+    cdef void shorten_for_products(self, Py_ssize_t n_columns) noexcept:
+        """After `plan`. With so few sums of products, it pays to keep a tile and its copy in the first-level cache."""
+        if 2 < n_columns <= 40:
+            self.tile_rows = min(self.tile_rows, 4 * self.kernels.panel_rows)
+
     cdef Tile tile_in(self, char* scratch) noexcept nogil:
         cdef const Py_ssize_t* at = self.offsets
         return Tile(0, 0, 0, scratch + at[0], scratch + at[1], scratch + at[2], scratch + at[3],

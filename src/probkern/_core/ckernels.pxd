@@ -149,6 +149,9 @@ cdef extern from "ckernels.h" nogil:
         void add_moments(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, bint diagonal,
                          const void* weights, const void* centres, Py_ssize_t n_components, void* work,
                          double* moments) nogil
+        void add_joint_moments(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* tail,
+                               Py_ssize_t n_tail, const void* weights, const void* centre, void* work,
+                               double* moments, Py_ssize_t ahead) nogil
 
         Py_ssize_t incomplete_work_size(Py_ssize_t n_features, bint diagonal) nogil
         void score_marginals(const void* tile, Py_ssize_t n_rows, const ck_marginals* g, void* work, void* scores,

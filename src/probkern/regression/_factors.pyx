@@ -26,7 +26,6 @@ cdef double LONGEST_CHUNK_NANOSECONDS = 2e8  # Ctrl-C is heard only between chun
 cdef Py_ssize_t MERGED_ROWS = 128  # at a time: whole panels on every instruction set
 cdef double MOST_DRIFT = 8  # of a mean from the centre, in standard deviations; rounding errors grow by as much
 cdef double LEAST_LENGTH = 1e-4  # of a scaled column: the kernel drops remainders whose squares underflow
-cdef Py_ssize_t NARROW = 12  # columns, whose short tiles stay in the first-level cache with their copies
 cdef Py_ssize_t LEAST_ROWS_FOR_PRODUCTS = 256  # whose sums take half the arithmetic of reflections
 
 cdef enum:
@@ -116,15 +115,15 @@ def factor_curvature(Rows features not None, Rows targets not None, Affine basis
     return totals[:4 * p * p].reshape(2 * p, 2 * p), totals[4 * p * p]
 
 
-cdef void join_columns(PairedJob job, Tile* tile, Py_ssize_t n_leading, char* design) noexcept nogil:
-    """Fill a tile [leading columns, x, y]. The leading ones are zeros, which stay in place from tile to tile."""
+cdef void join_columns(PairedJob job, Tile* tile, char* design) noexcept nogil:
+    """Fill a tile [0, x, y]. The zeros stay in place from tile to tile."""
     cdef Py_ssize_t p, panel = job.kernels.panel_rows, column = panel * job.kernels.itemsize
     cdef Py_ssize_t x_size = job.rows.n_features * column, y_size = job.targets.n_features * column
     cdef const char* y = job.scratch(tile, job.y_offset)
     for p in range(round_up(tile.n_rows, panel) // panel):
-        if n_leading and tile.start % job.chunk_rows == 0:
-            memset(design, 0, n_leading * column)
-        design += n_leading * column
+        if tile.start % job.chunk_rows == 0:
+            memset(design, 0, column)
+        design += column
         memcpy(design, <char*>tile.x + p * x_size, x_size)
         memcpy(design + x_size, y + p * y_size, y_size)
         design += x_size + y_size
@@ -155,7 +154,7 @@ cdef cnp.ndarray in_precision(cnp.ndarray values, Py_ssize_t itemsize):
 cdef class TableProducts(PairedJob):
     cdef Affine log_weights
     cdef cnp.ndarray centre
-    cdef Py_ssize_t n_columns, design_offset
+    cdef Py_ssize_t n_columns
 
     @staticmethod
     cdef cnp.ndarray factor(Rows features, Rows targets, cnp.ndarray centre, Py_ssize_t itemsize, Affine log_weights):
@@ -165,9 +164,7 @@ cdef class TableProducts(PairedJob):
         job.log_weights, job.centre, job.n_columns = log_weights, in_precision(centre, itemsize), n
         moments = job.new_totals(1 + n + n * n)
         job.pair(features, targets, kernels_for(itemsize), 1, n, (0.01 * n + 0.2) * n)
-        job.design_offset = job.reserve_tile(n)
-        if 2 < n <= NARROW:
-            job.tile_rows = min(job.tile_rows, (4 if 2 * n <= NARROW else 2) * job.kernels.panel_rows)
+        job.shorten_for_products(n)
         cdef Py_ssize_t n_chunks = job.n_chunks
         if n_chunks > 16:
             job.n_chunks = 1
@@ -194,10 +191,10 @@ cdef class TableProducts(PairedJob):
             return factor_gram(gram, self.rows.n_features)
 
     cdef void process(self, Tile* tile, double* sums) noexcept nogil:
-        cdef char* design = self.scratch(tile, self.design_offset)
-        join_columns(self, tile, 0, design)
-        self.kernels.add_moments(design, tile.n_rows, self.n_columns, False, weights_under(self.log_weights, tile),
-                                 cnp.PyArray_DATA(self.centre), 1, self.scratch(tile, self.spare_offset), sums)
+        self.kernels.add_joint_moments(
+            tile.x, tile.n_rows, self.rows.n_features, self.scratch(tile, self.y_offset), self.targets.n_features,
+            weights_under(self.log_weights, tile), cnp.PyArray_DATA(self.centre), self.scratch(tile, self.spare_offset),
+            sums, tile.ahead)
 
 
 cdef class FactorJob(PairedJob):
@@ -271,7 +268,7 @@ cdef class TableFactor(FactorJob):
 
     cdef void process(self, Tile* tile, double* sums) noexcept nogil:
         cdef char* design = self.scratch(tile, self.design_offset)
-        join_columns(self, tile, 1, design)
+        join_columns(self, tile, design)
         self.kernels.absorb_rows(design, tile.n_rows, self.n_columns, cnp.PyArray_DATA(self.origin),
                                  cnp.PyArray_DATA(self.scales), weights_under(self.log_weights, tile),
                                  self.scratch(tile, self.spare_offset), sums,
