@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+import probkern
 from probkern import hmm
 from probkern.exceptions import ConvergenceWarning
 
@@ -279,3 +280,18 @@ def test_n_components_may_be_a_narrow_integer(rng, name, options, per_state):
     model = getattr(hmm, name)(np.int8(20), n_iter=1, rng=0, **options).fit(X)
     assert model.aic(X) / 2 + model.score(X) == pytest.approx(19 + 20 * 19 + 20 * per_state)
     assert len(model.sample(50)[0]) == 50
+
+
+@pytest.mark.parametrize(("was", "now"), [("diag", "tied"), ("tied", "diag")])
+@pytest.mark.parametrize("name", ["Gaussian", "GMM"])
+def test_square_covariances_are_not_read_as_another_type(rng, tmp_path, name, was, now):
+    model, _ = twins(f"{name} {was}", rng, k=2, d=2, n_iter=2)
+    model.covars_ = np.broadcast_to([[2, 1], [1, 2]], (2, 2) if name == "Gaussian" else (2, 2, 2))
+    X = rng.normal(size=(200, 2))
+    before = model.score(X)
+    probkern.save(model, tmp_path / "model")
+    for each in (model, probkern.load(tmp_path / "model")):
+        with pytest.raises(ValueError, match=f"set for covariance_type='{was}'"):
+            each.set_params(covariance_type=now).score(X)
+        assert each.set_params(covariance_type=was).score(X) == before
+    assert np.isfinite(model.set_params(covariance_type=now, init_params="stmcw", tol=1e9).fit(X).score(X))

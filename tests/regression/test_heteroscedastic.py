@@ -134,10 +134,19 @@ def test_errors_stay_finite_where_large_units_meet_tiny_weights(rng):
     assert_allclose(scaled.coef_stderr_, 1e150 * expected, 1e-6)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_a_column_for_one_row_is_found_unbounded_under_a_loose_tol(seed):
+@pytest.mark.parametrize("n", [30, 3000])
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-310, 1), (1, 1e-310), (1e-310, 1e-310), (1e-300, 1e300)])
+def test_units_beyond_float64_are_refused(rng, n, x_unit, y_unit):
+    X, y = draw(rng, n, 2)
+    with pytest.raises(ValueError, match="Rescale"):
+        HeteroscedasticRegression().fit(x_unit * X, y_unit * y)
+
+
+@pytest.mark.parametrize(("n", "d", "tol"), [(5000, 2, 1e-5), (30_000, 14, 1e-3)])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_column_for_one_row_is_found_unbounded_under_a_loose_tol(seed, n, d, tol):
     rng = np.random.default_rng(seed)
-    X = np.column_stack([np.arange(5000) == 5, rng.normal(size=(5000, 2))])
-    y = X.sum(axis=1) + np.exp(0.3 * X[:, 1]) * rng.normal(size=5000)
+    X = np.column_stack([np.arange(n) == 5, rng.normal(size=(n, d))])
+    y = X.sum(axis=1) + np.exp(0.3 * X[:, 1]) * rng.normal(size=n)
     with pytest.warns(ConvergenceWarning, match="unbounded"):
-        assert not HeteroscedasticRegression(tol=1e-5).fit(X, y).converged_
+        assert not HeteroscedasticRegression(tol=tol).fit(X, y).converged_

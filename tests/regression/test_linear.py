@@ -174,3 +174,9 @@ def test_weights_whose_sum_overflows_are_refused(rng):
         LinearRegression().fit(X, y, np.full(20, 1e308))
     with pytest.raises(ValueError, match="sum of the weights overflows"):
         LinearRegression().fit(X, y, np.full(20, 8e306)).partial_fit(X, y, np.full(20, 8e306))
+
+
+def test_coefficients_beyond_float64_are_refused(rng):
+    X = rng.normal(size=(50, 2))
+    with pytest.raises(ValueError, match="coefficients overflow"):
+        LinearRegression().fit(1e-300 * X, 1e300 * X.sum(axis=1))

@@ -69,11 +69,8 @@ MIXTURE: Schema = {
     "n_samples_seen_": NON_NEGATIVE,
     "bics_": dict_of(COUNT, NUMBER),
 }
-ELLIPTICAL: Schema = MIXTURE | {
-    "means_": PARAMETER,
-    "fitted_covariance_type": Held("_matrices_type", one_of(*COVARIANCE_TYPES)),
-    "ridge_floors": Held("_ridge_floors", AMOUNTS),
-}
+GAUSSIANS: Schema = {"means_": PARAMETER, "fitted_covariance_type": Held("_matrices_type", one_of(*COVARIANCE_TYPES))}
+ELLIPTICAL: Schema = MIXTURE | GAUSSIANS | {"ridge_floors": Held("_ridge_floors", AMOUNTS)}
 CATEGORICAL: Schema = {"categories_": CATEGORIES, "probabilities_": Held("_joined_probabilities", floats(2))}
 
 HIDDEN: Schema = {"startprob_": PARAMETER, "transmat_": PARAMETER, "monitor_": MONITOR}
@@ -90,8 +87,8 @@ SCHEMAS: dict[str, tuple[type[Estimator], Schema]] = {
     "BernoulliMixture": (mixture.BernoulliMixture, MIXTURE | {"probabilities_": PARAMETER}),
     "PoissonMixture": (mixture.PoissonMixture, MIXTURE | {"rates_": PARAMETER}),
     "CategoricalMixture": (mixture.CategoricalMixture, MIXTURE | CATEGORICAL),
-    "GaussianHMM": (hmm.GaussianHMM, EMITTING | {"means_": PARAMETER, "covars_": Held("_covars_", PARAMETER)}),
-    "GMMHMM": (hmm.GMMHMM, EMITTING | dict.fromkeys(["weights_", "means_", "covars_"], PARAMETER)),
+    "GaussianHMM": (hmm.GaussianHMM, EMITTING | GAUSSIANS | {"covars_": Held("_covars_", PARAMETER)}),
+    "GMMHMM": (hmm.GMMHMM, EMITTING | GAUSSIANS | {"weights_": PARAMETER, "covars_": PARAMETER}),
     "CategoricalHMM": (hmm.CategoricalHMM, HIDDEN | {"emissionprob_": PARAMETER}),
     "MultinomialHMM": (hmm.MultinomialHMM, EMITTING | {"emissionprob_": PARAMETER, "usual_trials": USUAL_TRIALS}),
     "PoissonHMM": (hmm.PoissonHMM, EMITTING | {"lambdas_": PARAMETER}),

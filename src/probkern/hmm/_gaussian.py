@@ -19,13 +19,31 @@ from probkern.hmm._paths import ungrouped
 from probkern.hmm._sequences import Sequences
 from probkern.mixture._arguments import distributions
 from probkern.mixture._covariance_types import COVARIANCE_TYPE, CovarianceType, kind_named
+from probkern.mixture._em import Components
 from probkern.mixture._gaussian_family import Gaussians, draw_in_turn
 from probkern.stats._categorical import categorical
 
 DOMAINS = HiddenMarkovModel._domains | {"covariance_type": COVARIANCE_TYPE, "min_covar": AUTO | NON_NEGATIVE}
 
 
-class GaussianHMM(HiddenMarkovModel[Gaussians]):
+class WithCovariances(HiddenMarkovModel[Components]):
+    covariance_type: str
+    _matrices_type: str  # covariance_type when the covariances were set
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == self._letters["c"][0]:
+            self._matrices_type = self.covariance_type
+
+    def _kind_of(self, covariances: Floats) -> CovarianceType:
+        """Their shape shows a change of type, but for a square of variances and a tied matrix."""
+        was, now = vars(self).get("_matrices_type"), self.covariance_type
+        if (was, now) in (("diag", "tied"), ("tied", "diag")) and len(set(covariances.shape[-2:])) == 1:
+            raise ValueError(f"covars_ was set for covariance_type={was!r}, which is now {now!r}. Set it anew, or fit.")
+        return kind_named(now)
+
+
+class GaussianHMM(WithCovariances[Gaussians]):
     """A hidden Markov model with Gaussian emissions, with the arguments, methods and attributes of hmmlearn's.
 
     A number means what it means there. These defaults differ, and none depends on the data's units:
@@ -46,7 +64,6 @@ class GaussianHMM(HiddenMarkovModel[Gaussians]):
     _model_attributes = ("startprob_", "transmat_", "means_", "_covars_")
     _domains = DOMAINS
 
-    covariance_type: str
     min_covar: float | str
     means_weight: ArrayLike
     covars_prior: Any
@@ -87,7 +104,7 @@ class GaussianHMM(HiddenMarkovModel[Gaussians]):
             self._require_fitted()
         own_width = self._covars_.shape[-1] if self._covars_.ndim > 1 else 1  # spherical ones have none
         d = self._given({"m"}, None)["means"].shape[1] if "means_" in vars(self) else own_width
-        stack = kind_named(self.covariance_type).stack(self._covars_, "covars_", self.n_components, d)
+        stack = self._kind_of(self._covars_).stack(self._covars_, "covars_", self.n_components, d)
         full = stack[:, :, None] * np.eye(d) if stack.ndim == 2 else stack
         return frozen_floats(np.broadcast_to(full, (self.n_components, d, d)), "covars_")
 
@@ -111,9 +128,7 @@ class GaussianHMM(HiddenMarkovModel[Gaussians]):
         given = {"means": checked_floats(self.means_, "means_", (self.n_components, d))} if "m" in letters else {}
         if "c" in letters:
             d = d or given["means"].shape[1]
-            given["covariances"] = kind_named(self.covariance_type).stack(
-                self._covars_, "covars_", self.n_components, d
-            )
+            given["covariances"] = self._kind_of(self._covars_).stack(self._covars_, "covars_", self.n_components, d)
         return given
 
     def _components(self) -> Gaussians:
@@ -142,7 +157,12 @@ class GaussianHMM(HiddenMarkovModel[Gaussians]):
 
     def _attributes(self, components: Gaussians) -> dict[str, Any]:
         kind, means, covariances, _, _ = components
-        return {"means_": means, "_covars_": kind.public(covariances), "n_features": means.shape[1]}
+        return {
+            "means_": means,
+            "_covars_": kind.public(covariances),
+            "_matrices_type": self.covariance_type,
+            "n_features": means.shape[1],
+        }
 
     def _count_values(self, components: Gaussians) -> int:
         return components.means.size + components.kind.n_parameters(*components.means.shape)
@@ -151,7 +171,7 @@ class GaussianHMM(HiddenMarkovModel[Gaussians]):
         return draw_in_turn(components.distribution, counts, rng)
 
 
-class GMMHMM(HiddenMarkovModel[Mixtures]):
+class GMMHMM(WithCovariances[Mixtures]):
     """A hidden Markov model whose states emit Gaussian mixtures, with the interface of hmmlearn's.
 
     The defaults are those of `GaussianHMM`, but that `tol="auto"` is 1e-6 per step.
@@ -165,7 +185,6 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
     _domains = DOMAINS | {"n_mix": integer_from(1)}
 
     n_mix: int
-    covariance_type: str
     min_covar: float | str
     covars_prior: Any
     covars_weight: Any
@@ -211,13 +230,13 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
         return kind_named(self.covariance_type)._replace(tied=False)
 
     def _given(self, letters: set[str], d: int | None) -> dict[str, Floats]:
-        k, m, kind, given = int(self.n_components), int(self.n_mix), kind_named(self.covariance_type), {}
+        k, m, given = int(self.n_components), int(self.n_mix), {}
         if "w" in letters:
             given["weights"] = distributions(self.weights_, "weights_", (k, m))
         if "m" in letters:
             given["means"] = checked_floats(self.means_, "means_", (k, m, d)).reshape(k * m, -1)
         if "c" in letters:
-            d = d or given["means"].shape[1]
+            d, kind = d or given["means"].shape[1], self._kind_of(self.covars_)
             covariances = checked_floats(self.covars_, "covars_", (k, *kind.shape(m, d)))
             stacks = [kind.stack(each, f"covars_[{state}]", m, d) for state, each in enumerate(covariances)]
             given["covariances"] = np.concatenate(stacks).repeat(m if kind.tied else 1, axis=0)
@@ -270,6 +289,7 @@ class GMMHMM(HiddenMarkovModel[Mixtures]):
             "weights_": weights,
             "means_": means.reshape(*weights.shape, -1),
             "covars_": np.array([kind_named(self.covariance_type).public(stack) for stack in by_state]),
+            "_matrices_type": self.covariance_type,
             "n_features": means.shape[1],
         }
 

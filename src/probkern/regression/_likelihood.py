@@ -20,10 +20,12 @@ from probkern.regression._triangles import lengths, residual_lengths, solve_tria
 LONGEST_STEP = 2.0  # in the root mean square of the rows' log scales
 LEAST_CURVATURE = 1e-12
 LEAST_GAIN = 1e-15  # less than this is lost in the rounding of the objective
+TRUSTED_SLOPE = 1e-11  # where scales span many orders, that rounding can hide the gain of so short a step
 LEAST_ROWS_PER_COLUMN = 8  # to search by slopes: with fewer, a bold step might find a collapse
 MOST_SEARCH_STEPS = 60
 FEW_COLUMNS, FEW_PRODUCTS = 10, 4e6  # per pass. Up to either, Newton starts afresh after a search that failed
 LEAST_SLOPE = {4: 1e-11, 8: 1e-15}  # by itemsize. The search ends on a step of its root, in standard deviations of y
+FUNNEL_TOL = 1e-10  # after such a search, a looser tol would take slow progress for a maximum
 LEAST_SCALE = 1e-150  # for a y that is all zeros
 
 
@@ -56,8 +58,9 @@ class Likelihood:
 
         # Rows of coefficients on [1, x - centre]: one for each column of u, and last the least-squares fit.
         self.basis, shift = np.zeros((start.rank + 2, 1 + d)), summary.shift
-        self.basis[1:-1, 1:], self.basis[-1, 1:] = start.root.T * root_weight, start.coefficients[:, 0]
-        self.basis[:, 0] = self.basis[:, 1:].dot(-shift[:d])
+        with np.errstate(over="ignore", invalid="ignore"):  # `climb` reports it
+            self.basis[1:-1, 1:], self.basis[-1, 1:] = start.root.T * root_weight, start.coefficients[:, 0]
+            self.basis[:, 0] = self.basis[:, 1:].dot(-shift[:d])
         self.basis[0, 0] = 1
         self.basis[-1, 0] += shift[d]
 
@@ -84,7 +87,11 @@ class Likelihood:
                 (mean, log_scale), objectives = search.parameters, search.objectives
             if is_summit and p == self.basis.shape[1]:
                 return Run(self._summit(mean, log_scale, objectives[-1]), objectives, converged=True)
+            if not is_summit:
+                stop = stop._replace(tol=min(stop.tol, FUNNEL_TOL))
         first = self.at(mean, log_scale)
+        if not np.isfinite(first.triangle).all():
+            raise ValueError("X or y varies too little for float64 to hold one over its spread. Rescale it.")
         run = Run(first, [min(each, first.objective) for each in objectives], first.objective)
         run.climb(self.step, stop)
         return run
@@ -110,8 +117,8 @@ class Likelihood:
             mean, log_scale, slope = newton_step(point)
             while slope > LEAST_GAIN:
                 trial = self.at(point.mean + mean, point.log_scale + log_scale)
-                if trial.objective > point.objective:
-                    return trial.objective, trial
+                if trial.objective > point.objective - (TRUSTED_SLOPE if slope < TRUSTED_SLOPE else 0):
+                    return (objective := max(trial.objective, point.objective)), trial._replace(objective=objective)
                 mean, log_scale, slope = mean / 2, log_scale / 2, slope / 2
         return point.objective, point
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from probkern._core._arrays import all_finite
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.errors import warn
@@ -50,6 +51,8 @@ def solve(summary: Summary, problem: Centred, n_features: int, tol: float = 0.0)
     factor = problem.triangle[:d, :d]
     of_centre = SPACING[size] * math.sqrt(summary.weight)
     errors, regular = solve_if_regular(problem.triangle, problem.centre, d, PASS_ERROR[size], of_centre, tol)
+    if regular and not all_finite(regular[0]):
+        raise ValueError("The coefficients overflow float64. Rescale X or y.")
     if regular:
         return Solution(*regular, NO_COLUMNS, factor)
     scaled = factor / errors
