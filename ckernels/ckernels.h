@@ -151,9 +151,10 @@ typedef struct {
                          const void *constants, ptrdiff_t n_outputs, void *out, ptrdiff_t ahead);
     void (*add_weighted_sums)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *weights,
                               ptrdiff_t n_components, double *sums);
-    void (*add_combination)(const void *factors, ptrdiff_t n_rows, ck_block rows, ptrdiff_t width, void *out);
+
+    /* dots.h */
     bool (*dot_columns)(const void *const *columns, int n_columns, ptrdiff_t n_rows, const void *centre,
-                        const void *vector, void *out);
+                        const void *vector, const void *start, void *out);
     bool (*dot_rows)(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centre, const void *vector,
                      double constant, void *out);
 
@@ -239,12 +240,13 @@ typedef struct {
     double (*glm_likelihood)(ck_glm_family family, const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features,
                              const double *coefficients, void *work, double *gradient, ptrdiff_t ahead);
 
-    /* heteroscedastic.h and shares.h: in the float64 table only */
+    /* heteroscedastic.h, shares.h and product.h: in the float64 table only */
     double (*add_slopes)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *targets,
                          const void *weights, const double *centre, const double *planes, void *work, double *sums,
                          ptrdiff_t ahead);
     bool (*score_shares)(ck_block shares, ptrdiff_t n_points, ptrdiff_t n_shares, const double *powers,
                          const double *scales, double constant, double tolerance, double *scores);
+    void (*add_matrix_product)(ck_shape shape, ck_block left, ck_block right, ck_block out);
 
     /* contraction.h */
     void (*contract)(const ck_contraction *contraction, ck_semiring semiring);

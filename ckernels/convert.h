@@ -30,6 +30,16 @@ INLINE void read_panels(ck_type type, const char *restrict data, ptrdiff_t strid
     for (; n >= PANEL_ROWS; n -= PANEL_ROWS, data += PANEL_ROWS * stride, out += panel_step) {
         for (ptrdiff_t line = 0; stride <= 32 && line < PANEL_ROWS * stride; line += 64)
             prefetch(data + line, ahead);
+#if REAL_BITS == 64
+        if (type == CK_INT64 && stride == 8) {
+            EACH(v, PANEL) {
+                vec integers;
+                memcpy(&integers, data + v * sizeof(vec), sizeof(vec));
+                store(out + v * LANES, from_integer_bits(integers));
+            }
+            continue;
+        }
+#endif
         UNROLLED_BY_8 for (int i = 0; i < PANEL_ROWS; i++)
             out[i] = read_value(type, data + i * stride);
     }

@@ -313,6 +313,11 @@ INLINE vec from_integer_bits(vec x)
 {
 #if ONE_LANE
     return (real)(int64_t)to_bits(x);
+#elif defined(X86) && !AVX512
+    /* There is no instruction for it. Each half goes under an exponent that gives it its place, and is exact there. */
+    vec high = from_bits(to_bits(x) >> 32 ^ to_bits(splat(0x1p84 + 0x1p63)));
+    vec low = from_bits((to_bits(x) & 0xffffffff) | to_bits(splat(0x1p52)));
+    return high - (0x1p84 + 0x1p63 + 0x1p52) + low;
 #else
     typedef int64_t integers __attribute__((vector_size(VECTOR_BYTES)));
     return __builtin_convertvector((integers)x, vec);

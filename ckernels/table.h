@@ -3,6 +3,7 @@
 #include "convert.h"
 #include "discrete.h"
 #include "distance.h"
+#include "dots.h"
 #include "elementwise.h"
 #include "gaussian.h"
 #include "incomplete_rows.h"
@@ -16,6 +17,7 @@
 #if REAL_BITS == 64
 #include "glm.h"
 #include "heteroscedastic.h"
+#include "product.h"
 #include "recursions.h"
 #include "shares.h"
 #endif
@@ -40,7 +42,6 @@ const ck_kernels KERNEL_TABLE = {
     .whiten = whiten,
     .apply_linear = apply_linear,
     .add_weighted_sums = add_weighted_sums,
-    .add_combination = add_combination,
     .dot_columns = dot_columns,
     .dot_rows = dot_rows,
     .absorb_rows = absorb_rows,
@@ -82,6 +83,7 @@ const ck_kernels KERNEL_TABLE = {
     .glm_likelihood = glm_likelihood,
     .add_slopes = add_slopes,
     .score_shares = score_shares,
+    .add_matrix_product = add_matrix_product,
 #endif
     .contract = contract,
 };

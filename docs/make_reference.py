@@ -54,7 +54,7 @@ def members(cls):
         name: getattr(cls, name)
         for name, raw in vars(cls).items()
         if (name == "__call__" or not name.startswith("_")) and name not in PLUMBING
-        if inspect.isfunction(raw) or isinstance(raw, classmethod | staticmethod | property | cached_property)
+        if inspect.isroutine(raw) or isinstance(raw, classmethod | staticmethod | property | cached_property)
     }
 
 

@@ -41,6 +41,9 @@ INLINE gamma_parts gamma_parts_from(const vec *u, vec a)
     mask small = less(a, ONE);
     vec z = norm_attempt(u, a, a), d = add_where(small, a, ONE) - 1.0 / 3;
     vec t = z / vsqrt(9 * d), root = 1 + t, cube = root * root * root;
+    /* The first term of that chance's series bounds it from below, and as a rule settles all lanes without a log. */
+    if (all(~small & less(0.75 * d * (t * t) * (t * t), (1 - u[1]) * vmin(root, ONE))))
+        return (gamma_parts){d * cube, ZERO};
     vec log_acceptance = 0.5 * z * z - d * log_near_one_normal(cube, t * (3 + t * (3 + t))).gap;
     vec log_uniform = vlog(u[1]) - log_acceptance;
     mask accepted = less(splat(REAL_MIN), cube) & less(log_uniform, ZERO);

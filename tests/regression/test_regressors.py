@@ -107,7 +107,7 @@ def test_every_layout_gives_the_same_fit(problem, dtype, Model):
 
 @each_model
 def test_the_table_is_not_copied(rng, Model):
-    X, y = rng.integers(99, size=(200_000, 4), dtype=np.int8), rng.integers(99, size=200_000, dtype=np.int8)
+    X, y = rng.integers(99, size=(300_000, 4), dtype=np.int8), rng.integers(99, size=300_000, dtype=np.int8)
     Model().fit(X[:99], y[:99])
     tracemalloc.start()
     Model().fit(X, y).score(X, y)

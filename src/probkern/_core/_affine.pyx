@@ -9,13 +9,13 @@ from probkern._core._jobs cimport Job
 from probkern._core._rows cimport Rows
 from probkern._core._scoring cimport Scorer
 from probkern._core._tiles cimport Tile
-from probkern._core.ckernels cimport CK_COLUMN_GROUP, ck_block, ck_kernels, real
+from probkern._core.ckernels cimport CK_COLUMN_GROUP, ck_block, ck_kernels
 
 import numpy as np
 
 cnp.import_array()
 
-cdef Py_ssize_t LEAST_TO_DOT = 12  # columns
+cdef Py_ssize_t LEAST_TO_DOT = 7  # columns
 cdef Py_ssize_t BLOCK_BYTES = 16 << 10  # of the rows, or of a column, that are taken at a time
 
 
@@ -115,10 +115,6 @@ cdef class Dots(Job):
         cdef Py_ssize_t j, count, first = 0, d = self.map.n_features, size = kernels.itemsize
         cdef const void* columns[CK_COLUMN_GROUP]
         cdef Strided column
-        if size == 4:
-            fill(<float*>out, n, <float>self.constant)
-        else:
-            fill(<double*>out, n, self.constant)
         while first < d:
             count = min(d - first, <Py_ssize_t>CK_COLUMN_GROUP)
             for j in range(count):
@@ -127,13 +123,8 @@ cdef class Dots(Job):
                 if not is_ready(column, size):
                     convert(column, 1, n, scratch + j * n * size, size)
             if not kernels.dot_columns(columns, count, n, cnp.PyArray_BYTES(self.centre) + first * size,
-                                       cnp.PyArray_BYTES(self.map.matrix) + first * size, out):
+                                       cnp.PyArray_BYTES(self.map.matrix) + first * size,
+                                       NULL if first else cnp.PyArray_DATA(self.map.constants), out):
                 return False
             first += count
         return True
-
-
-cdef inline void fill(real* values, Py_ssize_t n, real value) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        values[i] = value

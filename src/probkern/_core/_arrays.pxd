@@ -32,6 +32,12 @@ cdef inline cnp.ndarray packed(values, int ndim):
     return cnp.PyArray_FROMANY(values, cnp.NPY_DOUBLE, ndim, ndim, cnp.NPY_ARRAY_CARRAY_RO)
 
 
+cdef inline cnp.ndarray packed_copy(values, int least_axes, int most_axes):
+    """Where the most is 0, any number will do."""
+    return cnp.PyArray_FROMANY(values, cnp.NPY_DOUBLE, least_axes, most_axes,
+                               cnp.NPY_ARRAY_CARRAY | cnp.NPY_ARRAY_ENSURECOPY)
+
+
 cdef inline cnp.ndarray zeros(Py_ssize_t n_rows, Py_ssize_t n_columns=-1):
     """A vector, unless it is given columns."""
     cdef cnp.npy_intp[2] shape = [n_rows, n_columns]

@@ -13,7 +13,11 @@ cdef class Rows:
     cdef readonly bint has_zero_weights
     cdef Strided matrix, weight_column
     cdef Strided* columns  # NULL where the matrix is read row by row
+    cdef object tile_memory
+    cdef char* tiles  # all rows as one tile, for the kernels `tiled_for`; NULL as a rule
+    cdef const ck_kernels* tiled_for
 
+    cdef Rows sharing_tiles(self, Rows other)
     cdef Py_ssize_t load(self, const ck_kernels* kernels, Py_ssize_t start, Py_ssize_t n_rows, void* tile,
                          void* buffer) noexcept nogil
     cdef void gather(self, const ck_kernels* kernels, Py_ssize_t start, const int32_t* offsets, Py_ssize_t n_rows,

@@ -1,20 +1,23 @@
 """A caller's table of numbers, left where it lies and loaded tile by tile."""
 cimport cython
 cimport numpy as cnp
-from libc.math cimport frexp, isinf, ldexp
+from libc.math cimport INFINITY, frexp, isinf, ldexp
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free, llabs, malloc
 from libc.string cimport memcpy, memset
 
-from probkern._core._arrays cimport is_real_array
-from probkern._core._convert cimport Strided, convert, is_ready, strided
-from probkern._core.ckernels cimport CK_N_TYPES, ceil_div, ck_block, ck_kernels, ck_values, plain_values, real, round_up
+from probkern._core._arrays cimport empty, is_real_array
+from probkern._core._convert cimport FlatReader, Strided, convert, is_ready, strided
+from probkern._core._dispatch cimport current_formulas, kernels_for
+from probkern._core.ckernels cimport (CK_ALIGNMENT, CK_N_TYPES, ceil_div, ck_block, ck_kernels, ck_values, plain_values,
+                                      real, round_up)
 
 import numpy as np
 
 cnp.import_array()
 
 WEIGHTS_OVERFLOW = "The sum of the weights overflows float64. Divide them by a common factor."
+cdef Py_ssize_t MOST_TILE_BYTES = 8 << 20
 
 
 cdef Strided as_column(cnp.ndarray values, Py_ssize_t n_rows) except *:
@@ -89,10 +92,10 @@ cdef class Rows:
         return [] if self.labels is None else np.unique(self.labels[self.labels >= 0]).tolist()
 
     def with_weights(self, weights):
-        return Rows(self.data, self.names, weights, self.fill, self.labels)
+        return self.sharing_tiles(Rows(self.data, self.names, weights, self.fill, self.labels))
 
     def with_labels(self, labels):
-        return Rows(self.data, self.names, self.weights, self.fill, labels)
+        return self.sharing_tiles(Rows(self.data, self.names, self.weights, self.fill, labels))
 
     def filled(self, values):
         """The same rows, which read as if each NaN were its column's entry of `values`."""
@@ -115,7 +118,25 @@ cdef class Rows:
         """The same rows as a plain matrix of floats, for many passes over a few rows."""
         dtype = f"f{self.itemsize}"
         matrix = np.stack(self.data, axis=1, dtype=dtype) if self.columns else np.ascontiguousarray(self.data, dtype)
-        return Rows(matrix, self.names, self.weights, self.fill, self.labels)
+        return self.sharing_tiles(Rows(matrix, self.names, self.weights, self.fill, self.labels))
+
+    def keep_tiles(self, Py_ssize_t itemsize):
+        """Before many passes in these floats. A table that fits the caches is then converted only once."""
+        cdef const ck_kernels* kernels = kernels_for(itemsize)
+        cdef Py_ssize_t i, step = 4 * kernels.panel_rows, row_bytes = self.n_features * itemsize
+        cdef Py_ssize_t n_steps = ceil_div(self.n_rows, step)
+        if self.tiles != NULL or n_steps * step * row_bytes > MOST_TILE_BYTES:
+            return
+        cdef cnp.ndarray memory = empty(((n_steps + 1) * step * row_bytes + CK_ALIGNMENT,), cnp.NPY_UINT8)
+        cdef char* tiles = <char*>round_up(<Py_ssize_t>cnp.PyArray_DATA(memory), CK_ALIGNMENT)
+        for i in range(n_steps):
+            self.load(kernels, i * step, min(step, self.n_rows - i * step), tiles + i * step * row_bytes,
+                      tiles + n_steps * step * row_bytes)
+        self.tile_memory, self.tiles, self.tiled_for = memory, tiles, kernels
+
+    cdef Rows sharing_tiles(self, Rows other):
+        other.tile_memory, other.tiles, other.tiled_for = self.tile_memory, self.tiles, self.tiled_for
+        return other
 
     # As `Blocks` has them, of which these rows are the case of one block.
 
@@ -287,12 +308,37 @@ cdef int set_columns(Rows rows, list columns) except -1:
 cdef int set_weights(Rows rows, weights) except -1:
     cdef int exponent = 0
     rows.weight_column = as_column(weights, rows.n_rows)
-    rows.heaviest_row = weights.argmax()
-    frexp(weights[rows.heaviest_row], &exponent)
+    least, greatest, rows.heaviest_row, total = survey_weights(weights)
+    frexp(greatest, &exponent)
     rows.weight_scale = ldexp(1, min(1 - exponent, 1000))
-    with np.errstate(over="ignore"):
-        rows.total_weight = weights.sum(dtype=np.float64) * rows.weight_scale
+    rows.total_weight, rows.has_zero_weights = total * rows.weight_scale, least == 0
     if isinf(rows.total_weight):
         raise ValueError(WEIGHTS_OVERFLOW)
-    rows.has_zero_weights = weights.min() == 0
     return 0
+
+
+cpdef (double, double, Py_ssize_t, double) survey_weights(cnp.ndarray weights):
+    """The least, the greatest, where that first stands, and the sum, which is NaN if one of them is."""
+    cdef FlatReader reader = FlatReader.__new__(FlatReader, weights)
+    cdef double[2048] buffer
+    cdef double[2] ends
+    cdef double least = INFINITY, greatest = -INFINITY, total = 0
+    cdef Py_ssize_t n, start = 0, at = 0
+    cdef const double* values
+    while (n := min(2048, cnp.PyArray_SIZE(weights) - start)) > 0:
+        values = <const double*>reader.read(start, n, buffer, 8, 0)
+        current_formulas().find_extremes(values, n, ends)
+        least, total = min(least, ends[0]), total + current_formulas().sum(values, NULL, n, False)
+        if ends[1] > greatest:
+            greatest, at = ends[1], start
+            while values[at - start] != greatest:
+                at += 1
+        start += n
+    return least, greatest, at, total
+
+
+def are_real_columns(list columns not None):
+    for column in columns:
+        if not (is_real_array(column) and cnp.PyArray_NDIM(column) == 1):
+            return False
+    return len(columns) > 0

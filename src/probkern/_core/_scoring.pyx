@@ -119,6 +119,7 @@ cdef class ScoringJob(TileJob):
     cdef void load(self, Tile* tile) noexcept nogil:
         TileJob.load(self, tile)
         if self.may_regroup:
+            self.detach(tile)
             self.kernels.sort_by_gaps(tile.x, tile.n_rows, self.rows.n_features,
                                       tile.weights if self.weighted else NULL, tile.work, tile.order)
 
@@ -175,6 +176,7 @@ cdef class ScoringJob(TileJob):
         """
         cdef int attempts_left
         cdef bint moved
+        self.detach(tile)
         memset(tile.faults, NO_FAULT, tile.n_rows)
         for attempts_left in reversed(range(MOST_SHRINKS)):
             self.scorer.score(tile)

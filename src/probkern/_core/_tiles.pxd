@@ -10,7 +10,8 @@ cdef enum:
 
 cdef struct Tile:
     Py_ssize_t start, n_rows, ahead
-    void* x  # a column per feature
+    void* x  # a column per feature. It may lie in the table's kept tiles, which no job may change
+    void* own_x  # room for it in the scratch
     void* scores  # a column per component
     void* weights  # one column, loaded only for a weighted job
     void* values  # one column, for each row's result
@@ -34,4 +35,5 @@ cdef class TileJob(Job):
     cdef void shorten_for_products(self, Py_ssize_t n_columns) noexcept
     cdef Tile tile_in(self, char* scratch) noexcept nogil
     cdef void load(self, Tile* tile) noexcept nogil
+    cdef void detach(self, Tile* tile) noexcept nogil
     cdef void process(self, Tile* tile, double* sums) noexcept nogil

@@ -1,5 +1,6 @@
 """The loop over tiles that every pass over rows shares."""
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 from probkern._core._jobs cimport Job
 from probkern._core._rows cimport Rows
@@ -47,7 +48,7 @@ cdef class TileJob(Job):
 
     cdef Tile tile_in(self, char* scratch) noexcept nogil:
         cdef const Py_ssize_t* at = self.offsets
-        return Tile(0, 0, 0, scratch + at[0], scratch + at[1], scratch + at[2], scratch + at[3],
+        return Tile(0, 0, 0, scratch + at[0], scratch + at[0], scratch + at[1], scratch + at[2], scratch + at[3],
                     <int32_t*>(scratch + at[4]), <int32_t*>(scratch + at[5]), scratch + at[6], scratch + at[7],
                     scratch + at[8])
 
@@ -62,15 +63,29 @@ cdef class TileJob(Job):
             tile.start += tile.n_rows
 
     cdef void load(self, Tile* tile) noexcept nogil:
-        tile.ahead = self.rows.load(self.kernels, tile.start, tile.n_rows, tile.x, tile.work)
+        cdef Py_ssize_t row_bytes = self.rows.n_features * self.kernels.itemsize, stop = tile.start + tile.n_rows
+        cdef Py_ssize_t borders = tile.start | (0 if stop == self.rows.n_rows else stop)
+        if self.rows.tiled_for == self.kernels and not borders & (self.kernels.panel_rows - 1):
+            tile.x, tile.ahead = self.rows.tiles + tile.start * row_bytes, tile.n_rows * row_bytes
+        else:
+            tile.x = tile.own_x
+            tile.ahead = self.rows.load(self.kernels, tile.start, tile.n_rows, tile.x, tile.work)
         # Unit weights stay in place from one whole tile to the next.
         if self.weighted and (self.rows.weight_column.data != NULL or tile.start % self.chunk_rows == 0
                               or tile.n_rows < self.tile_rows):
             self.rows.load_weights(self.kernels, tile.start, tile.n_rows, tile.weights)
         if self.weighted and self.rows.has_zero_weights:
+            self.detach(tile)
             self.rows.replace_weightless(self.kernels, tile.n_rows, tile.weights, tile.x, tile.work)
         if self.rows.fillers != NULL:
+            self.detach(tile)
             self.rows.fill_missing(self.kernels, tile.n_rows, tile.x)
+
+    cdef void detach(self, Tile* tile) noexcept nogil:
+        """Call it before changing `tile.x`."""
+        cdef Py_ssize_t n_values = round_up(tile.n_rows, self.kernels.panel_rows) * self.rows.n_features
+        if tile.x != tile.own_x:
+            tile.x, tile.ahead = memcpy(tile.own_x, tile.x, n_values * self.kernels.itemsize), 0
 
     cdef void process(self, Tile* tile, double* sums) noexcept nogil:
         pass

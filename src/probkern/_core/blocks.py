@@ -64,6 +64,9 @@ class Blocks:
         other._prepare = lambda *pieces: prepare(*pieces).filled(values)
         return other
 
+    def keep_tiles(self, itemsize: int) -> None:
+        """Blocks keep nothing between passes."""
+
     # ---- Passes. No function that goes to a worker may hold on to `self`, and with it the data. ----
 
     def _on_rows(self, function: Callable[..., T], *arguments: Any) -> Callable[..., T]:
@@ -74,7 +77,7 @@ class Blocks:
         return self._shards.reduce(self._on_rows(function, *arguments), merge, dict.fromkeys(self._numbers, ()))
 
     def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
-        return self.reduce(lambda rows: [function(rows, *arguments)], operator.add)
+        return self._shards.map(self._on_rows(function, *arguments), dict.fromkeys(self._numbers, ()))
 
     def sum(self, function: Callable[..., T], *arguments: Any) -> T:
         """Of results that are weighted sums over rows, on the whole table's weight scale."""

@@ -120,9 +120,9 @@ cdef extern from "ckernels.h" nogil:
                           const void* constants, Py_ssize_t n_outputs, void* out, Py_ssize_t ahead) nogil
         void add_weighted_sums(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* weights,
                                Py_ssize_t n_components, double* sums) nogil
-        void add_combination(const void* factors, Py_ssize_t n_rows, ck_block rows, Py_ssize_t width, void* out) nogil
+        void add_matrix_product(ck_shape shape, ck_block left, ck_block right, ck_block out) nogil
         bint dot_columns(const void** columns, int n_columns, Py_ssize_t n_rows, const void* centre, const void* vector,
-                         void* out) nogil
+                         const void* start, void* out) nogil
         bint dot_rows(ck_block rows, Py_ssize_t n_rows, Py_ssize_t n_features, const void* centre, const void* vector,
                       double constant, void* out) nogil
 

@@ -8,11 +8,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from probkern._core._rows import are_real_columns
 from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Table
 
-# Polars takes as long to start a copy of a frame as to give views of so many columns, or to copy so many rows of one.
-LEAST_TO_COPY, SHORT_FRAME = 16, 4096
 POLARS_NUMBERS = {"Boolean", "Float32", "Float64"} | {f"{u}Int{bits}" for u in ("", "U") for bits in (8, 16, 32, 64)}
 
 
@@ -29,10 +28,15 @@ def raw_cells(frame: Any, name: str) -> Array | list[Array]:
 
     narwhals takes up to 30 microseconds a column, so plain numbers are fetched without it.
     """
-    if library_of(frame) == "polars" and (kinds := _polars_kinds(frame)):
-        is_whole = len(kinds) == 1 and frame.height <= SHORT_FRAME and frame.width >= LEAST_TO_COPY
-        return cast(Array, frame.to_numpy()) if is_whole else [column.to_numpy() for column in frame.get_columns()]
-    return _pandas_cells(frame) if has_only_numbers(frame) else _converted_columns(frame, name)
+    if library_of(frame) == "polars" and hasattr(type(frame), "get_columns"):
+        # To wrap a column in a Series, as the public way does, takes five times as long as to view it.
+        if are_real_columns(views := [column.to_numpy_view() for column in frame._df.get_columns()]):
+            return views
+        if has_only_numbers(frame):
+            return [column.to_numpy() for column in frame.get_columns()]
+    elif has_only_numbers(frame):
+        return _pandas_cells(frame)
+    return _converted_columns(frame, name)
 
 
 def _pandas_cells(frame: Any) -> Array | list[Array]:
@@ -44,18 +48,12 @@ def _pandas_cells(frame: Any) -> Array | list[Array]:
     return [columns[j] for j in range(len(columns))]
 
 
-def _polars_kinds(frame: Any) -> set[str]:
-    """The types of its columns, or none unless all are plain numbers."""
-    kinds = {kind.__name__ for kind in set(map(type, frame.dtypes))} if hasattr(type(frame), "get_columns") else set()
-    return kinds if kinds <= POLARS_NUMBERS else set()
-
-
 def has_only_numbers(X: Table) -> bool:
     """Where that is quick to tell. False means only that it may hold something else."""
     if isinstance(X, np.ndarray):
         return X.dtype.kind in "fiub"
-    if library_of(X) == "polars":
-        return bool(_polars_kinds(X))
+    if library_of(X) == "polars" and hasattr(type(X), "get_columns"):
+        return bool(X.width) and {kind.__name__ for kind in set(map(type, X.dtypes))} <= POLARS_NUMBERS
     blocks = X._mgr.blocks if library_of(X) == "pandas" and is_frame(X) else ()
     return bool(blocks) and all(type(block.values) is np.ndarray and block.dtype.kind in "fiub" for block in blocks)
 
@@ -88,6 +86,8 @@ def names_of(frame: Any) -> list[Any]:
 
 def column_names(frame: Any) -> tuple[str, ...] | None:
     """None unless all are strings."""
+    if library_of(frame) == "polars":  # which allows no others, and no repeats
+        return tuple(frame.columns)
     names = names_of(frame)
     if (kinds := set(map(type, names))) != {str} and not all(issubclass(kind, str) for kind in kinds):
         return None

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from probkern._core._arrays import all_finite, frozen_copy
 from probkern._core._lists import from_list
-from probkern._core._rows import Rows, plain_rows
+from probkern._core._rows import Rows, are_real_columns, plain_rows, survey_weights
 from probkern._core.errors import is_in_block, row_number
 from probkern._core.frames import column_names, is_frame, library_of, names_of, raw_cells
 from probkern._core.types import Array, Floats, Table
@@ -79,6 +79,8 @@ def frame_cells(frame: Any, name: str) -> Array | list[Array]:
     """A data frame as a real matrix, or as real columns where they lie apart."""
     if not isinstance(cells := raw_cells(frame, name), list):
         return real_array(cells, name)
+    if are_real_columns(cells):
+        return cells
     return [
         column if column.dtype.kind in "fiub" else real_array(column, f"Column {names_of(frame)[j]!r} of {name}")
         for j, column in enumerate(cells)
@@ -109,7 +111,8 @@ def checked_weights(value: ArrayLike, name: str, shape: tuple[int, ...]) -> Arra
         weights = np.broadcast_to(weights, shape)
     if weights.shape != shape:
         raise ValueError(f"{name} has shape {weights.shape}, but the observations need one each: {shape}.")
-    if weights.size and not (weights.min() >= 0 and 0 < weights.max() < np.inf):
+    least, greatest, _, total = survey_weights(weights)
+    if weights.size and not (least >= 0 and 0 < greatest < np.inf and total > 0):
         invalid = np.argwhere(~((weights >= 0) & (weights < np.inf)))
         if len(invalid):
             at, value = [*map(row_number, invalid[0, :1]), *invalid[0, 1:].tolist()], weights[tuple(invalid[0])]

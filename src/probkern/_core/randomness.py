@@ -47,9 +47,6 @@ class Seeded:
         self._generator = None if seed is None else generator(random_state=seed)
 
     def _source(self, rng: Seed, random_state: Seed) -> np.random.Generator:
-        seed = random_state if rng is None else rng if random_state is None else None
-        if type(seed) is np.random.Generator:
-            return seed
         return self.random_state if rng is None and random_state is None else generator(rng, random_state)
 
 

@@ -96,6 +96,7 @@ class KMeans(Estimator, NamedOutput):
         """Find the centres, and keep the best of `n_init` runs."""
         rows = self._table(KMeans._read_for_fit, X, sample_weight=sample_weight)
         require_rows(rows, self.n_clusters, f"n_clusters={self.n_clusters}")
+        rows.keep_tiles(rows.itemsize)
         columns = Columns.of(rows)
         space, rng = Space(rows, columns.itemsize), generator(self.rng, self.random_state)
         tol = self.tol * columns.variances.mean()

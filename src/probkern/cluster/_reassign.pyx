@@ -112,7 +112,7 @@ cdef class Reassignment(TileJob):
                 tile.start = start + done
                 self.load(tile)
             else:
-                tile.start, tile.ahead = start, 0
+                tile.x, tile.start, tile.ahead = tile.own_x, start, 0
                 self.rows.gather(self.kernels, start, doubts + done, tile.n_rows, tile.x, tile.work)
                 if self.rows.fillers != NULL:
                     self.rows.fill_missing(self.kernels, tile.n_rows, tile.x)

@@ -78,6 +78,9 @@ def importance_sample(space: Space, mean: Floats, size: int, rng: np.random.Gene
 def trial_rows(rows: AnyRows, space: Space, mean: Floats, size: int, rng: np.random.Generator) -> Rows:
     """Rows in memory to try starts on: an `importance_sample` of about `size`, or all if they are not many more."""
     if rows.n_rows <= 2 * size:
-        return rows.packed() if isinstance(rows, Rows) else rows.subset(np.arange(rows.n_rows))
-    index, weights = importance_sample(space, mean, size, rng)
-    return rows.subset(index).with_weights(weights)
+        sample = rows.packed() if isinstance(rows, Rows) else rows.subset(np.arange(rows.n_rows))
+    else:
+        index, weights = importance_sample(space, mean, size, rng)
+        sample = rows.subset(index).with_weights(weights)
+    sample.keep_tiles(space.itemsize)
+    return sample

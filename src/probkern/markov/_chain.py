@@ -20,11 +20,12 @@ from probkern.markov._drawing import alias_tables, walk
 from probkern.markov._fitting import estimate
 from probkern.markov._graph import period_of
 from probkern.markov._long_run import Classes
-from probkern.markov._parameters import code_of, default_states, distribution_of, labels_of, mask_of, probabilities
+from probkern.markov._parameters import code_of, default_states, distribution_of, labels_of, mask_of, numbered, probabilities
 from probkern.markov._powers import advance
 from probkern.markov._reduction import exit_times
 from probkern.markov._scoring import Steps, log_probabilities
 from probkern.markov._sequences import read_sequences
+from probkern.markov._stochastic import plain_transitions
 
 COUNT, NEVER_LEFT = integer_from(0), one_of("uniform", "stay")
 
@@ -40,8 +41,11 @@ class MarkovChain:
     """
 
     def __init__(self, transitions: ArrayLike, initial: Any = None, states: Iterable[State] | None = None) -> None:
-        self._labels = labels_of(default_states(transitions) if states is None else states)
-        self._transitions = probabilities(transitions, self._labels, "transitions", 2)
+        if states is None and (plain := plain_transitions(transitions)) is not None:
+            self._labels, self._transitions = numbered(len(plain)), plain
+        else:
+            self._labels = labels_of(default_states(transitions) if states is None else states)
+            self._transitions = probabilities(transitions, self._labels, "transitions", 2)
         n = len(self._transitions)
         self._initial = _uniform(n) if initial is None else distribution_of(initial, self._labels, "initial")
         self._counts: Floats | None = None

@@ -13,10 +13,8 @@ from probkern._core.intake import checked_floats, real_array
 from probkern._core.labels import Labels, in_state_order, is_null
 from probkern._core.types import Array, Floats
 from probkern.markov._pairs import counts_from_zero
-from probkern.markov._stochastic import rescale_rows
+from probkern.markov._stochastic import rescaled_copy
 from probkern.stats._simplex import sum_tolerance
-
-ROUNDING = 1e-14  # a row this close to a sum of 1 keeps its bits
 
 
 def is_one_label(value: object) -> bool:
@@ -24,13 +22,13 @@ def is_one_label(value: object) -> bool:
 
 
 @lru_cache(16)
-def _numbered(n: int) -> Labels:
+def numbered(n: int) -> Labels:
     return Labels("the chain", tuple(range(n)))
 
 
 def labels_of(states: Iterable[Any]) -> Labels:
     if counts_from_zero(states):
-        return _numbered(len(states))
+        return numbered(len(states))
     if not isinstance(states, Iterable) or isinstance(states, set | frozenset):
         raise TypeError(f"states must list the labels in order, as in range(3) or ['dry', 'wet'], not {states!r}.")
     plain = tuple(states)
@@ -74,10 +72,10 @@ def non_negative(value: Any, labels: Labels, name: str, ndim: int) -> Floats:
 
 def probabilities(value: Any, labels: Labels, name: str, ndim: int) -> Floats:
     """A copy whose rows sum to 1."""
-    given = real_array(value if type(value) is np.ndarray else in_state_order(value, [labels] * ndim), name)
-    array, tolerance = given.astype(np.float64, order="C"), sum_tolerance(given)
-    if array.shape == (len(labels.states),) * ndim and rescale_rows(array, tolerance, ROUNDING):
-        return array
+    given = real_array(in_state_order(value, [labels] * ndim), name)
+    array, tolerance = given.astype(np.float64, copy=False), sum_tolerance(given)
+    if array.shape == (len(labels.states),) * ndim and (copy := rescaled_copy(array, tolerance)) is not None:
+        return copy
     with np.errstate(over="ignore"):
         sums = non_negative(value, labels, name, ndim).sum(axis=-1, keepdims=True)
         is_transposed = ndim == 2 and np.abs(array.sum(axis=0) - 1).max() <= tolerance
@@ -104,6 +102,4 @@ def default_states(transitions: Any) -> Iterable[Any]:
     shape = real_array(transitions, "transitions").shape
     if len(shape) != 2 or not 0 < shape[0] == shape[1]:
         raise ValueError(f"transitions must have shape (n_states, n_states), not {shape}.")
-    if type(transitions) is np.ndarray:
-        return range(shape[0])
     return getattr(transitions, "column_names", getattr(transitions, "columns", range(shape[0])))

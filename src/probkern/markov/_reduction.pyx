@@ -7,23 +7,14 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport frexp, ldexp
-from libc.string cimport memcpy
-from scipy.linalg.cython_blas cimport dgemm
+from libc.string cimport memcpy, memset
 
 from probkern._core._arrays cimport doubles, empty, integers, packed_mask, packed_square, zeros
 from probkern._core._dispatch cimport kernels_for
-from probkern._core.ckernels cimport ck_block, round_up
-
-from probkern._core.threads import serial_blas
+from probkern._core.ckernels cimport ck_block, ck_shape, round_up
+from probkern.markov._products cimport FE_OVERFLOW, FE_UNDERFLOW, add_matrix_product, feclearexcept, fetestexcept
 
 cnp.import_array()
-
-cdef extern from "<fenv.h>" nogil:
-    enum:
-        FE_OVERFLOW
-        FE_UNDERFLOW
-    int feclearexcept(int flags)
-    int fetestexcept(int flags)
 
 cdef struct Wide:  # fraction * 2^exponent, for chains whose odds outgrow a double on the way
     double fraction
@@ -36,7 +27,6 @@ ctypedef fused number:
 cdef enum:
     FEW_STATES = 8  # beyond this many, removals are gathered into matrix products
 
-cdef double MOST_PRODUCTS = 2e7  # of wide numbers at a time, as Ctrl-C is heard only between; doubles are far quicker
 
 
 def stationary(transitions, members):
@@ -137,11 +127,10 @@ cdef class System:
         cdef cnp.ndarray cells = self.gathered()
         if self.n == 0:
             return cells
-        with serial_blas(self.n):
-            feclearexcept(FE_OVERFLOW | FE_UNDERFLOW)
-            solve(self, doubles(cells))
-            if not fetestexcept(FE_OVERFLOW | FE_UNDERFLOW):
-                return cells
+        feclearexcept(FE_OVERFLOW | FE_UNDERFLOW)
+        solve(self, doubles(cells))
+        if not fetestexcept(FE_OVERFLOW | FE_UNDERFLOW):
+            return cells
         cells = self.gathered()
         cdef Py_ssize_t i, size = self.n * self.width
         cdef cnp.ndarray memory = empty((size * sizeof(Wide),), cnp.NPY_UINT8)
@@ -202,11 +191,26 @@ cdef int pass_through(number* cells, Py_ssize_t width, Py_ssize_t top, Py_ssize_
         pass_through(cells, width, top, bottom, start, middle)
         add_product(cells, width, top, bottom, start, middle, middle, stop)
         return pass_through(cells, width, top, bottom, middle, stop)
-    if stop - start == FEW_STATES:  # a constant count unrolls, and keeps the row in registers
-        pass_through_few(cells + top * width + start, bottom - top, cells + start * (width + 1), width, FEW_STATES)
-    else:
-        pass_through_few(cells + top * width + start, bottom - top, cells + start * (width + 1), width, stop - start)
+    cdef number* rows = cells + top * width + start
+    if number is double:
+        if stop - start == FEW_STATES <= kernels_for(8).panel_rows and bottom - top > FEW_STATES:
+            return pass_through_at_once(rows, bottom - top, cells + start * (width + 1), width)
+    pass_through_few(rows, bottom - top, cells + start * (width + 1), width, stop - start)
     return 0
+
+
+cdef int pass_through_at_once(double* rows, Py_ssize_t n_rows, double* corner, Py_ssize_t width) except -1:
+    """By one product with the chances of coming from each of the states to each later one, on any way."""
+    cdef double[FEW_STATES][FEW_STATES] ways
+    cdef Py_ssize_t i, j, k
+    memset(ways, 0, sizeof(ways))
+    for i in reversed(range(FEW_STATES)):
+        for k in range(i + 1, FEW_STATES):
+            ways[i][k] += corner[i * width + k]
+            for j in range(k + 1, FEW_STATES):
+                ways[i][j] += corner[i * width + k] * ways[k][j]
+    return add_matrix_product(ck_shape(n_rows, FEW_STATES, FEW_STATES), ck_block(rows, width),
+                              ck_block(&ways[0][0], FEW_STATES), ck_block(rows, width))
 
 
 cdef inline void pass_through_few(number* row, Py_ssize_t n_rows, number* corner, Py_ssize_t width,
@@ -223,32 +227,21 @@ cdef inline void pass_through_few(number* row, Py_ssize_t n_rows, number* corner
         row += width
 
 
-cdef int add_product(number* cells, int width, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t start, Py_ssize_t stop,
-                     Py_ssize_t left, Py_ssize_t right) except -1:
+cdef inline int add_product(number* cells, Py_ssize_t width, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t start,
+                            Py_ssize_t stop, Py_ssize_t left, Py_ssize_t right) except -1:
     """cells[top:bottom, left:right] += cells[top:bottom, start:stop] @ cells[start:stop, left:right]"""
-    cdef int n_rows, n_terms = stop - start, n_columns = right - left
     cdef Py_ssize_t i, k
-    cdef double one = 1
     if number is double:
-        if bottom - top == 1:
-            kernels_for(8).add_combination(cells + top * width + start, n_terms,
-                                           ck_block(cells + start * width + left, width), n_columns,
-                                           cells + top * width + left)
-            return 0
-    while top < bottom and n_terms and n_columns:
-        n_rows = <int>min(bottom - top, 1 + MOST_PRODUCTS * (1 if number is Wide else 200) / n_terms / n_columns)
-        with nogil:
-            if number is double:
-                dgemm("N", "N", &n_columns, &n_rows, &n_terms, &one, cells + start * width + left, &width,
-                      cells + top * width + start, &width, &one, cells + top * width + left, &width)
-            else:
-                for i in range(top, top + n_rows):
-                    for k in range(start, stop):
-                        add_multiple(cells + i * width + left, cells[i * width + k], cells + k * width + left,
-                                     n_columns)
-        top += n_rows
-        PyErr_CheckSignals()
-    return 0
+        return add_matrix_product(
+            ck_shape(bottom - top, stop - start, right - left), ck_block(cells + top * width + start, width),
+            ck_block(cells + start * width + left, width), ck_block(cells + top * width + left, width))
+    else:
+        for i in range(top, bottom):
+            with nogil:
+                for k in range(start, stop):
+                    add_multiple(cells + i * width + left, cells[i * width + k], cells + k * width + left, right - left)
+            PyErr_CheckSignals()
+        return 0
 
 
 cdef inline void divide(number* values, Py_ssize_t n, number divisor) noexcept nogil:

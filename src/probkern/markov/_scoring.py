@@ -8,8 +8,9 @@ import numpy as np
 
 from probkern._core.types import Array, Floats
 from probkern.markov._pairs import sum_pairs
-from probkern.markov._powers import advance, log_product
+from probkern.markov._powers import advance
 from probkern.markov._sequences import Sequences
+from probkern.special import log_softmax, logsumexp
 
 LOG_SAFE = -650.0  # a probability above e^-650 has lost nothing to underflow
 
@@ -62,5 +63,13 @@ def _log_crossings(rows: Floats, origins: Array, ends: Array, n_missing: Array) 
     # A zero is a true one if even the least likely path of that length could not have underflowed.
     doubtful = (logs[kind_of, ends] < LOG_SAFE) & ((n_missing + 1) * np.log(rows[rows > 0].min()) < LOG_SAFE)
     if len(again := np.unique(kind_of[doubtful])):
-        logs[again] = advance(_log(rows[sources[again]]), _log(rows[:-1]), steps[again].tolist(), log_product)
+        logs[again] = advance(_log(rows[sources[again]]), _log(rows[:-1]), steps[again].tolist(), _log_product)
     return logs[kind_of, ends]
+
+
+def _log_product(rows: Floats, matrix: Floats) -> Floats:
+    result = np.empty_like(rows)
+    for row, out in zip(rows, result, strict=True):
+        possible = row > -np.inf
+        out[:] = log_softmax(logsumexp(row[possible, None] + matrix[possible], axis=0))
+    return result

@@ -4,7 +4,7 @@ cimport cython
 from libc.string cimport memset
 
 from probkern._core._dispatch cimport kernels_for
-from probkern._core.ckernels cimport ck_block
+from probkern._core.ckernels cimport ck_block, ck_shape
 
 import numpy as np
 
@@ -48,6 +48,11 @@ cdef class Metric:
 cdef inline void add_low_rank(Metric metric, const double* left, double* x, double* shares) noexcept nogil:
     if metric.rank:
         memset(shares, 0, metric.rank * sizeof(double))
-        kernels_for(8).add_combination(x, metric.dim, ck_block(<void*>&metric.right[0, 0], metric.rank), metric.rank,
-                                       shares)
-        kernels_for(8).add_combination(shares, metric.rank, ck_block(<void*>left, metric.dim), metric.dim, x)
+        add_combination(x, metric.dim, &metric.right[0, 0], metric.rank, shares)
+        add_combination(shares, metric.rank, left, metric.dim, x)
+
+
+cdef inline void add_combination(double* factors, Py_ssize_t n_rows, const double* rows, Py_ssize_t width,
+                                 double* out) noexcept nogil:
+    kernels_for(8).add_matrix_product(ck_shape(1, n_rows, width), ck_block(factors, 0), ck_block(<void*>rows, width),
+                                      ck_block(out, 0))

@@ -45,6 +45,7 @@ class Fit(Generic[Components]):
 
     def __init__(self, problem: Problem) -> None:
         self.rows, self.n_components, self.given, self.hold, marginalizes = problem
+        self.rows.keep_tiles(self.rows.itemsize)
         self.has_gaps = marginalizes and not np.isfinite(mean_and_covariance(self.rows, diagonal=True)[0]).all()
         self.fillers = _typical_cells(self.rows) if self.has_gaps else None
 

@@ -74,6 +74,7 @@ cdef class Imputation(ScoringJob):
     cdef void process(self, Tile* tile, double* unused) noexcept nogil:
         cdef Py_ssize_t d = self.scorer.n_features
         self.find_posterior(tile, self.negligible(), tile.weights)
+        self.detach(tile)
         self.kernels.impute(tile.x, tile.n_rows, &self.marginals.gaussians, self.roots, tile.scores, tile.work)
         self.kernels.store_rows(tile.x, tile.n_rows, d, self.out + tile.start * d * self.kernels.itemsize)
 

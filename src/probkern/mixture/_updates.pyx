@@ -2,7 +2,7 @@
 cimport numpy as cnp
 from libc.math cimport M_PI, NAN, log, sqrt
 
-from probkern._core._arrays cimport doubles, empty, packed, shape_of, zeros
+from probkern._core._arrays cimport doubles, empty, packed, packed_copy, shape_of, zeros
 from probkern._core._dispatch cimport current_formulas, kernels_for
 
 cnp.import_array()
@@ -10,8 +10,7 @@ cnp.import_array()
 
 def log_of(probabilities):
     """Without a warning at zero."""
-    cdef cnp.ndarray logs = cnp.PyArray_FROMANY(probabilities, cnp.NPY_DOUBLE, 0, 0,
-                                                cnp.NPY_ARRAY_CARRAY | cnp.NPY_ARRAY_ENSURECOPY)
+    cdef cnp.ndarray logs = packed_copy(probabilities, 0, 0)
     kernels_for(8).log(doubles(logs), cnp.PyArray_SIZE(logs), doubles(logs))
     return logs
 
@@ -28,7 +27,7 @@ def shares_of(counts):
 def best_ratios(successes, trials, old):
     """successes / trials for matrices (k, d), or the old value where there are no trials. `trials` may be (k, 1)."""
     cdef cnp.ndarray top = packed(successes, 2), bottom = packed(trials, 2)
-    cdef cnp.ndarray ratios = cnp.PyArray_NewCopy(packed(old, 2), cnp.NPY_CORDER)
+    cdef cnp.ndarray ratios = packed_copy(old, 2, 2)
     cdef Py_ssize_t j, k, d = cnp.PyArray_DIM(top, 1), width = cnp.PyArray_DIM(bottom, 1)
     if not (cnp.PyArray_SAMESHAPE(top, ratios) and len(bottom) == len(top) and width in (1, d)):
         raise ValueError("Expected successes and trials for each parameter.")
@@ -43,7 +42,7 @@ def best_ratios(successes, trials, old):
 
 def kept_within(new, old, double floor, double ceiling):
     """The new values between floor and ceiling. An old 0 stays, and so does an old 1 under a ceiling of at most 1."""
-    cdef cnp.ndarray result = cnp.PyArray_NewCopy(packed(new, 2), cnp.NPY_CORDER), before = packed(old, 2)
+    cdef cnp.ndarray result = packed_copy(new, 2, 2), before = packed(old, 2)
     if not cnp.PyArray_SAMESHAPE(result, before):
         raise ValueError("Expected an old value for each new one.")
     cdef double* values = doubles(result)
@@ -60,9 +59,7 @@ def kept_within(new, old, double floor, double ceiling):
 
 def with_ridge(cnp.ndarray stack not None, absolute, double relative):
     """A copy of a stack, (k, d) or (k, d, d), whose variance v in column j is v (1 + relative) + absolute[j]."""
-    cdef cnp.ndarray added = packed(absolute, 1)
-    cdef cnp.ndarray result = cnp.PyArray_FROMANY(stack, cnp.NPY_DOUBLE, 2, 3,
-                                                  cnp.NPY_ARRAY_CARRAY | cnp.NPY_ARRAY_ENSURECOPY)
+    cdef cnp.ndarray added = packed(absolute, 1), result = packed_copy(stack, 2, 3)
     cdef Py_ssize_t j, k, d = len(added), is_square = cnp.PyArray_NDIM(result) == 3
     if not cnp.PyArray_DIM(result, 1) == cnp.PyArray_DIM(result, 1 + is_square) == d:
         raise ValueError("Expected a ridge for each column.")

@@ -39,7 +39,7 @@ cdef class PairedJob(TileJob):
         return self.reserve(n_columns * self.tile_rows * self.kernels.itemsize)
 
     cdef char* scratch(self, Tile* tile, Py_ssize_t offset) noexcept nogil:
-        return <char*>tile.x - self.offsets[0] + offset
+        return <char*>tile.own_x - self.offsets[0] + offset
 
     cdef void load(self, Tile* tile) noexcept nogil:
         cdef char* y = self.scratch(tile, self.y_offset)

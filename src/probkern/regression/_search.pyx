@@ -56,6 +56,7 @@ cdef class Search:
         self.job.centre, self.job.planes = doubles(self.centre), doubles(self.planes)
         self.job.ceiling = -log(least_scale)
         self.sums = self.job.new_totals(2 * self.width + 1)
+        features.keep_tiles(8)
         self.job.pair(features, targets, kernels_for(8), 1, 1, 0.6 + 0.05 * self.width)
 
     @property

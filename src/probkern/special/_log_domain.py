@@ -84,6 +84,8 @@ def logsumexp(
     order, inverse, block, ordered_shape, shape = _layout(x.shape, x.strides, _hashable(axis))
     if keepdims:
         shape = tuple(ordered_shape[i] for i in inverse)
+    if block[1] == 1 and weights is None and out is None and not return_sign:  # each sum is its one term
+        return deliver(x.reshape(shape).astype(np.float32 if single else np.float64), None)
     inputs = (x,) if weights is None else (x, weights)
     target = direct_output(out, shape, itemsize, *inputs)
     if order is None:

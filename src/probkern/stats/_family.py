@@ -14,10 +14,11 @@ from numpy.typing import ArrayLike
 from probkern._core.intake import real_array
 from probkern._core.randomness import Seeded
 from probkern._core.shards import is_lazy
-from probkern._core.types import Array, Out, Precision, Seed, elementwise
+from probkern._core.types import Array, Out, Precision, elementwise
 from probkern.stats._fitting import fit
 from probkern.stats._formulas import Formula
 from probkern.stats._frozen import Frozen, FrozenContinuous, FrozenDiscrete, log_likelihood
+from probkern.stats._rvs import rvs
 from probkern.stats._samplers import Sampler
 
 if TYPE_CHECKING:
@@ -167,22 +168,7 @@ class Family(Seeded):
         """P(lower < X <= upper), accurate in the tails and for narrow intervals."""
         return self._at(args, kwds).prob_between(lower, upper)
 
-    def rvs(
-        self,
-        *args: Any,
-        size: Any = None,
-        random_state: Seed = None,
-        rng: Seed = None,
-        out: Out = None,
-        dtype: Precision = None,
-        **kwds: Any,
-    ) -> Any:
-        """Random draws. As in SciPy, `size` may follow the parameters by position."""
-        if size is None and len(args) == len(self._parameter_names) + 1:
-            args, size = args[:-1], args[-1]
-        family, parameters = self._parse(*args, **kwds) if kwds else self._parse(*args)
-        draws = family._draw(parameters, size, self._source(rng, random_state), out, dtype)
-        return self._at(args, kwds)._refuse_to_draw() if draws is None else draws
+    rvs = rvs
 
     def stats(self, *args: Any, moments: str = "mv", **kwds: Any) -> Any:
         """Those of mean, variance, skewness and excess kurtosis whose letters (m, v, s, k) are in `moments`."""
