@@ -121,7 +121,8 @@ typedef struct {
 
     /* convert.h */
     void (*convert)(ck_values from, ptrdiff_t n, void *out);
-    void (*load_column)(ck_values from, ptrdiff_t n_rows, ptrdiff_t column, ptrdiff_t n_columns, void *tile);
+    void (*load_columns)(const ck_values *columns, ptrdiff_t count, ptrdiff_t start, ptrdiff_t n_rows,
+                         ptrdiff_t n_columns, void *tile);
 
     /* tile.h */
     void (*load_rows)(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_columns, void *tile);
@@ -156,7 +157,7 @@ typedef struct {
     bool (*dot_columns)(const void *const *columns, int n_columns, ptrdiff_t n_rows, const void *centre,
                         const void *vector, const void *start, void *out);
     bool (*dot_rows)(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centre, const void *vector,
-                     double constant, void *out);
+                     const void *constant, void *out);
 
     /* least_squares.h */
     void (*absorb_rows)(void *tile, ptrdiff_t n_rows, ptrdiff_t n_columns, const void *offsets, const void *scales,

@@ -47,23 +47,33 @@ INLINE void read_panels(ck_type type, const char *restrict data, ptrdiff_t strid
         out[i] = read_value(type, data + i * stride);
 }
 
-static void read_values(ck_values from, ptrdiff_t n, ptrdiff_t panel_step, real *out, ptrdiff_t ahead)
+INLINE void read_values(const char *data, ptrdiff_t stride, ck_type given, ptrdiff_t n, ptrdiff_t panel_step, real *out,
+                        ptrdiff_t ahead)
 {
     EACH(type, CK_N_TYPES)
-        if ((ck_type)type == from.type && from.stride == size_of(from.type))
-            read_panels((ck_type)type, from.data, size_of((ck_type)type), n, panel_step, out, ahead);
-        else if ((ck_type)type == from.type)
-            read_panels((ck_type)type, from.data, from.stride, n, panel_step, out, ahead);
+        if ((ck_type)type == given && stride == size_of(given))
+            read_panels((ck_type)type, data, size_of((ck_type)type), n, panel_step, out, ahead);
+        else if ((ck_type)type == given)
+            read_panels((ck_type)type, data, stride, n, panel_step, out, ahead);
 }
 
-static void convert(ck_values from, ptrdiff_t n, void *out) { read_values(from, n, PANEL_ROWS, out, 4096); }
-
-/* The hardware follows only a few columns at once, so the next tile's part of this one is prefetched. */
-static void load_column(ck_values from, ptrdiff_t n_rows, ptrdiff_t column, ptrdiff_t n_columns, void *tile)
+static void convert(ck_values from, ptrdiff_t n, void *out)
 {
-    real *to = (real *)tile + column * PANEL_ROWS, *last = to + (count_panels(n_rows) - 1) * n_columns * PANEL_ROWS;
-    ptrdiff_t filled = (n_rows - 1) % PANEL_ROWS + 1;
-    read_values(from, n_rows, n_columns * PANEL_ROWS, to, n_rows * from.stride);
-    for (ptrdiff_t r = filled; r < PANEL_ROWS; r++)
-        last[r] = last[filled - 1];
+    read_values(from.data, from.stride, from.type, n, PANEL_ROWS, out, 4096);
+}
+
+/* Fills `count` columns of a tile of n_columns, from row `start` on. `tile` points to the first of them.
+ * The hardware follows only a few columns at once, so the next tile's part of each is prefetched. */
+static void load_columns(const ck_values *columns, ptrdiff_t count, ptrdiff_t start, ptrdiff_t n_rows,
+                         ptrdiff_t n_columns, void *tile)
+{
+    ptrdiff_t filled = (n_rows - 1) % PANEL_ROWS + 1, panel_step = n_columns * PANEL_ROWS;
+    real *to = tile;
+    for (const ck_values *from = columns; from < columns + count; from++, to += PANEL_ROWS) {
+        real *last = to + (count_panels(n_rows) - 1) * panel_step;
+        read_values(from->data + start * from->stride, from->stride, from->type, n_rows, panel_step, to,
+                    n_rows * from->stride);
+        for (ptrdiff_t r = filled; r < PANEL_ROWS; r++)
+            last[r] = last[filled - 1];
+    }
 }

@@ -37,18 +37,18 @@ INLINE vec dot_some_rows(const real *x, ptrdiff_t stride, ptrdiff_t n_rows, ptrd
     return zero;
 }
 
-/* out = constant + vector . (x - centre), straight from the rows: one product does not pay for a transposition.
+/* out = *constant + vector . (x - centre), straight from the rows: one product does not pay for a transposition.
  * Returns whether all results are finite. */
 static bool dot_rows(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centre, const void *vector,
-                     double constant, void *out)
+                     const void *constant, void *out)
 {
     const real *x = rows.data;
-    real *y = out;
+    real *y = out, start = *(const real *)constant;
     vec zero = splat(0);
     for (; n_rows >= DOTS_AT_ONCE; n_rows -= DOTS_AT_ONCE, x += DOTS_AT_ONCE * rows.stride, y += DOTS_AT_ONCE)
-        zero += dot_some_rows(x, rows.stride, DOTS_AT_ONCE, n_features, centre, vector, (real)constant, y);
+        zero += dot_some_rows(x, rows.stride, DOTS_AT_ONCE, n_features, centre, vector, start, y);
     if (n_rows)
-        zero += dot_some_rows(x, rows.stride, n_rows, n_features, centre, vector, (real)constant, y);
+        zero += dot_some_rows(x, rows.stride, n_rows, n_features, centre, vector, start, y);
     return all(equal(zero, splat(0)));
 }
 

@@ -51,7 +51,7 @@ INLINE void multiply_strip(product p, ptrdiff_t n_rows, int n_vectors, ptrdiff_t
     }
 }
 
-static void multiply_strips(product p, ptrdiff_t n_rows, ptrdiff_t width)
+INLINE void multiply_strips(product p, ptrdiff_t n_rows, ptrdiff_t width)
 {
     for (; width >= PANEL_ROWS; width -= PANEL_ROWS, p.right += PANEL_ROWS, p.out += PANEL_ROWS)
         multiply_strip(p, n_rows, PANEL, PANEL_ROWS);
@@ -60,9 +60,7 @@ static void multiply_strips(product p, ptrdiff_t n_rows, ptrdiff_t width)
             multiply_strip(p, n_rows, last + 1, width);
 }
 
-/* out += left @ right, with shapes (outer, inner), (outer, length) and (length, inner).
- * `out` may be `left` where that is no wider than a panel is long. */
-static void add_matrix_product(ck_shape shape, ck_block left, ck_block right, ck_block out)
+APART void multiply_in_blocks(ck_shape shape, ck_block left, ck_block right, ck_block out)
 {
     /* With few rows, `right` is what streams, and the hardware follows only some of its rows at once. */
     ptrdiff_t depth = shape.outer < ROWS_AT_ONCE && shape.inner > 2 * PANEL_ROWS ? 16 : TERMS_AT_ONCE;
@@ -73,4 +71,14 @@ static void add_matrix_product(ck_shape shape, ck_block left, ck_block right, ck
                          smaller(depth, shape.length - k)};
             multiply_strips(p, smaller(ROWS_IN_CACHE, shape.outer - i), shape.inner);
         }
+}
+
+/* out += left @ right, with shapes (outer, inner), (outer, length) and (length, inner).
+ * `out` may be `left` where that is no wider than a panel is long. */
+static void add_matrix_product(ck_shape shape, ck_block left, ck_block right, ck_block out)
+{
+    if (shape.outer == 1 && shape.length <= TERMS_AT_ONCE && shape.inner <= 2 * PANEL_ROWS)
+        multiply_strips((product){left.data, right.data, out.data, 0, right.stride, 0, shape.length}, 1, shape.inner);
+    else
+        multiply_in_blocks(shape, left, right, out);
 }

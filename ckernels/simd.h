@@ -59,10 +59,12 @@ typedef uint32_t word;
 
 #if defined(__GNUC__)
 #define INLINE static inline __attribute__((always_inline))
+#define APART static __attribute__((noinline)) /* so that a quick way through its caller needs no large frame */
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
 #define prefetch(p, ahead) __builtin_prefetch((const void *)((uintptr_t)(p) + (uintptr_t)(ahead)), 0, 3)
 #else
 #define INLINE static inline
+#define APART static
 #define RARELY(condition) (condition)
 #define prefetch(p, ahead) ((void)(p), (void)(ahead))
 #endif

@@ -113,7 +113,8 @@ def likelihood_or_fit(t):
     x = t.held(t.typed(getattr(stats, name).rvs(*parameters, size=n, rng=t.rng), integers=name in DISCRETE))
     if is_fit and name not in DISCRETE:
         fixed = {"floc": 0} if parameters[-2] == 0 and t.flag("floc") else {}
-        return Race(beside_scipy(lambda module: partial(getattr(module, name).fit, **fixed)), (x,), None)
+        peers = beside_scipy(lambda module: partial(getattr(module, name).fit, **fixed))
+        return Race(peers | {"SciPy": in_float64(peers["SciPy"])}, (x,), None)
     plain = in_float64(lambda *a: getattr(plain_densities, name)(*a).sum(), *parameters)
     return Race({OURS: lambda x: getattr(stats, name).loglik(x, *parameters), "NumPy": plain}, (x,), 1e-4)
 
@@ -149,7 +150,8 @@ def normal_algebra(t):
         )
     if method == "fit":
         X = t.held(t.typed(t.rng.normal(0, 10, (len(X) + 3 * len(mean), len(mean)))))
-        return Race(beside_scipy(lambda module: lambda X: module.multivariate_normal.fit(X)[1]), (X,))
+        peers = beside_scipy(lambda module: lambda X: module.multivariate_normal.fit(X)[1])
+        return Race(peers | {"SciPy": in_float64(peers["SciPy"])}, (X,))
     m, dist = t.count("{} given", 1, len(mean) - 1), stats.multivariate_normal(mean, cov)
     peers = {OURS: lambda X: dist.condition(range(m), X).mean, "NumPy": in_float64(plain_conditional_means, mean, cov)}
     return Race(peers, (t.held(t.typed(X[:, :m])),))

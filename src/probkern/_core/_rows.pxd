@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t
 
 from probkern._core._convert cimport Strided
-from probkern._core.ckernels cimport ck_kernels
+from probkern._core.ckernels cimport ck_kernels, ck_values
 
 
 cdef class Rows:
@@ -13,6 +13,8 @@ cdef class Rows:
     cdef readonly bint has_zero_weights
     cdef Strided matrix, weight_column
     cdef Strided* columns  # NULL where the matrix is read row by row
+    cdef ck_values* direct  # the columns as the kernels read them, if they can, and tiles are best loaded so
+    cdef bint loads_by_columns
     cdef object tile_memory
     cdef char* tiles  # all rows as one tile, for the kernels `tiled_for`; NULL as a rule
     cdef const ck_kernels* tiled_for

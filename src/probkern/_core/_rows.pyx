@@ -68,12 +68,14 @@ cdef class Rows:
             set_columns(self, data)
         else:
             set_matrix(self, data)
+        plan_loads(self)
         self.weight_scale, self.total_weight = 1, self.n_rows
         if weights is not None and self.n_rows > 0:
             set_weights(self, weights)
 
     def __dealloc__(self):
         free(self.columns)
+        free(self.direct)
 
     def __reduce__(self):
         return Rows, (self.data, self.names, self.weights, self.fill, self.labels)
@@ -164,22 +166,27 @@ cdef class Rows:
     cdef Py_ssize_t load(self, const ck_kernels* kernels, Py_ssize_t start, Py_ssize_t n_rows, void* tile,
                          void* buffer) noexcept nogil:
         """Fill `tile`, using a buffer of its size. Returns the kernels' `ahead` for the next tile."""
-        cdef Py_ssize_t j, d = self.n_features, size = kernels.itemsize
-        cdef Strided part = self.matrix
-        # A few columns cut from a wider matrix are too short to transpose or convert as rows.
-        if self.lies_by_columns() or d == 1 or (d < 8 and part.run_stride != d * part.stride):
-            for j in range(d):
-                kernels.load_column(readable(self.column(j, start), n_rows, buffer, size), n_rows, j, d, tile)
+        cdef Py_ssize_t j, d = self.n_features, size = kernels.itemsize, run_stride = self.matrix.run_stride
+        if self.direct != NULL:
+            kernels.load_columns(self.direct, d, start, n_rows, d, tile)
             return 0
-        part.data += start * part.run_stride
-        if is_ready(part, size):
-            kernels.load_rows(ck_block(<void*>part.data, part.run_stride // size), n_rows, d, tile)
+        if self.loads_by_columns:
+            for j in range(d):
+                load_column(kernels, self.column(j, start), n_rows, j, d, tile, buffer)
+            return 0
+        cdef const char* first = self.matrix.data + start * run_stride
+        cdef Strided part
+        if is_ready(self.matrix, size):
+            kernels.load_rows(ck_block(<void*>first, run_stride // size), n_rows, d, tile)
         else:
+            part = self.matrix
+            part.data = first
             convert(part, n_rows, d, buffer, size)
             kernels.load_rows(ck_block(buffer, d), n_rows, d, tile)
-        if start + n_rows == self.n_rows or part.run_stride != d * size:
+        if start + n_rows == self.n_rows or not 0 < run_stride <= 2 * d * size:
             return 0
-        return <Py_ssize_t>part.data + n_rows * part.run_stride - <Py_ssize_t>tile
+        # A short tile is done before the next could arrive.
+        return <Py_ssize_t>first + n_rows * run_stride * (2 if n_rows * run_stride <= 8192 else 1) - <Py_ssize_t>tile
 
     cdef void gather(self, const ck_kernels* kernels, Py_ssize_t start, const int32_t* offsets, Py_ssize_t n_rows,
                      void* tile, void* buffer) noexcept nogil:
@@ -196,7 +203,7 @@ cdef class Rows:
             part = self.column(j, start)
             copy_runs(part.data, part.stride, offsets, n_rows, part.itemsize, raw)
             part.data, part.stride, part.aligned = raw, part.itemsize, True
-            kernels.load_column(readable(part, n_rows, buffer, size), n_rows, j, d, tile)
+            load_column(kernels, part, n_rows, j, d, tile, buffer)
 
     cdef double weight_of(self, Py_ssize_t row) noexcept nogil:
         cdef double weight = 1
@@ -242,11 +249,13 @@ def plain_rows(X):
     return None
 
 
-cdef inline ck_values readable(Strided column, Py_ssize_t n_rows, void* buffer, Py_ssize_t itemsize) noexcept nogil:
-    if column.type != CK_N_TYPES:
-        return ck_values(column.data, column.stride, column.type)
-    convert(column, 1, n_rows, buffer, itemsize)
-    return plain_values(buffer, itemsize)
+cdef void load_column(const ck_kernels* kernels, Strided column, Py_ssize_t n_rows, Py_ssize_t j, Py_ssize_t n_columns,
+                      void* tile, void* buffer) noexcept nogil:
+    cdef ck_values values = ck_values(column.data, column.stride, column.type)
+    if column.type == CK_N_TYPES:
+        convert(column, 1, n_rows, buffer, kernels.itemsize)
+        values = plain_values(buffer, kernels.itemsize)
+    kernels.load_columns(&values, 1, 0, n_rows, n_columns, <char*>tile + j * kernels.panel_rows * kernels.itemsize)
 
 
 cdef void copy_runs(const char* data, Py_ssize_t stride, const int32_t* offsets, Py_ssize_t n, Py_ssize_t n_bytes,
@@ -302,6 +311,30 @@ cdef int set_columns(Rows rows, list columns) except -1:
     for j in range(rows.n_features):
         rows.columns[j] = as_column(columns[j], rows.n_rows)
         rows.itemsize = max(rows.itemsize, natural_itemsize(rows.columns[j]))
+    return 0
+
+
+cdef int plan_loads(Rows rows) except -1:
+    """A few columns cut from a wider matrix are too short to transpose or convert as rows."""
+    cdef Py_ssize_t j, d = rows.n_features
+    rows.loads_by_columns = (rows.lies_by_columns() or d == 1
+                             or (d < 8 and rows.matrix.run_stride != d * rows.matrix.stride))
+    if not rows.loads_by_columns or d == 0:
+        return 0
+    for j in range(d if rows.columns else 1):
+        if rows.column(j, 0).type == CK_N_TYPES:
+            return 0
+    rows.direct = <ck_values*>malloc(d * sizeof(ck_values))
+    if rows.direct == NULL:
+        raise MemoryError()
+    cdef const Strided* each = &rows.matrix
+    for j in range(d):
+        if rows.columns:
+            each = rows.columns + j
+            rows.direct[j].data, rows.direct[j].stride = each.data, each.stride
+        else:
+            rows.direct[j].data, rows.direct[j].stride = each.data + j * each.stride, each.run_stride
+        rows.direct[j].type = each.type
     return 0
 
 

@@ -26,6 +26,7 @@ cdef class TileJob(Job):
     cdef const ck_kernels* kernels
     cdef Rows rows
     cdef bint weighted
+    cdef bint skips_features  # `process` reads them where they lie, and no row is without weight
     cdef Py_ssize_t tile_rows, chunk_rows
     cdef Py_ssize_t extra_work  # bytes, for `plan` to add to the tile's `work`
     cdef Py_ssize_t[9] offsets

@@ -20,8 +20,10 @@ cdef class TileJob(Job):
         """Size the tiles and chunks. Call it after `new_totals`, and before `run`."""
         cdef Py_ssize_t d = rows.n_features, size = kernels.itemsize, panel = kernels.panel_rows
         cdef Py_ssize_t column = min(<Py_ssize_t>LONGEST_COLUMN, SMALL_TILE // (d + n_components))
+        if self.n_totals == 0 and row_nanoseconds < 0.4 * d:  # memory is the limit, and short turns keep it busy
+            column = max(column // 2, min(column, 512))
         # Short runs of many columns are slow to fetch. But the borders of sums must not depend on the layout.
-        if scatters or (self.n_totals == 0 and rows.lies_by_columns()):
+        if scatters or (self.n_totals == 0 and d > 16 and rows.lies_by_columns()):
             column = max(column, min(SCATTER_COLUMN, LARGE_TILE // (d + n_components // 2)))
         self.rows, self.kernels, self.weighted = rows, kernels, weighted
         self.tile_rows = round_up(max(1, min(column // size // panel * panel, rows.n_rows)), panel)
@@ -67,7 +69,7 @@ cdef class TileJob(Job):
         cdef Py_ssize_t borders = tile.start | (0 if stop == self.rows.n_rows else stop)
         if self.rows.tiled_for == self.kernels and not borders & (self.kernels.panel_rows - 1):
             tile.x, tile.ahead = self.rows.tiles + tile.start * row_bytes, tile.n_rows * row_bytes
-        else:
+        elif not self.skips_features:
             tile.x = tile.own_x
             tile.ahead = self.rows.load(self.kernels, tile.start, tile.n_rows, tile.x, tile.work)
         # Unit weights stay in place from one whole tile to the next.

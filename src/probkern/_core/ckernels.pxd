@@ -96,7 +96,8 @@ cdef extern from "ckernels.h" nogil:
 
         void load_rows(ck_block rows, Py_ssize_t n_rows, Py_ssize_t n_columns, void* tile) nogil
         void convert(ck_values values, Py_ssize_t n, void* out) nogil
-        void load_column(ck_values values, Py_ssize_t n_rows, Py_ssize_t column, Py_ssize_t n_columns, void* tile) nogil
+        void load_columns(const ck_values* columns, Py_ssize_t count, Py_ssize_t start, Py_ssize_t n_rows,
+                          Py_ssize_t n_columns, void* tile) nogil
         void store_rows(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_columns, void* rows) nogil
         void standardize(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_columns, const void* offsets,
                          const void* scales, void* out) nogil
@@ -124,7 +125,7 @@ cdef extern from "ckernels.h" nogil:
         bint dot_columns(const void** columns, int n_columns, Py_ssize_t n_rows, const void* centre, const void* vector,
                          const void* start, void* out) nogil
         bint dot_rows(ck_block rows, Py_ssize_t n_rows, Py_ssize_t n_features, const void* centre, const void* vector,
-                      double constant, void* out) nogil
+                      const void* constant, void* out) nogil
 
         void absorb_rows(void* tile, Py_ssize_t n_rows, Py_ssize_t n_columns, const void* offsets, const void* scales,
                          const void* weights, void* work, double* triangle, Py_ssize_t ahead) nogil

@@ -26,8 +26,8 @@ def named_columns(rows: Table) -> list[tuple[Any, Any]]:
 
 
 def sliceable(name: object, column: Any, remedy: str = "") -> Any:
-    if library_of(column) in ("polars", "pyarrow", "pandas"):
-        return getattr(column, "array", column)  # pandas's own array slices by position
+    if (library := library_of(column)) in ("polars", "pyarrow", "pandas"):
+        return getattr(column, "array", column) if library == "pandas" else column  # its own array slices by position
     if np.ma.is_masked(column):
         column = np.where(column.mask, None, column.data.astype(object))
     if not isinstance(column, list | tuple | range) and np.ndim(column) != 1:

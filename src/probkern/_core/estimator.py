@@ -96,10 +96,15 @@ class Estimator(Configurable):
             require_finite(rows, missing_ok=self._marginalizes)  # the loops never look at such rows
         return rows
 
+    def _check_arguments(self) -> None:
+        arguments, defaults = self.__dict__, self._defaults
+        for name, domain in self._domains.items():
+            if (value := arguments[name]) is not defaults[name]:
+                domain.check(name, value)
+
     def _prepared(self, rows: Rows, sample_weight: ArrayLike | None) -> Rows:
         """Check the arguments, and weigh the rows. Under nan_policy="propagate", one that is not finite gets none."""
-        for name, domain in self._domains.items():
-            domain.check(name, getattr(self, name))
+        self._check_arguments()
         rows = self._weigh(rows, sample_weight)
         if not self._refuses_nonfinite() and not (finite := finite_rows(rows)).all():
             rows = rows.with_weights(finite if rows.weights is None else finite * rows.weights)

@@ -87,7 +87,7 @@ def require_length(name: str, length: int, n_rows: int) -> None:
 
 def shards_of(X: Any, **others: Any) -> Shards | None:
     """None for input that is in memory, or small."""
-    if type(X) is np.ndarray and X.base is None:
+    if type(X) is np.ndarray and (X.base is None or X.size <= ROWS_PER_SLICE):
         return None
     if is_lazy(X):
         from probkern._core.lazy import Partitions

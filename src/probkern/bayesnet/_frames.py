@@ -138,7 +138,7 @@ def _match(model: Model, names: list[Any], excluded: set[int]) -> dict[int, int]
     matched: dict[int, int] = {}
     loose: dict[str, list[int]] = {}
     exact = set(names)
-    for v, name in enumerate(model.names):
+    for v, name in () if exact <= model.index.keys() else enumerate(model.names):
         if name not in exact:
             loose.setdefault(text_of(name), []).append(v)
     strangers = []

@@ -108,7 +108,10 @@ class BayesianNetwork(Structure):
     def map(self, variables: Names, evidence: Findings = None) -> dict[str, State]:
         """The likeliest joint setting of these variables, with all other unobserved ones summed out."""
         model = self._inference.model
-        asked, seen = numbers_of(model, variables), Observations.of(model, evidence)
+        return self._likeliest(numbers_of(model, variables), Observations.of(model, evidence))
+
+    def _likeliest(self, asked: tuple[int, ...], seen: Observations) -> dict[str, State]:
+        model = self._inference.model
         codes = np.zeros((len(model.nodes), 1), dtype=np.int32)
         fill = self._traceback(seen.pattern(), Scope(asked).difference(seen.hard)).given(seen)
         fill(codes, lambda logs: logs.argmax(axis=1))
@@ -117,8 +120,8 @@ class BayesianNetwork(Structure):
     def mpe(self, evidence: Findings = None) -> dict[str, State]:
         """The most probable explanation: the likeliest joint setting of all unobserved variables."""
         model = self._inference.model
-        observed = Observations.of(model, evidence).hard
-        return self.map([name for v, name in enumerate(model.names) if v not in observed], evidence)
+        seen = Observations.of(model, evidence)
+        return self._likeliest(tuple([v for v in range(len(model.nodes)) if v not in seen.hard]), seen)
 
     def rvs(self, size: int = 1, evidence: Findings = None, *, rng: Seed = None) -> dict[str, Array]:
         """Independent rows, as a dict of columns. With evidence they are exact draws from the posterior."""

@@ -13,4 +13,4 @@ cdef class Centres(Scorer):
     cdef bint standardizes
 
     cdef void pick_two(self, Tile* tile, void* second) noexcept nogil
-    cdef Tile standardized(self, Tile* tile) noexcept nogil
+    cdef const void* standardized(self, Tile* tile, Py_ssize_t* ahead) noexcept nogil

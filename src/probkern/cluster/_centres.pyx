@@ -35,25 +35,27 @@ cdef class Centres(Scorer):
             pack(self, <double*>cnp.PyArray_DATA(c), scale_data, <double*>self.points)
 
     cdef void score(self, Tile* tile) noexcept nogil:
-        cdef Tile at = self.standardized(tile)
-        self.kernels.score_distances(at.x, at.n_rows, self.n_features, self.points, self.constants, -1,
-                                     self.n_components, at.scores, at.ahead)
+        cdef Py_ssize_t ahead
+        cdef const void* x = self.standardized(tile, &ahead)
+        self.kernels.score_distances(x, tile.n_rows, self.n_features, self.points, self.constants, -1,
+                                     self.n_components, tile.scores, ahead)
 
     cdef void pick_best(self, Tile* tile) noexcept nogil:
         self.pick_two(tile, NULL)
 
     cdef void pick_two(self, Tile* tile, void* second) noexcept nogil:
         """As `pick_best`, and set the column `second` to the runners-up's scores."""
-        cdef Tile at = self.standardized(tile)
-        self.kernels.nearest_centres(at.x, at.n_rows, self.n_features, self.points, self.n_components, at.values,
-                                     second, at.labels, at.ahead)
+        cdef Py_ssize_t ahead
+        cdef const void* x = self.standardized(tile, &ahead)
+        self.kernels.nearest_centres(x, tile.n_rows, self.n_features, self.points, self.n_components, tile.values,
+                                     second, tile.labels, ahead)
 
-    cdef Tile standardized(self, Tile* tile) noexcept nogil:
-        cdef Tile result = tile[0]
+    cdef const void* standardized(self, Tile* tile, Py_ssize_t* ahead) noexcept nogil:
+        cdef void* x = tile.work if self.standardizes else tile.x
         if self.standardizes:
-            result.x, result.ahead = tile.work, tile.ahead and tile.ahead + (<char*>tile.x - <char*>tile.work)
-            self.kernels.standardize(tile.x, tile.n_rows, self.n_features, self.offsets, self.scales, tile.work)
-        return result
+            self.kernels.standardize(tile.x, tile.n_rows, self.n_features, self.offsets, self.scales, x)
+        ahead[0] = tile.ahead and tile.ahead + (<char*>tile.x - <char*>x)
+        return x
 
 
 cdef void pack(Centres scorer, const double* centres, const double* scales, real* points) noexcept:

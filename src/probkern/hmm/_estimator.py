@@ -208,8 +208,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
     def _training_sequences(
         self, X: Table, lengths: ArrayLike | None, weights: ArrayLike | None, states: ArrayLike | None
     ) -> Sequences:
-        for name, domain in self._domains.items():
-            domain.check(name, getattr(self, name))
+        self._check_arguments()
         sequences = self._sequences(X, lengths).weighted(weights)
         if not self._refuses_nonfinite():
             sequences = sequences.only(self._valid_rows(sequences.rows))

@@ -41,8 +41,10 @@ def absorption_probabilities(transitions: Floats, classes: Classes) -> Floats:
 
 def limit_from(initial: Floats, transitions: Floats) -> Floats:
     """The long-run share of time in each state. It exists for periodic and reducible chains too."""
-    classes, limit = Classes.of(transitions), np.zeros(len(transitions))
+    classes = Classes.of(transitions)
     shares = np.einsum("s,sc->c", initial, absorption_probabilities(transitions, classes))
-    for share, members in zip(shares.tolist(), classes.recurrent, strict=True):
-        limit[members] = share * stationary(transitions, members) if len(members) > 1 else share
+    limit: Floats = shares[classes.ends] * classes.is_recurrent
+    for members in classes.recurrent:
+        if len(members) > 1:
+            limit[members] *= stationary(transitions, members)
     return limit

@@ -29,6 +29,8 @@ class Shape(NamedTuple):
         return Metric(*self)
 
     def stretched(self, rows: Floats, power: int) -> Floats:
+        if not len(self.stretches):
+            return rows
         result: Floats = rows + (rows @ self.directions * (self.stretches**power - 1)) @ self.directions.T
         return result
 

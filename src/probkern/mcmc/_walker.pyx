@@ -2,6 +2,7 @@
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.math cimport INFINITY, exp, isfinite, log, pow, sqrt
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 from numpy.random cimport bitgen_t
 
@@ -29,6 +30,24 @@ cdef bint hears(list alarm) noexcept with gil:
     except BaseException as error:
         alarm.append(error)
     return len(alarm) > 0
+
+
+cdef inline bint are_finite(const double* values, Py_ssize_t n) noexcept nogil:
+    """By their bits, which needs no chain of additions: an exponent of all ones carries into the sign."""
+    cdef uint64_t carries = 0, bits
+    cdef Py_ssize_t i
+    for i in range(n):
+        memcpy(&bits, values + i, 8)
+        carries |= (bits & 0x7ff0000000000000ULL) + 0x0010000000000000ULL
+    return not carries >> 63
+
+
+cdef inline bint has_nan(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(0 if are_finite(values, n) else n):
+        if values[i] != values[i]:
+            return True
+    return False
 
 
 cdef class Walker:
@@ -77,11 +96,8 @@ cdef class Walker:
 
     cdef double evaluate(self, const double* position, double* gradient, bint wants_gradient) noexcept nogil:
         """The log density, or -inf for a point to reject."""
-        cdef double log_density = 0, zero = 0
-        cdef Py_ssize_t i
-        for i in range(self.dim):
-            zero += 0 * position[i]
-        if self.has_failed or zero != 0:
+        cdef double log_density = 0
+        if self.has_failed or not are_finite(position, self.dim):
             return -INFINITY
         self.n_evaluations += 1
         if self.n_evaluations % 8 == 0 and not self.target.needs_gil:
@@ -91,10 +107,7 @@ cdef class Walker:
             self.fail()
         if status != 0 or log_density == -INFINITY:
             return -INFINITY
-        for i in range(self.dim if wants_gradient else 0):
-            if gradient[i] != gradient[i]:
-                zero = gradient[i]
-        if isfinite(log_density + zero):
+        if isfinite(log_density) and not (wants_gradient and has_nan(gradient, self.dim)):
             return log_density
         self.n_nans += 1
         return -INFINITY

@@ -7,7 +7,7 @@ from probkern._core._affine cimport Affine
 from probkern._core._dispatch cimport current_formulas, kernels_for
 from probkern._core._scoring cimport Scorer
 from probkern._core._tiles cimport Tile
-from probkern._core.ckernels cimport CK_N_OPERANDS, CK_X, ceil_div, ck_formulas, ck_operand, plain_values
+from probkern._core.ckernels cimport CK_N_OPERANDS, CK_X, ceil_div, ck_formulas, ck_operand, ck_values, plain_values
 
 import numpy as np
 
@@ -31,13 +31,15 @@ cdef class Densities(Scorer):
 
     cdef void score(self, Tile* tile) noexcept nogil:
         cdef ck_operand[CK_N_OPERANDS] operands
+        cdef ck_values logs = plain_values(tile.memo, 8)
         cdef Py_ssize_t i, k
         for k in range(self.n_components):
             for i in range(CK_N_OPERANDS):
                 operands[i] = ck_operand(&self.numbers[k, i], False, False)
             operands[<int>CK_X] = ck_operand(<double*>tile.x, True, False)
             self.table.evaluate(self.indices[k], operands, tile.n_rows, <double*>tile.memo)
-            self.kernels.load_column(plain_values(tile.memo, 8), tile.n_rows, k, self.n_components, tile.scores)
+            self.kernels.load_columns(&logs, 1, 0, tile.n_rows, self.n_components,
+                                      <double*>tile.scores + k * self.kernels.panel_rows)
         self.kernels.standardize(tile.scores, tile.n_rows, self.n_components, &self.offsets[0], &self.ones[0],
                                  tile.scores)
 

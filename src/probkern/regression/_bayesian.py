@@ -15,6 +15,7 @@ from probkern.regression._prior import Sizes, prior_rows
 from probkern.regression._regressor import SummaryRegressor
 from probkern.regression._solving import Uncertainty, solve_regular
 from probkern.regression._summary import Summary, r_factor
+from probkern.regression._triangles import describe_plane
 from probkern.stats._covariance import Covariance
 from probkern.stats._invgamma import invgamma
 from probkern.stats._multivariate_t import MultivariateT
@@ -80,16 +81,16 @@ class BayesianLinearRegression(SummaryRegressor):
         log_evidence -= summary.weight * math.log(math.sqrt(2 * math.pi) * root)
 
         noise = root / math.sqrt(shape - 1) if shape > 1 else math.inf
-        uncertainty = Uncertainty(centre[:d], centre_error, solution.root)
+        plane = describe_plane(centre, centre_error, solution.coefficients, solution.root, [noise], True)
         return {
-            "coef_": solution.coefficients[:, 0],
-            "intercept_": centre[d] - centre[:d] @ solution.coefficients[:, 0],
-            "coef_stderr_": noise * uncertainty.slope_errors,
-            "intercept_stderr_": noise * uncertainty.intercept_error if self.fit_intercept else 0.0,
+            "coef_": plane[0],
+            "intercept_": plane[1],
+            "coef_stderr_": plane[2],
+            "intercept_stderr_": plane[3] if self.fit_intercept else 0.0,
             "log_evidence_": float(log_evidence),
             "_df": 2 * shape,
             "_scale": root / math.sqrt(shape),
-            "_uncertainty": uncertainty,
+            "_uncertainty": Uncertainty(centre[:d], centre_error, solution.root),
         }
 
     def _noise(self) -> tuple[float, float]:

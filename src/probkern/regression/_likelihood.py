@@ -57,7 +57,8 @@ class Likelihood:
         self.data, self.centre, self.root_weight = data, summary.centre, root_weight
 
         # Rows of coefficients on [1, x - centre]: one for each column of u, and last the least-squares fit.
-        self.basis, shift = np.zeros((start.rank + 2, 1 + d)), summary.shift
+        self.basis = np.zeros((start.rank + 2, 1 + d))
+        shift = summary.triangle[0, 1:] / summary.triangle[0, 0]  # from the centre to the means
         with np.errstate(over="ignore", invalid="ignore"):  # `climb` reports it
             self.basis[1:-1, 1:], self.basis[-1, 1:] = start.root.T * root_weight, start.coefficients[:, 0]
             self.basis[:, 0] = self.basis[:, 1:].dot(-shift[:d])

@@ -19,7 +19,7 @@ from probkern.regression._observations import Observations
 from probkern.regression._regressor import SummaryRegressor
 from probkern.regression._solving import Uncertainty, solve, solve_non_negative, warn_if_collinear
 from probkern.regression._summary import Summary
-from probkern.regression._triangles import residual_lengths
+from probkern.regression._triangles import describe_plane, residual_lengths
 
 LEAST_SCALE = sys.float_info.min
 
@@ -81,20 +81,18 @@ class LinearRegression(SummaryRegressor):
             coefficients = solution.coefficients
 
         df = summary.weight - solution.rank - int(self.fit_intercept)
-        noises = residual_lengths(problem.triangle, coefficients) / (math.sqrt(df) if df > 0 else math.nan)
-        noise = noises if shape else noises[0]
-        uncertainty = Uncertainty(problem.centre[:d], problem.centre_error, solution.root)
-        intercepts = problem.centre[d:] - uncertainty.centre.dot(coefficients)
+        noises = residual_lengths(problem.triangle, coefficients, math.sqrt(df) if df > 0 else math.nan)
+        plane = describe_plane(problem.centre, problem.centre_error, coefficients, solution.root, noises, not shape)
         return {
-            "coef_": coefficients.T.reshape(*shape, d),
-            "intercept_": intercepts.reshape(shape) if self.fit_intercept else 0.0,
-            "coef_stderr_": (noises[:, None] if shape else noise) * uncertainty.slope_errors,
-            "intercept_stderr_": noise * uncertainty.intercept_error,
-            "residual_std_": noise,
+            "coef_": plane[0],
+            "intercept_": plane[1] if self.fit_intercept else 0.0,
+            "coef_stderr_": plane[2],
+            "intercept_stderr_": plane[3],
+            "residual_std_": noises if shape else noises[0],
             "df_residual_": df,
             "rank_": solution.rank,
             "singular_": partial(_singular_values, problem.triangle[:d, :d], summary.n_rows),
-            "_uncertainty": uncertainty,
+            "_uncertainty": Uncertainty(problem.centre[:d], problem.centre_error, solution.root),
         }
 
     def _noise(self) -> tuple[float, ArrayLike]:

@@ -18,6 +18,7 @@ def squared_errors(Rows features not None, Rows targets not None, Affine line no
     job.line, job.zeros = line, np.zeros(k)
     moments = job.new_totals(1 + 2 * k)
     job.pair(features, targets, line.kernels, k, k, line.row_nanoseconds + k)
+    job.skips_features = line.suits_dots(features) and not features.has_zero_weights
     job.run()
     return moments[1 + k:]
 
@@ -59,8 +60,14 @@ cdef class SquaredErrors(PairedJob):
         cdef const double* y = <double*>self.scratch(tile, self.y_offset)
         cdef double* errors = <double*>tile.scores
         cdef Py_ssize_t i, k = self.line.n_components
-        self.line.score(tile)
-        for i in range(round_up(tile.n_rows, self.kernels.panel_rows) * k):
+        cdef Py_ssize_t n_padded = round_up(tile.n_rows, self.kernels.panel_rows)
+        if self.skips_features:
+            self.line.dots(self.rows, tile.start, tile.n_rows, <char*>tile.work, errors)
+            for i in range(tile.n_rows, n_padded):
+                errors[i] = y[i]
+        else:
+            self.line.score(tile)
+        for i in range(n_padded * k):
             errors[i] -= y[i]
         self.kernels.add_moments(errors, tile.n_rows, k, True, tile.weights, &self.zeros[0], 1,
                                  self.scratch(tile, self.spare_offset), sums)

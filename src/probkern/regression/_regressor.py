@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -119,8 +118,7 @@ class Regressor(Estimator):
         return data
 
     def _training_data(self, rows: Rows, y: ArrayLike | None, sample_weight: ArrayLike | None) -> Observations:
-        for name, domain in self._domains.items():
-            domain.check(name, getattr(self, name))
+        self._check_arguments()
         data = self._observations(rows, y, sample_weight, self._multi_output)
         return data if self._refuses_nonfinite() else data.only_finite()
 
@@ -137,7 +135,7 @@ class SummaryRegressor(Regressor):
     _uncertainty: Uncertainty
 
     def _solve(self, summary: Summary, data: Observations) -> dict[str, Any]:
-        """The fitted attributes. `data` has the names and shapes, and no rows."""
+        """The fitted attributes. `data` has the names and shapes, but perhaps no rows."""
         raise NotImplementedError
 
     def _noise(self) -> tuple[float, ArrayLike]:
@@ -161,14 +159,14 @@ class SummaryRegressor(Regressor):
         if summary is None:
             return self
         names = tuple(self.feature_names_in_) if "feature_names_in_" in vars(self) else None
-        as_before = Observations(Rows(features.data, names), targets, self.coef_.shape[:-1])
+        as_before = Observations(Rows(np.empty((0, features.n_features)), names), targets, self.coef_.shape[:-1])
         return self._fit_summary(self._summary.merge(summary), as_before)
 
     def _summarized(self, is_batch: bool, X: Table, y: ArrayLike, sample_weight: ArrayLike | None) -> Summarized:
         if shards := shards_of(X, y=y, sample_weight=sample_weight):
-            return shards.reduce(partial(self._summarized, is_batch), _merged)
+            return shards.reduce(lambda *pieces: _without_rows(self._summarized(is_batch, *pieces)), _merged)
         data = self._training_data(self._scoring_rows(X)[1] if is_batch else as_rows(X), y, sample_weight)
-        return Summary.of(data) if data.weight else None, data.without_rows()
+        return Summary.of(data) if data.weight else None, data
 
     def _fit_summary(self, summary: Summary, data: Observations) -> Self:
         with serial_blas(len(summary.triangle)):
@@ -192,6 +190,10 @@ class SummaryRegressor(Regressor):
     def _require_summary(self) -> None:
         if "_summary" not in self.__dict__:
             raise compatible(NotFittedError)(f"This {type(self).__name__} has seen no data yet. Call fit first.")
+
+
+def _without_rows(summarized: Summarized) -> Summarized:
+    return summarized[0], summarized[1].without_rows()
 
 
 def _merged(first: Summarized, second: Summarized) -> Summarized:

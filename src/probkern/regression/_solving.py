@@ -102,10 +102,6 @@ class Uncertainty(NamedTuple):
     root: Floats
 
     @property
-    def slope_errors(self) -> Floats:
-        return lengths(self.root.T)
-
-    @property
     def intercept_error(self) -> float:
         return math.hypot(self.centre_error, *self.centre.dot(self.root).tolist())
 

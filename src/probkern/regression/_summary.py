@@ -14,7 +14,7 @@ from probkern._core.threads import serial_blas
 from probkern._core.types import Floats
 from probkern.regression._factors import factor_table, guess_columns
 from probkern.regression._observations import Observations
-from probkern.regression._triangles import lengths
+from probkern.regression._triangles import lengths, means_of
 
 
 class Centred(NamedTuple):
@@ -45,29 +45,19 @@ class Summary(NamedTuple):
         `log_weights` maps x to the log of a further weight, which only the triangle has.
         """
         features, targets, _ = data
-
-        def attempt(centre: Floats, spreads: Floats, itemsize: int) -> tuple[Summary, bool]:
-            triangle, is_accurate = factor_table(features, targets, centre, spreads, itemsize, log_weights)
-            return cls(data.weight, features.n_rows, centre, triangle, features.itemsize), is_accurate
-
-        guess = guess_columns(features, targets)
-        summary, is_accurate = attempt(*guess, max(features.itemsize, targets.itemsize, least_itemsize))
-        if not all_finite(summary.triangle):
+        centre, spreads = guess_columns(features, targets)
+        itemsize = max(features.itemsize, targets.itemsize, least_itemsize)
+        triangle, is_accurate = factor_table(features, targets, centre, spreads, itemsize, log_weights)
+        if not all_finite(triangle):
             data.require_finite(weighted_only=True)
-            summary, is_accurate = attempt(*guess, 8)
+            triangle, is_accurate = factor_table(features, targets, centre, spreads, 8, log_weights)
         if not is_accurate:
             with np.errstate(all="ignore"):
-                spreads = lengths(summary.triangle[:, 1:]) / math.sqrt(summary.weight)
-                summary, _ = attempt(summary.centre + summary.shift, spreads, 8)
-        if not all_finite(summary.triangle):
+                centre, spreads = means_of(centre, triangle), lengths(triangle[:, 1:]) / math.sqrt(data.weight)
+            triangle, _ = factor_table(features, targets, centre, spreads, 8, log_weights)
+        if not all_finite(triangle):
             raise ValueError("The squares of X or y overflow float64. Rescale them, or drop their outliers.")
-        return summary
-
-    @property
-    def shift(self) -> Floats:
-        """From the centre to the means."""
-        shift: Floats = self.triangle[0, 1:] / self.triangle[0, 0]
-        return shift
+        return cls(data.weight, features.n_rows, centre, triangle, features.itemsize)
 
     def about(self, centre: Floats) -> Floats:
         """The triangle for another centre."""
@@ -85,7 +75,8 @@ class Summary(NamedTuple):
 
     def centred(self, fit_intercept: bool) -> Centred:
         if fit_intercept:
-            return Centred(self.centre + self.shift, self.triangle[1:, 1:], 1 / abs(self.triangle[0, 0]))
+            triangle = self.triangle
+            return Centred(means_of(self.centre, triangle), triangle[1:, 1:].copy(), 1 / abs(triangle[0, 0]))
         origin = np.zeros_like(self.centre)
         return Centred(origin, r_factor(self.about(origin)[:, 1:]), 0.0)
 

@@ -3,7 +3,8 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, fabs, hypot, sqrt
 from scipy.linalg.cython_lapack cimport dpotrf
 
-from probkern._core._arrays cimport doubles, packed, zeros
+from probkern._core._arrays cimport doubles, packed, packed_copy, zeros
+from probkern._core._dispatch cimport current_formulas
 from probkern._core._lapack cimport invert_triangle
 
 import numpy as np
@@ -24,13 +25,23 @@ cpdef cnp.ndarray lengths(matrix):
         for j in range(n):
             out[j] += x[i * n + j] * x[i * n + j]
     for j in range(n):
-        if 1e-250 < out[j] < INFINITY:
-            out[j] = sqrt(out[j])
-            continue
-        out[j] = 0
-        for i in range(n_rows):
-            out[j] = hypot(out[j], x[i * n + j])
+        out[j] = root_of(out[j], x + j, n_rows, n)
     return result
+
+
+cdef inline double length_of(const double* x, Py_ssize_t n) noexcept:
+    return root_of(current_formulas().sum(x, NULL, n, True), x, n, 1)
+
+
+cdef double root_of(double square, const double* x, Py_ssize_t n, Py_ssize_t step) noexcept:
+    """Of a vector's square, or from the vector itself if that is out of range."""
+    cdef Py_ssize_t i
+    cdef double length = 0
+    if 1e-250 < square < INFINITY:
+        return sqrt(square)
+    for i in range(n):
+        length = hypot(length, x[i * step])
+    return length
 
 
 def factor_gram(cnp.ndarray gram not None, Py_ssize_t n_features):
@@ -57,7 +68,7 @@ def factor_gram(cnp.ndarray gram not None, Py_ssize_t n_features):
     return gram
 
 
-def solve_triangle(triangle, Py_ssize_t n_features):
+cpdef tuple solve_triangle(triangle, Py_ssize_t n_features):
     """With the triangle [[A, B], [0, C]], where A has a column per feature: the solution of A X = B, and 1 / A."""
     cdef cnp.ndarray whole = packed(triangle, 2)
     cdef Py_ssize_t i, j, target, d = n_features, n = cnp.PyArray_DIM(whole, 1), k = n - d
@@ -81,7 +92,7 @@ def solve_triangle(triangle, Py_ssize_t n_features):
     return solution, inverse
 
 
-def residual_lengths(triangle, coefficients):
+cpdef cnp.ndarray residual_lengths(triangle, coefficients, double divisor=1):
     """Of each target."""
     cdef cnp.ndarray whole = packed(triangle, 2), slopes = packed(coefficients, 2)
     cdef Py_ssize_t i, j, target, d = len(slopes), k = cnp.PyArray_DIM(slopes, 1)
@@ -96,7 +107,7 @@ def residual_lengths(triangle, coefficients):
             rest = row[d + target]
             for j in range(i, d):
                 rest -= row[j] * doubles(slopes)[j * k + target]
-            doubles(residuals)[i * k + target] = rest
+            doubles(residuals)[i * k + target] = rest / divisor
     return lengths(residuals)
 
 
@@ -125,3 +136,44 @@ def solve_if_regular(triangle, centre, Py_ssize_t n_features, double of_length, 
         for j in range(i, d):
             inverse_size += (inverse[i * d + j] * error[i]) ** 2
     return errors, found if sqrt(inverse_size) * max(1.0, tol * sqrt(size)) < 1 else None
+
+
+def means_of(centre, triangle):
+    """Of the rows whose `Summary` has this centre and triangle."""
+    cdef cnp.ndarray means = packed_copy(centre, 1, 1), whole = packed(triangle, 2)
+    cdef Py_ssize_t j, n = len(means)
+    if len(whole) == 0 or cnp.PyArray_DIM(whole, 1) != n + 1:
+        raise ValueError("Expected a column for the weight, and one for each mean.")
+    for j in range(n):
+        doubles(means)[j] += doubles(whole)[1 + j] / doubles(whole)[0]
+    return means
+
+
+def describe_plane(centre, double centre_error, coefficients, root, noises, bint is_one):
+    """Each target's slopes and intercept, and their errors for its noise. `is_one` drops the axis of targets."""
+    cdef cnp.ndarray middle = packed(centre, 1), given = packed(coefficients, 2), scales = packed(noises, 1)
+    cdef cnp.ndarray roots = packed(root, 2)
+    cdef Py_ssize_t i, j, d = len(given), k = cnp.PyArray_DIM(given, 1), rank = cnp.PyArray_DIM(roots, 1)
+    if not (len(middle) == d + k and len(roots) == d and len(scales) == k and k >= 1 and (k == 1 or not is_one)):
+        raise ValueError("Expected a centre for each feature and target, a root for each feature, and each noise.")
+    cdef cnp.ndarray slopes = zeros(d) if is_one else zeros(k, d), slope_errors = zeros(d) if is_one else zeros(k, d)
+    cdef cnp.ndarray intercepts = zeros(k), intercept_errors = zeros(k), parts = zeros(1 + rank)
+    doubles(parts)[rank] = centre_error
+    for j in range(d):
+        for i in range(rank):
+            doubles(parts)[i] += doubles(middle)[j] * doubles(roots)[j * rank + i]
+    cdef double error = length_of(doubles(parts), 1 + rank), height
+    for i in range(k):
+        height = 0
+        for j in range(d):
+            doubles(slopes)[i * d + j] = doubles(given)[j * k + i]
+            height += doubles(middle)[j] * doubles(given)[j * k + i]
+        doubles(intercepts)[i] = doubles(middle)[d + i] - height
+        doubles(intercept_errors)[i] = doubles(scales)[i] * error
+    for j in range(d):
+        error = length_of(doubles(roots) + j * rank, rank)
+        for i in range(k):
+            doubles(slope_errors)[i * d + j] = doubles(scales)[i] * error
+    if is_one:
+        return slopes, intercepts[0], slope_errors, intercept_errors[0]
+    return slopes, intercepts, slope_errors, intercept_errors

@@ -13,6 +13,7 @@ from probkern._core.types import Array, Floats
 from probkern.stats._formulas import Formula
 
 ASYMPTOTIC = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12)  # B(2k) / 2k
+LEAST_FOR_SERIES = 12
 
 _peak = Formula("log_gamma_peak")
 
@@ -29,10 +30,14 @@ def log_gamma_excess(a: Any, step: Any) -> Any:
 
 def digamma_gap(a: Any) -> Any:
     """log(a) - digamma(a), which is about 1 / 2a."""
-    inverse = 1 / np.maximum(a, 12)
+    if isinstance(a, float):
+        return np.log(a) - digamma(a) if a < LEAST_FOR_SERIES else _gap_series(1 / a)
+    return np.where(a < LEAST_FOR_SERIES, np.log(a) - digamma(a), _gap_series(1 / np.maximum(a, LEAST_FOR_SERIES)))
+
+
+def _gap_series(inverse: Any) -> Any:
     square = inverse * inverse
-    series = inverse * (0.5 + inverse * reduce(lambda rest, term: rest * square + term, ASYMPTOTIC[::-1]))
-    return np.where(a < 12, np.log(a) - digamma(a), series)
+    return inverse * (0.5 + inverse * reduce(lambda rest, term: rest * square + term, ASYMPTOTIC[::-1]))
 
 
 def gamma_entropy(a: Any) -> Any:

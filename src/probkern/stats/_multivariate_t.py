@@ -35,6 +35,13 @@ def _log_peaks(df: float, dim: int) -> Floats:
     return np.append(0, np.cumsum(t.logpdf(0.0, df + steps) + 0.5 * np.log1p(steps / df)))
 
 
+def _checked_df(df: float | None) -> float:
+    given = real_array(1.0 if df is None else df, "df")
+    if given.size != 1 or not given.item() > 0:
+        raise ValueError(f"df must be one number greater than zero, not {df}.")
+    return float(given.item())
+
+
 class MultivariateT(Elliptical):
     """A frozen multivariate t. `loc` and `shape` may be stacks, as for the normal; `df` is one number."""
 
@@ -49,10 +56,7 @@ class MultivariateT(Elliptical):
         seed: Seed = None,
     ) -> None:
         super().__init__(loc, shape, allow_singular, seed)
-        given = real_array(1.0 if df is None else df, "df")
-        if given.size != 1 or not given.item() > 0:
-            raise ValueError(f"df must be one number greater than zero, not {df}.")
-        self._df, factors = float(given.item()), self._cov._factors
+        self._df, factors = df if type(df) is float and df > 0 else _checked_df(df), self._cov._factors
         self._finite_df = min(self._df, 1e300)
         self._log_peak = _log_peaks(self._finite_df, factors.dim)[np.intp(factors.rank)] - 0.5 * factors.log_pdet
 
