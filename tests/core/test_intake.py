@@ -194,3 +194,38 @@ def test_frames_of_plain_numbers_keep_their_order_of_columns(rng):
 @pytest.mark.parametrize("dtype", ["boolean", "Int64", "Float32", "bool[pyarrow]", object])
 def test_a_null_in_a_series_is_nan(dtype):
     assert np.array_equal(real_array(pd.Series([True, None]).astype(dtype), "x"), [1, np.nan], equal_nan=True)
+
+
+POLARS_COLUMNS = {
+    "nulls": lambda: pl.Series([1.5, None, 3]),
+    "whole nulls": lambda: pl.Series([1, None, 3]),
+    "chunks": lambda: pl.concat([pl.Series([1.5]), pl.Series([2.0, 3])], rechunk=False),
+    "a slice": lambda: pl.Series([9.0, None, 1, 2, 3])[2:],
+    "booleans": lambda: pl.Series([True, False, True]),
+    "decimals": lambda: pl.Series([1, 2, 3]).cast(pl.Decimal(9, 2)),
+    "narrow": lambda: pl.Series([1, -2, 3], dtype=pl.Int8),
+}
+
+
+@pytest.mark.parametrize("kind", POLARS_COLUMNS)
+def test_a_polars_column_is_read_by_its_values_and_not_its_memory(kind):
+    column = POLARS_COLUMNS[kind]()
+    expected = [[np.nan if value is None else float(value), 7] for value in column.to_list()]
+    assert_array_equal(real_array(pl.DataFrame({"a": column, "b": [7.0] * 3}), "X"), expected)
+
+
+@pytest.mark.parametrize("kind", ["Date", "Time", "Datetime", "Duration", "Categorical", "Enum", "Array"])
+def test_a_polars_column_that_only_rests_on_numbers_is_refused(kind):
+    if kind in ("Categorical", "Enum"):
+        column = pl.Series(["1", "2"], dtype=pl.Enum(["1", "2"]) if kind == "Enum" else pl.Categorical)
+    else:
+        column = pl.Series([[1], [2]], dtype=pl.Array(pl.Int64, 1)) if kind == "Array" else pl.Series([1, 2])
+        column = column if kind == "Array" else column.cast(getattr(pl, kind))
+    with pytest.raises(ValueError, match="Column 'a' of X is .* not numeric"):
+        real_array(pl.DataFrame({"a": column, "b": [7.0] * 2}), "X")
+
+
+@pytest.mark.parametrize("values", [[True, False], [[True], [False]], [True, 2], [True, 0.5], [[True], [None]]])
+def test_a_list_that_starts_with_a_boolean_reads_as_in_numpy(values):
+    expected = np.array(values, float if np.array(values).dtype == object else None)
+    assert_array_equal(real_array(values, "x"), expected, strict=True)

@@ -1,27 +1,34 @@
-"""Reads lists of plain numbers in one pass. NumPy takes two, to be ready for anything."""
+"""Reads lists of plain numbers, or of like vectors, in one pass. NumPy takes two, to be ready for anything."""
 cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from cpython.list cimport PyList_CheckExact, PyList_GET_ITEM, PyList_GET_SIZE
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+import numpy as np
 
 cnp.import_array()
 
 ctypedef fused number:
     double
     int64_t
+    cnp.npy_bool
 
 
 def from_list(values):
-    """np.array(values) for a list of floats and integers, or of equal lists of them. None for anything else."""
+    """np.array(values) for a list of floats and integers or of booleans, or of equal lists of them. None for anything else."""
     if not PyList_CheckExact(values) or not values or (PyList_CheckExact(values[0]) and not values[0]):
         return None
     cdef bint is_nested = PyList_CheckExact(values[0])
     cdef list rows = values if is_nested else [values]
     cdef cnp.npy_intp[2] shape = [len(values), len(rows[0])]
+    cdef cnp.ndarray array
+    if type(rows[0][0]) is bool:
+        array = cnp.PyArray_EMPTY(1 + is_nested, shape, cnp.NPY_BOOL, 0)
+        return array if fill(rows, shape[1], <cnp.npy_bool*>cnp.PyArray_DATA(array)) else None
     if not (PyLong_CheckExact(rows[0][0]) or PyFloat_CheckExact(rows[0][0])):
         return None
-    cdef cnp.ndarray array
     if PyLong_CheckExact(rows[0][0]):
         array = cnp.PyArray_EMPTY(1 + is_nested, shape, cnp.NPY_INT64, 0)
         if fill(rows, shape[1], <int64_t*>cnp.PyArray_DATA(array)):
@@ -37,7 +44,11 @@ cdef bint fill(list rows, Py_ssize_t width, number* out) except -1:
         if not PyList_CheckExact(row) or PyList_GET_SIZE(row) != width:
             return False
         for j in range(width):
-            if number is double and PyFloat_CheckExact(<object>PyList_GET_ITEM(row, j)):
+            if number is cnp.npy_bool:
+                if type(<object>PyList_GET_ITEM(row, j)) is not bool:
+                    return False
+                out[j] = <object>PyList_GET_ITEM(row, j) is True
+            elif number is double and PyFloat_CheckExact(<object>PyList_GET_ITEM(row, j)):
                 out[j] = <number>PyFloat_AS_DOUBLE(<object>PyList_GET_ITEM(row, j))
             elif PyLong_CheckExact(<object>PyList_GET_ITEM(row, j)):
                 out[j] = <number>PyLong_AsLongLongAndOverflow(<object>PyList_GET_ITEM(row, j), &overflow)
@@ -47,3 +58,18 @@ cdef bint fill(list rows, Py_ssize_t width, number* out) except -1:
                 return False
         out += width
     return True
+
+
+def from_vectors(list vectors not None):
+    """np.array(vectors)"""
+    cdef cnp.ndarray each, first = vectors[0] if vectors else None
+    for each in vectors:
+        if not (cnp.PyArray_ISCARRAY_RO(each) and cnp.PyArray_NDIM(each) == 1 and cnp.PyArray_SAMESHAPE(each, first)
+                and cnp.PyArray_TYPE(each) == cnp.PyArray_TYPE(first) and cnp.PyArray_ISNUMBER(each)):
+            return np.array(vectors)
+    cdef cnp.npy_intp[2] shape = [len(vectors), len(first)]
+    cdef cnp.ndarray array = cnp.PyArray_EMPTY(2, shape, cnp.PyArray_TYPE(first), 0)
+    cdef Py_ssize_t i, size = cnp.PyArray_NBYTES(first)
+    for i, each in enumerate(vectors):
+        memcpy(cnp.PyArray_BYTES(array) + i * size, cnp.PyArray_DATA(each), size)
+    return array

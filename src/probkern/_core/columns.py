@@ -9,13 +9,19 @@ from typing import Any
 import numpy as np
 
 from probkern._core._cells import factorize
-from probkern._core.frames import library_of
+from probkern._core.frames import is_frame, library_of
 from probkern._core.types import Array, Table
 
 FEW_LABELS = 4096  # fewer become Python objects sooner than Polars plans a query
+FEW_TEXTS = 128  # or than pandas factorizes them
 
 
 def named_columns(rows: Table) -> list[tuple[Any, Any]]:
+    if library_of(rows) == "pandas" and is_frame(rows):  # without a Series for each, which takes ten times as long
+        frame: Any = rows
+        wrap = sys.modules["pandas"].arrays.NumpyExtensionArray
+        arrays = [wrap(each) if type(each) is np.ndarray else each for each in frame._iter_column_arrays()]
+        return list(zip(_listed(frame.columns.array), arrays, strict=True))
     if isinstance(rows, Mapping) or (hasattr(rows, "iloc") and hasattr(rows, "columns")):
         return list(rows.items())
     if hasattr(rows, "column_names"):
@@ -23,6 +29,15 @@ def named_columns(rows: Table) -> list[tuple[Any, Any]]:
     if hasattr(rows, "get_columns"):
         return [(column.name, column) for column in rows.get_columns()]
     raise TypeError(f"rows must be a pandas, Polars or Arrow frame, or a dict of columns, not {type(rows).__name__}.")
+
+
+def _is_arrow_text(values: Any) -> bool:
+    return getattr(values.dtype, "storage", None) == "pyarrow" and values.dtype.type is str
+
+
+def _listed(values: Any) -> list[Any]:
+    """A pandas array's items."""
+    return list(values.__arrow_array__().to_pylist() if _is_arrow_text(values) else values.tolist())
 
 
 def sliceable(name: object, column: Any, remedy: str = "") -> Any:
@@ -38,9 +53,11 @@ def sliceable(name: object, column: Any, remedy: str = "") -> Any:
 def factorized(part: Any) -> tuple[Array, list[Any]]:
     """Integer codes, and the label of each. A code out of range is a null."""
     library = library_of(part)
-    if library == "pandas":
-        codes, labels = (part.codes, part.categories) if hasattr(part, "codes") else part.factorize()
-        return codes, labels.tolist()
+    if library == "pandas" and len(part) < FEW_TEXTS and _is_arrow_text(part):
+        part = _listed(part)
+    elif library == "pandas":
+        codes, labels = (part.codes, part.categories.array) if hasattr(part, "codes") else part.factorize()
+        return codes, _listed(labels)
     if library == "pyarrow":
         if any(
             getattr(chunk, "dictionary", None) and chunk.dictionary.null_count for chunk in getattr(part, "chunks", ())

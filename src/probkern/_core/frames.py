@@ -8,7 +8,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from probkern._core._rows import are_real_columns
 from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Table
 
@@ -28,15 +27,14 @@ def raw_cells(frame: Any, name: str) -> Array | list[Array]:
 
     narwhals takes up to 30 microseconds a column, so plain numbers are fetched without it.
     """
-    if library_of(frame) == "polars" and hasattr(type(frame), "get_columns"):
-        # To wrap a column in a Series, as the public way does, takes five times as long as to view it.
-        if are_real_columns(views := [column.to_numpy_view() for column in frame._df.get_columns()]):
-            return views
-        if has_only_numbers(frame):
-            return [column.to_numpy() for column in frame.get_columns()]
-    elif has_only_numbers(frame):
-        return _pandas_cells(frame)
-    return _converted_columns(frame, name)
+    if not has_only_numbers(frame):
+        return _converted_columns(frame, name)
+    return _polars_columns(frame) if library_of(frame) == "polars" else _pandas_cells(frame)
+
+
+def _polars_columns(frame: Any) -> list[Array]:
+    """From its inner handles, as the public way wraps each in a Series, which takes four times as long."""
+    return [column.to_numpy(writable=False, allow_copy=True) for column in frame._df.get_columns()]
 
 
 def _pandas_cells(frame: Any) -> Array | list[Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from probkern._core._arrays import all_finite, frozen_copy
-from probkern._core._lists import from_list
+from probkern._core._lists import from_list, from_vectors
 from probkern._core._rows import Rows, are_real_columns, plain_rows, survey_weights
 from probkern._core.errors import is_in_block, row_number
 from probkern._core.frames import column_names, is_frame, library_of, names_of, raw_cells
@@ -25,10 +25,12 @@ def real_array(value: ArrayLike, name: str) -> Array:
         return array
     if is_frame(value):
         cells = frame_cells(value, name)
-        return np.array(cells).T if isinstance(cells, list) else cells
-    if library_of(value) in ("pandas", "polars") and hasattr(type(value), "to_numpy"):
+        return from_vectors(cells).T if isinstance(cells, list) else cells
+    if (library := library_of(value)) in ("pandas", "polars") and hasattr(type(value), "to_numpy"):
         series: Any = value
-        if (value := series.to_numpy()).dtype.kind == "O" and library_of(series) == "pandas":
+        if library == "polars" or type(value := getattr(series, "values", None)) is not np.ndarray:
+            value = series.to_numpy()
+        if library == "pandas" and np.asarray(value).dtype.kind == "O":
             value = series.to_numpy(na_value=np.nan)
     elif hasattr(value, "toarray"):
         raise TypeError(f"{name} is sparse, but dense data is required. Convert it with .toarray().")

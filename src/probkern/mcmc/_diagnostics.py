@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from probkern._core.arguments import one_of
 from probkern._core.intake import real_array
 from probkern._core.types import Array, Floats
+from probkern.mcmc._ranks import normal_scores
 
 if TYPE_CHECKING:
     from probkern.mcmc._trace import Trace
@@ -111,31 +112,8 @@ def _diagnose(statistic: Callable[[Floats], Floats], draws: Any, *, has_units: b
     return per_coordinate(statistic, table, has_units=has_units).reshape(shape)[()]
 
 
-def _normal_scores(x: Floats) -> Floats:
-    """The normal quantile of each draw's rank among all chains. Ties share their mean rank."""
-    from scipy.special import ndtri
-
-    flat = pooled(x)
-    n = flat.shape[1]
-    order = (flat.argsort() + n * np.arange(len(x))[:, None]).ravel()
-    ordered = x.take(order)
-    is_new = np.concatenate([[True], ordered[1:] != ordered[:-1]])
-    is_new[::n] = True
-
-    def score(rank: Array) -> Any:
-        return ndtri((rank - 3 / 8) / (n + 1 / 4))
-
-    if is_new.all():
-        in_order = np.tile(score(np.arange(1, n + 1)), len(x))
-    else:
-        starts = np.flatnonzero(is_new)
-        counts = np.diff(starts, append=x.size)
-        doubled = 2 * (starts % n) + counts + 1  # a whole number, so the coordinates can share a table
-        scores = score(np.arange(2 * n + 1) / 2)[doubled] if len(starts) > 2 * n else score(doubled / 2)
-        in_order = scores.repeat(counts)
-    result = np.empty(x.size)
-    result[order] = in_order
-    return result.reshape(x.shape)
+def _normal_scores(x: Floats, with_folded: bool) -> Floats:
+    return normal_scores(pooled(x), with_folded).reshape(-1, *x.shape)
 
 
 def _plain_rhat(x: Floats) -> Floats:
@@ -144,9 +122,7 @@ def _plain_rhat(x: Floats) -> Floats:
 
 
 def _rhat(x: Floats) -> Floats:
-    x = halves(x)
-    folded = np.abs(x - np.median(np.sort(pooled(x)), axis=1)[:, None, None])
-    return np.fmax(_plain_rhat(_normal_scores(x)), _plain_rhat(_normal_scores(folded)))
+    return np.fmax(*map(_plain_rhat, _normal_scores(halves(x), True)))
 
 
 def _autocorrelations(x: Floats) -> Floats:
@@ -178,7 +154,7 @@ def _plain_ess(x: Floats) -> Floats:
 
 
 def _ess_bulk(x: Floats) -> Floats:
-    return _plain_ess(_normal_scores(halves(x)))
+    return _plain_ess(_normal_scores(halves(x), False)[0])
 
 
 def _ess_mean(x: Floats) -> Floats:

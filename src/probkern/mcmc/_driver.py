@@ -67,14 +67,16 @@ class Driver:
     def warm_up(self, n: int, width: int | None = None) -> tuple[Floats, Floats]:
         """Take n transitions that the trace leaves out, and return their rows, which may have another width."""
         tables = self._tables(n, len(self.names) if width is None else width)
-        for done in self._rounds(*tables):
+        for done in self._rounds(*tables, n):
             self._bar.show("warming up", done, n)
         return tables
 
     def sample(self) -> Trace:
         self._draws, self._stats = self._tables(self.n_draws, len(self.names))
         self._seconds_each = SECONDS_PER_ROUND  # thinning may have changed it
-        for self._n_kept in self._rounds(self._draws, self._stats):  # noqa: B020
+        # An error in Python code loses the round that it is in.
+        most = self.n_draws if self.release_gil else max(16, self.n_draws // 64)
+        for self._n_kept in self._rounds(self._draws, self._stats, most):  # noqa: B020
             self._bar.show("sampling", self._n_kept, self.n_draws)
         self._bar.close()
         warn_of_problems(trace := self._trace())
@@ -95,9 +97,8 @@ class Driver:
     def _tables(self, n: int, width: int) -> tuple[Floats, Floats]:
         return np.empty((len(self.chains), n, width)), np.empty((len(self.chains), n, len(self.stat_types)))
 
-    def _rounds(self, draws: Floats, stats: Floats) -> Iterator[int]:
+    def _rounds(self, draws: Floats, stats: Floats, most: int) -> Iterator[int]:
         done, n = 0, draws.shape[1]
-        most = n if self.release_gil else max(16, n // 64)  # an error in Python code loses the round that it is in
         while done < n:
             size = max(1, min(n - done, most, int(SECONDS_PER_ROUND / self._seconds_each)))
             rows, began = slice(done, done + size), time.perf_counter()

@@ -1,7 +1,7 @@
 """The linear map S from coordinates in which the target is about standard normal."""
 cimport cython
 
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from probkern._core._dispatch cimport kernels_for
 from probkern._core.ckernels cimport ck_block, ck_shape
@@ -18,8 +18,10 @@ cdef class Metric:
         if scales.shape != (self.dim,) or stretches.shape != (self.rank,):
             raise ValueError("Expected a scale per coordinate, and a stretch per direction.")
         self.scales, self.right = np.array(scales, np.float64), np.array(directions, np.float64, order="C")
-        self.left = np.array((directions * (stretches - 1)).T, np.float64, order="C")
-        self.inverse_left = np.array((directions * (1 / stretches - 1)).T, np.float64, order="C")
+        lefts = [(directions * (each - 1)).T for each in (stretches, 1 / stretches)]
+        if 2 * self.rank > self.dim:  # one square then costs less than two factors
+            lefts, self.right = [np.einsum("ir,rj->ij", directions, left) for left in lefts], None
+        self.left, self.inverse_left = [np.array(left, np.float64, order="C") for left in lefts]
 
     cdef void stretch(self, const double* z, double* x, double* work) noexcept nogil:
         """x = S z. `work` has a value per coordinate."""
@@ -46,7 +48,10 @@ cdef class Metric:
 
 
 cdef inline void add_low_rank(Metric metric, const double* left, double* x, double* shares) noexcept nogil:
-    if metric.rank:
+    if metric.right is None:
+        memcpy(shares, x, metric.dim * sizeof(double))
+        add_combination(shares, metric.dim, left, metric.dim, x)
+    elif metric.rank:
         memset(shares, 0, metric.rank * sizeof(double))
         add_combination(x, metric.dim, &metric.right[0, 0], metric.rank, shares)
         add_combination(shares, metric.rank, left, metric.dim, x)

@@ -100,8 +100,8 @@ def warm_up_hamiltonian(
             elif isinstance(walker, Hmc):
                 walker.most_steps = 1 << most_depth
 
-    sizes = windows(max(5, 20 // len(walkers)), (MOST_WARM_UP if total is None else total) - last)
-    for i, size in enumerate(sizes):
+    sizes = list(windows(max(5, 20 // len(walkers)), (MOST_WARM_UP if total is None else total) - last))
+    for i, size in enumerate(sizes):  # which may shorten them
         adopt(shape, min(3 + i, 10))  # long paths under a poor metric teach little
         rows, logs = tuned(driver, walkers, size, min(rate or USUAL_RATE, USUAL_RATE), BOLD if has_changed else CALM)
         if i == 2:  # by now the chains are neither at a mode nor far out
@@ -121,8 +121,9 @@ def warm_up_hamiltonian(
         has_changed, earlier = not before < 2 * after + d, (offsets, slopes, logs)
         has_enough = after < d / 4 or kind == "diagonal" or len(offsets) > 1.5 * min(d, WIDEST_IN_FULL)
         has_settled = is_steady and has_enough and before < 1.15 * after + 0.05 * d + 0.1
-        if total is None and has_settled and driver.info["warmup"] >= LEAST_WARM_UP:
-            break
+        if has_settled and driver.info["warmup"] >= LEAST_WARM_UP:
+            # More windows would only find the same metric, so what remains of a given total is one.
+            sizes[i + 1 :] = [] if total is None or i + 1 == len(sizes) else [sum(sizes[i + 1 :])]
     adopt(shape, max([10, *depths]))
     if last:
         tuned(driver, walkers, last, rate or (CAREFUL_RATE if after > MISFIT * d else USUAL_RATE), CALM)

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from probkern._core._arrays import common_shape
@@ -20,7 +19,7 @@ from probkern.stats._blockwise import lazy_values, sliced_values
 from probkern.stats._classes import count_below, pick
 from probkern.stats._drawing import is_whole, shape_of_draws, shifted_counts
 from probkern.stats._family import Discrete, Method, Moments, Parameters, Parsed
-from probkern.stats._formulas import look_up
+from probkern.stats._formulas import MassLookUp, look_up
 from probkern.stats._sample import Sample
 from probkern.stats._simplex import NEEDS, Probabilities, padded, sum_tolerance
 from probkern.stats._uniform import uniform
@@ -39,7 +38,7 @@ class Categorical(Discrete):
     name, shapes, _needs, _broadcasts = "categorical", "p", NEEDS, False
 
     def __init__(self) -> None:
-        self._density, self._log_density = (_mass_method(log) for log in (False, True))
+        self._density, self._log_density = (MassLookUp(log, _method(_mass, log)) for log in (False, True))
         self._cdf, self._logcdf = (_method(_tail, False, log) for log in (False, True))
         self._sf, self._logsf = (_method(_tail, True, log) for log in (False, True))
         self._ppf, self._isf = (_method(_quantile, upper) for upper in (False, True))
@@ -96,19 +95,6 @@ def _method(function: Callable[..., Any], *flags: bool) -> Method:
     return call
 
 
-def _mass_method(log: bool) -> Method:
-    general = _method(_mass, log)
-
-    def call(k: Any, parameters: Parameters, out: Out, dtype: Precision) -> Any:
-        chances, loc, _ = parameters
-        has_axes = k.ndim if type(k) is ndarray else type(k) is list
-        if has_axes and out is dtype is None and type(loc) is int and (tables := chances.padded_tables):
-            return look_up(tables[log], k, loc, True)
-        return general(k, parameters, out, dtype)
-
-    return call
-
-
 def _classes(k: ArrayLike, loc: Any) -> Array:
     return np.asarray(np.subtract(real_array(k, "k"), loc, dtype=np.float64)) if np.any(loc) else real_array(k, "k")
 
@@ -121,8 +107,6 @@ def _entries(tables: Floats, k: ArrayLike, loc: Any, below: float, above: float,
 
 def _mass(log: bool, k: ArrayLike, parameters: Parameters, out: Out, dtype: Precision) -> Any:
     chances, loc, _ = parameters
-    if isinstance(loc, (int, float)) and chances.padded_tables:
-        return deliver_as(look_up(chances.padded_tables[log], k, loc, True), out, dtype)
     classes = _classes(k, loc) if chances.stack else None
     if chances.are_logits or classes is None or classes.shape not in ((), chances.stack):
         tables, nothing = (chances.log_p, -np.inf) if log else (chances.p, 0)

@@ -46,7 +46,7 @@ class Elliptical(Seeded):
         centre = location.centre if isinstance(location, Adopted) else _checked_location(location, name)
         self._cov = as_covariance(matrix, centre.shape[-1] if centre.ndim else None, matrix_name, allow_singular)
         factors = self._cov._factors
-        if centre.shape[-1:] != (factors.dim,):
+        if centre.shape[-1:] != factors.whitener.shape[-1:]:
             if centre.ndim and not (centre.size == 1 and hasattr(matrix, "whiten")):
                 raise ValueError(f"{self._shapes(centre)}, so they differ in dimension.")
             centre = np.broadcast_to(centre, factors.dim)
@@ -230,4 +230,4 @@ def _checked_location(location: ArrayLike | None, name: str) -> Floats:
     centre = frozen_floats(0 if location is None else location, name)
     if centre.shape[-1:] == (0,):
         raise ValueError(f"{name} is empty.")
-    return centre.reshape(centre.shape[:1]) if centre.size == 1 else centre
+    return centre.reshape(1) if centre.size == 1 and centre.ndim > 1 else centre

@@ -18,8 +18,7 @@ from probkern._core.types import Array, Out, Precision, elementwise
 from probkern.stats._fitting import fit
 from probkern.stats._formulas import Formula
 from probkern.stats._frozen import Frozen, FrozenContinuous, FrozenDiscrete, log_likelihood
-from probkern.stats._rvs import rvs
-from probkern.stats._samplers import Sampler
+from probkern.stats._samplers import Sampler, rvs
 
 if TYPE_CHECKING:
     from probkern.stats._sample import Sample
@@ -63,7 +62,7 @@ class Family(Seeded):
         self._low: Method = Formula(f"{prefix}.low")  # the ends of the support; NaN for invalid parameters
         self._high: Method = Formula(f"{prefix}.high")
         self._log_likelihood: Callable[[Any, Parameters, Array | None], Any] = Formula(f"{prefix}.logpdf").total
-        self._draw: Callable[..., Any] = Sampler(prefix, discrete)
+        self._draw: Callable[..., Any] = Sampler(prefix, self.numargs, discrete)
 
     # ---- Hooks ----
 

@@ -1,8 +1,9 @@
+from collections.abc import Callable
 from typing import Any, final
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from probkern._core.types import Array, Floats
+from probkern._core.types import Array, Floats, Out, Precision
 
 @final
 class Formula:
@@ -17,6 +18,11 @@ class Formula:
     def over_last_axis(
         self, x: Array, parameters: tuple[Any, ...], expected: ArrayLike, tolerance: float, mark: float
     ) -> Floats: ...
+
+@final
+class MassLookUp:
+    def __init__(self, log: bool, general: Callable[..., Any]) -> None: ...
+    def __call__(self, k: Any, parameters: tuple[Any, ...], out: Out, dtype: Precision) -> Any: ...
 
 def look_up(table: Floats, x: ArrayLike, loc: float, whole_only: bool) -> Floats: ...
 def extremes(x: Array) -> tuple[float, float]: ...

@@ -7,7 +7,7 @@ cimport numpy as cnp
 from libc.math cimport fabs
 from libc.stdint cimport int64_t
 
-from probkern._core._arrays cimport broadcast, common_shape, doubles, empty, packed
+from probkern._core._arrays cimport broadcast, common_shape, doubles, empty, has_shape, is_real_array, packed
 from probkern._core._convert cimport FlatReader
 from probkern._core._dispatch cimport current_formulas, formula_named, kernels_for
 from probkern._core._rebuilt cimport Rebuilt
@@ -16,6 +16,7 @@ from probkern.stats._operands cimport BLOCK, Elementwise, Few, Operands, has_laz
 
 import numpy as np
 
+from probkern._core.intake import real_array
 from probkern._core.output import deliver, direct_output, float_itemsize
 from probkern.stats._blockwise import lazy_values, sliced_values
 
@@ -149,7 +150,8 @@ cdef class Formula(Rebuilt):
 
 
 cdef inline FlatReader reader_of(values, tuple shape):
-    return FlatReader.__new__(FlatReader, broadcast(values if cnp.PyArray_Check(values) else np.asarray(values), shape))
+    cdef cnp.ndarray array = values if cnp.PyArray_Check(values) else np.asarray(values)
+    return FlatReader.__new__(FlatReader, array if has_shape(array, shape) else broadcast(array, shape))
 
 
 cdef int sum_few_rows(cnp.ndarray cells, FlatReader x, FlatReader expected, double tolerance, double mark,
@@ -175,7 +177,26 @@ cdef inline bint are_some_integers(x) noexcept:
             and cnp.PyArray_ISBEHAVED_RO(x) and cnp.PyArray_DIM(x, 0) < 1 << 18)
 
 
-def look_up(table, x, double loc, bint whole_only):
+@cython.final
+cdef class MassLookUp:
+    """The categorical's mass or its log, straight from its tables where it can be, and else by `general`."""
+
+    cdef bint log
+    cdef object general
+
+    def __cinit__(self, bint log, general):
+        self.log, self.general = log, general
+
+    def __call__(self, k, tuple parameters not None, out, dtype):
+        chances, loc, _ = parameters
+        tables = chances.padded_tables if out is None and dtype is None and type(loc) is int else None
+        if not tables or has_lazy(k, ()):
+            return self.general(k, parameters, out, dtype)
+        cdef cnp.ndarray result = look_up(tables[self.log], k if is_real_array(k) else real_array(k, "k"), loc, True)
+        return result if cnp.PyArray_NDIM(result) else result[()]
+
+
+cpdef cnp.ndarray look_up(table, x, double loc, bint whole_only):
     """table[1 + floor(x - loc)], held within the table, whose last entry is for NaN alone.
 
     With `whole_only`, a fraction gets table[0].

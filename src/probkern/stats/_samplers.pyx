@@ -11,6 +11,8 @@ from probkern._core._rebuilt cimport Rebuilt
 from probkern._core.ckernels cimport CK_DRAW_BLOCK, CK_KEY_WORDS, CK_LOC, CK_N_OPERANDS, ck_operand, plain_values
 from probkern.stats._operands cimport BLOCK, Elementwise, Few, Operands, new_vector, read_few
 
+from numpy.random import Generator
+
 from probkern._core.output import deliver, direct_output, float_itemsize
 from probkern.stats._drawing import TOO_LARGE, is_whole, shape_of_draws, shifted_counts
 
@@ -18,19 +20,55 @@ cnp.import_array()
 
 assert <int>BLOCK == <int>CK_DRAW_BLOCK
 
+cdef tuple DEFAULTS = ((0, 1.0), (1.0,), ())
+
+
+def rvs(self, *args, size=None, random_state=None, rng=None, out=None, dtype=None, **kwds):
+    """Random draws. As in SciPy, `size` may follow the parameters by position."""
+    # This is `Family.rvs`. In Python, its arguments alone would take longer than NumPy takes for a few draws.
+    if size is None and len(args) == len(self._parameter_names) + 1:
+        args, size = args[:len(args) - 1], args[len(args) - 1]
+    sampler = self._draw
+    parameters = None if kwds or type(sampler) is not Sampler else (<Sampler>sampler).completed(args)
+    if parameters is None:
+        family, parameters = self._parse(*args, **kwds)
+        sampler = family._draw
+    source = random_state if rng is None else rng if random_state is None else None
+    if type(source) is not Generator:
+        source = self._source(rng, random_state)
+    if type(sampler) is Sampler:
+        draws = (<Sampler>sampler).draw(parameters, size, source, out, dtype)
+    else:
+        draws = sampler(parameters, size, source, out, dtype)
+    return self._at(args, kwds)._refuse_to_draw() if draws is None else draws
+
 
 @cython.final
 cdef class Sampler(Rebuilt):
     cdef int index
+    cdef Py_ssize_t n_shapes
     cdef bint of_counts
 
-    def __cinit__(self, str family, bint of_counts):
+    def __cinit__(self, str family, Py_ssize_t n_shapes, bint of_counts):
+        self.n_shapes = n_shapes
         self.index, self.of_counts = current_formulas().sampler_named(family.encode()), of_counts
         if self.index < 0:
             raise KeyError(family)
 
+    cdef tuple completed(self, tuple given):
+        """With the default loc and scale, or None unless these are plainly the first parameters."""
+        if not self.n_shapes <= len(given) <= self.n_shapes + 2 - self.of_counts:
+            return None
+        for value in given:
+            if value is None:
+                return None
+        return given + DEFAULTS[len(given) - self.n_shapes]
+
     def __call__(self, tuple parameters not None, size, rng, out=None, dtype=None):
         """None if a parameter is invalid. Counts are integers unless `out`, `dtype` or `loc` says otherwise."""
+        return self.draw(parameters, size, rng, out, dtype)
+
+    cdef object draw(self, tuple parameters, size, rng, out, dtype):
         cdef Few few
         if out is None and dtype is None and read_few(0.0, parameters, &few):
             loc = parameters[len(parameters) - 2]

@@ -1,0 +1,3 @@
+from probkern._core.types import Floats
+
+def normal_scores(draws: Floats, with_folded: bool) -> Floats: ...
