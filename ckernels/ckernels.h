@@ -148,7 +148,7 @@ typedef struct {
                    void *white, ptrdiff_t ahead);
 
     /* linear.h */
-    void (*apply_linear)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *matrix,
+    void (*apply_linear)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *matrix, bool is_lower,
                          const void *constants, ptrdiff_t n_outputs, void *out, ptrdiff_t ahead);
     void (*add_weighted_sums)(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *weights,
                               ptrdiff_t n_components, double *sums);

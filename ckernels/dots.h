@@ -11,7 +11,8 @@ INLINE vec dot_some_rows(const real *x, ptrdiff_t stride, ptrdiff_t n_rows, ptrd
 {
     ptrdiff_t whole = (n_features - 1) / LANES * LANES, rest = n_features - whole;
     ptrdiff_t ahead = 2048 + DOTS_AT_ONCE * stride * (ptrdiff_t)sizeof(real);
-    vec c = load_first(centre + whole, rest, 0), w = load_first(vector + whole, rest, 0), sums[DOTS_AT_ONCE];
+    vec c = centre ? load_first(centre + whole, rest, 0) : splat(0), w = load_first(vector + whole, rest, 0);
+    vec sums[DOTS_AT_ONCE];
     const real *rows[DOTS_AT_ONCE];
     EACH(r, DOTS_AT_ONCE) {
         rows[r] = x + smaller(r, n_rows - 1) * stride;
@@ -19,9 +20,9 @@ INLINE vec dot_some_rows(const real *x, ptrdiff_t stride, ptrdiff_t n_rows, ptrd
         sums[r] = (load_first(rows[r] + whole, rest, 0) - c) * w;
     }
     for (ptrdiff_t j = 0; j < whole; j += LANES) {
-        c = load(centre + j), w = load(vector + j);
+        c = centre ? load(centre + j) : c, w = load(vector + j);
         EACH(r, DOTS_AT_ONCE) {
-            sums[r] += (load(rows[r] + j) - c) * w;
+            sums[r] += (centre ? load(rows[r] + j) - c : load(rows[r] + j)) * w;
             if (j * sizeof(real) % 64 == 0)
                 prefetch(rows[r] + j, ahead);
         }
@@ -38,7 +39,7 @@ INLINE vec dot_some_rows(const real *x, ptrdiff_t stride, ptrdiff_t n_rows, ptrd
 }
 
 /* out = *constant + vector . (x - centre), straight from the rows: one product does not pay for a transposition.
- * Returns whether all results are finite. */
+ * `centre` may be NULL. Returns whether all results are finite. */
 static bool dot_rows(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centre, const void *vector,
                      const void *constant, void *out)
 {
@@ -46,7 +47,8 @@ static bool dot_rows(ck_block rows, ptrdiff_t n_rows, ptrdiff_t n_features, cons
     real *y = out, start = *(const real *)constant;
     vec zero = splat(0);
     for (; n_rows >= DOTS_AT_ONCE; n_rows -= DOTS_AT_ONCE, x += DOTS_AT_ONCE * rows.stride, y += DOTS_AT_ONCE)
-        zero += dot_some_rows(x, rows.stride, DOTS_AT_ONCE, n_features, centre, vector, start, y);
+        zero += centre ? dot_some_rows(x, rows.stride, DOTS_AT_ONCE, n_features, centre, vector, start, y)
+                       : dot_some_rows(x, rows.stride, DOTS_AT_ONCE, n_features, NULL, vector, start, y);
     if (n_rows)
         zero += dot_some_rows(x, rows.stride, n_rows, n_features, centre, vector, start, y);
     return all(equal(zero, splat(0)));

@@ -221,7 +221,7 @@ def test_a_polars_column_that_only_rests_on_numbers_is_refused(kind):
     else:
         column = pl.Series([[1], [2]], dtype=pl.Array(pl.Int64, 1)) if kind == "Array" else pl.Series([1, 2])
         column = column if kind == "Array" else column.cast(getattr(pl, kind))
-    with pytest.raises(ValueError, match="Column 'a' of X is .* not numeric"):
+    with pytest.raises(ValueError, match=r"Column 'a' of X is .* not numeric"):
         real_array(pl.DataFrame({"a": column, "b": [7.0] * 2}), "X")
 
 

@@ -7,6 +7,7 @@ from probkern._core._scoring cimport Scorer
 cdef class Affine(Scorer):
     cdef cnp.ndarray matrix, constants, centre, ones
     cdef cnp.ndarray origin  # the centre, or zeros
+    cdef bint is_lower
 
     cdef void apply(self, const void* x, Py_ssize_t n_rows, void* out, Py_ssize_t ahead) noexcept nogil
     cdef bint suits_dots(self, Rows rows) noexcept

@@ -17,7 +17,7 @@ cnp.import_array()
 
 cdef Py_ssize_t LEAST_TO_DOT = 7  # columns
 cdef Py_ssize_t BLOCK_BYTES = 16 << 10  # of the rows, or of a column, that are taken at a time
-cdef Py_ssize_t CONVERTED_BYTES = 2 << 10
+cdef Py_ssize_t CONVERTED_BYTES = 4 << 10
 
 
 cdef class Affine(Scorer):
@@ -37,7 +37,8 @@ cdef class Affine(Scorer):
             if itemsize == 4:  # give back what rounding the centre lost
                 constants = constants + (matrix * (self.centre - centre)).sum(axis=1)
         self.constants, self.origin = np.array(constants, dtype), zeros(d) if centre is None else self.centre
-        self.row_nanoseconds = 0.016 * k * d
+        self.is_lower = k == d > 16 and self.matrix[0, d - 1] == 0 and not np.triu(self.matrix, 1).any()
+        self.row_nanoseconds = (0.008 if self.is_lower else 0.016) * k * d
 
     def scores(self, Rows rows not None, cnp.ndarray out=None, bint refuse_nonfinite=False,
                bint infinite_as_nan=False):
@@ -58,7 +59,7 @@ cdef class Affine(Scorer):
 
     cdef void apply(self, const void* x, Py_ssize_t n_rows, void* out, Py_ssize_t ahead) noexcept nogil:
         """The map of a tile that is centred already."""
-        self.kernels.apply_linear(x, n_rows, self.n_features, cnp.PyArray_DATA(self.matrix),
+        self.kernels.apply_linear(x, n_rows, self.n_features, cnp.PyArray_DATA(self.matrix), self.is_lower,
                                   cnp.PyArray_DATA(self.constants), self.n_components, out, ahead)
 
     cdef bint suits_dots(self, Rows rows) noexcept:
@@ -74,6 +75,7 @@ cdef class Affine(Scorer):
         cdef bint is_finite = True, converts = not is_ready(rows.matrix, size)
         cdef Strided part = rows.matrix
         cdef ck_block block = ck_block(scratch, d)
+        cdef const void* centre = NULL if self.centre is None else cnp.PyArray_DATA(self.centre)
         part.data += start * part.run_stride
         while n > 0:  # short turns of converting keep the memory busy
             count = min(n, round_up(CONVERTED_BYTES // (d * size) + 1, 8)) if converts else n
@@ -81,8 +83,8 @@ cdef class Affine(Scorer):
                 convert(part, count, d, scratch, size)
             else:
                 block = ck_block(<void*>part.data, part.run_stride // size)
-            is_finite &= self.kernels.dot_rows(block, count, d, cnp.PyArray_DATA(self.origin),
-                                               cnp.PyArray_DATA(self.matrix), cnp.PyArray_DATA(self.constants), out)
+            is_finite &= self.kernels.dot_rows(block, count, d, centre, cnp.PyArray_DATA(self.matrix),
+                                               cnp.PyArray_DATA(self.constants), out)
             part.data, out, n = part.data + count * part.run_stride, <char*>out + count * size, n - count
         return is_finite
 

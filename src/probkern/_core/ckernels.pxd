@@ -117,7 +117,7 @@ cdef extern from "ckernels.h" nogil:
         void whiten(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* packed,
                     void* work, void* white, Py_ssize_t ahead) nogil
 
-        void apply_linear(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* matrix,
+        void apply_linear(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* matrix, bint is_lower,
                           const void* constants, Py_ssize_t n_outputs, void* out, Py_ssize_t ahead) nogil
         void add_weighted_sums(const void* tile, Py_ssize_t n_rows, Py_ssize_t n_features, const void* weights,
                                Py_ssize_t n_components, double* sums) nogil

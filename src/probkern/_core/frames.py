@@ -11,6 +11,8 @@ import numpy as np
 from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Table
 
+# Polars takes as long to start a copy of a frame as to give views of so many columns, or to copy so many rows of one.
+LEAST_TO_COPY, SHORT_FRAME = 64, 64
 POLARS_NUMBERS = {"Boolean", "Float32", "Float64"} | {f"{u}Int{bits}" for u in ("", "U") for bits in (8, 16, 32, 64)}
 
 
@@ -27,14 +29,12 @@ def raw_cells(frame: Any, name: str) -> Array | list[Array]:
 
     narwhals takes up to 30 microseconds a column, so plain numbers are fetched without it.
     """
-    if not has_only_numbers(frame):
-        return _converted_columns(frame, name)
-    return _polars_columns(frame) if library_of(frame) == "polars" else _pandas_cells(frame)
-
-
-def _polars_columns(frame: Any) -> list[Array]:
-    """From its inner handles, as the public way wraps each in a Series, which takes four times as long."""
-    return [column.to_numpy(writable=False, allow_copy=True) for column in frame._df.get_columns()]
+    if library_of(frame) == "polars" and (kinds := _polars_kinds(frame)):
+        if len(kinds) == 1 and frame.width >= LEAST_TO_COPY and frame.height <= SHORT_FRAME:
+            return cast(Array, frame.to_numpy())
+        # From its inner handles, as the public way wraps each in a Series, which takes four times as long.
+        return [column.to_numpy(False, True) for column in frame._df.get_columns()]  # not writable; a copy will do
+    return _pandas_cells(frame) if has_only_numbers(frame) else _converted_columns(frame, name)
 
 
 def _pandas_cells(frame: Any) -> Array | list[Array]:
@@ -46,12 +46,18 @@ def _pandas_cells(frame: Any) -> Array | list[Array]:
     return [columns[j] for j in range(len(columns))]
 
 
+def _polars_kinds(frame: Any) -> set[str]:
+    """The types of its columns, or none unless all are plain numbers."""
+    kinds = {kind.__name__ for kind in set(map(type, frame.dtypes))} if hasattr(type(frame), "get_columns") else set()
+    return kinds if kinds <= POLARS_NUMBERS else set()
+
+
 def has_only_numbers(X: Table) -> bool:
     """Where that is quick to tell. False means only that it may hold something else."""
     if isinstance(X, np.ndarray):
         return X.dtype.kind in "fiub"
-    if library_of(X) == "polars" and hasattr(type(X), "get_columns"):
-        return bool(X.width) and {kind.__name__ for kind in set(map(type, X.dtypes))} <= POLARS_NUMBERS
+    if library_of(X) == "polars":
+        return bool(_polars_kinds(X))
     blocks = X._mgr.blocks if library_of(X) == "pandas" and is_frame(X) else ()
     return bool(blocks) and all(type(block.values) is np.ndarray and block.dtype.kind in "fiub" for block in blocks)
 

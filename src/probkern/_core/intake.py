@@ -69,12 +69,16 @@ def packed_floats(value: ArrayLike) -> Floats:
 def checked_floats(value: ArrayLike, name: str, shape: tuple[int | None, ...]) -> Floats:
     """A finite float64 copy of the given shape, in which None stands for any length but 0."""
     array = np.array(real_array(value, name), dtype=np.float64, order="C")
-    if array.size == 0 or array.ndim != len(shape) or any(shape[i] not in (None, n) for i, n in enumerate(array.shape)):
+    if array.size == 0 or not (array.shape == shape or _fits(array.shape, shape)):
         raise ValueError(f"{name} must have shape {str(shape).replace('None', 'any')}, not {array.shape}.")
     if not all_finite(array):
         at = np.argwhere(~np.isfinite(array))[0]
         raise ValueError(f"{name}{at.tolist()} is {array[tuple(at)]}, but must be finite.")
     return array
+
+
+def _fits(shape: tuple[int, ...], wanted: tuple[int | None, ...]) -> bool:
+    return len(shape) == len(wanted) and all(wanted[i] in (None, n) for i, n in enumerate(shape))
 
 
 def frame_cells(frame: Any, name: str) -> Array | list[Array]:

@@ -30,7 +30,9 @@ def searched_start(space: Space, columns: Columns, n_clusters: int, rng: np.rand
     size = min(max(LEAST_SAMPLE, SAMPLE_PER_CLUSTER * n_clusters), affordable)
     space = space._replace(rows=trial_rows(space.rows, space, columns.means, size, rng))
     best = _settle(space, kmeans_plus_plus(space, n_clusters, rng))
-    weights, inertias, _ = _survey(space, best)
+    weights, inertias, utilities = _survey(space, best, True)
+    if utilities.min() > 2 * inertias.max():  # to merge any two would cost more than to split one could gain
+        return best
     scales = np.ones(1) if space.scales is None else space.scales
     depth = min(n_clusters - 1, 2 + n_clusters // 16)
     for _ in range(MOST_BREATHS):

@@ -15,7 +15,7 @@ from probkern.hmm._emitting import accumulate
 from probkern.hmm._inference import Inference
 from probkern.hmm._sequences import Sequences
 from probkern.mixture._em import FREE, Components, Family, Hold, with_labels
-from probkern.mixture._updates import log_of
+from probkern.mixture._updates import log_of, posterior_mode
 
 SHORT_RUN = Stop(tol=1e-6, max_iter=40)
 N_STARTS = 12
@@ -131,6 +131,8 @@ class BaumWelch(Generic[Components]):
             dwell = self._share_by_slices() if attempt == 1 else self._share_by_stretches(rng)
             neutral, family = self.emissions.neutral(), self.emissions.family
             components = family.refit(neutral, family.scorer(neutral, np.ones(k)), self._collect, FREE)[1]
+        if "transitions" in self.settings.given:
+            return self._imposed(self.settings.given["transitions"], components)
         moves = rng.dirichlet(np.full(k, 20.0), k) / dwell
         return self._imposed(moves + (1 - 1 / dwell) * np.eye(k), components)
 
@@ -215,10 +217,3 @@ class BaumWelch(Generic[Components]):
             plain = np.full_like(fitted, 1 / len(fitted)) if given is None else given
             chain[name] = (1 - share) * fitted + share * plain if name in self.settings.priors else fitted
         return Hidden(chain["start"], chain["transitions"], self.emissions.softened(model.components))
-
-
-def posterior_mode(old: Floats, counts: Floats, concentrations: Floats, weight_scale: float) -> Floats:
-    """Of distributions along the last axis. Zeros stay zero, and one without counts stays as it was."""
-    masses = np.maximum(counts + (concentrations - 1) * weight_scale, 0) * (old > 0)
-    totals = masses.sum(axis=-1, keepdims=True)
-    return np.asarray(np.divide(masses, totals, out=old.copy(), where=totals > 0))

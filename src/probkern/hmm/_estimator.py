@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Generic, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from probkern._core._arrays import broadcast
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.arguments import AUTO, BOOLEAN, N_INIT, Domain, integer_between, integer_from, one_of
@@ -242,7 +243,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         """The argument of that name, broadcast to the shape."""
         value = real_array(getattr(self, name), name)
         try:
-            spread = np.broadcast_to(value, shape)
+            spread = broadcast(value, shape)
         except ValueError:
             raise ValueError(f"{name} has shape {value.shape}, which does not broadcast to {shape}.") from None
         return within(spread, name, shape, least, math.inf)

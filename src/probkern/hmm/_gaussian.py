@@ -21,7 +21,7 @@ from probkern.mixture._arguments import distributions
 from probkern.mixture._covariance_types import COVARIANCE_TYPE, CovarianceType, kind_named
 from probkern.mixture._em import Components
 from probkern.mixture._gaussian_family import Gaussians, draw_in_turn
-from probkern.stats._categorical import categorical
+from probkern.stats._categorical import draw_classes
 
 DOMAINS = HiddenMarkovModel._domains | {"covariance_type": COVARIANCE_TYPE, "min_covar": AUTO | NON_NEGATIVE}
 
@@ -299,7 +299,7 @@ class GMMHMM(WithCovariances[Mixtures]):
 
     def _emit(self, components: Mixtures, counts: Array, rng: np.random.Generator) -> Array:
         pairs = enumerate(zip(components.weights, counts, strict=True))
-        members = np.concatenate([k * len(p) + categorical.rvs(p / p.sum(), size=n, rng=rng) for k, (p, n) in pairs])
+        members = np.concatenate([k * len(p) + draw_classes(p, np.empty(n, np.int64), rng) for k, (p, n) in pairs])
         counts = np.bincount(members, minlength=components.weights.size)
         return ungrouped(draw_in_turn(components.gaussians.distribution, counts, rng), members)
 

@@ -18,7 +18,7 @@ from probkern._core.types import Array, Floats
 from probkern.cluster._centres import Centres
 from probkern.cluster._costs import Space
 from probkern.cluster._seeding import kmeans_plus_plus
-from probkern.hmm._baum_welch import Emissions, Hidden, posterior_mode
+from probkern.hmm._baum_welch import Emissions, Hidden
 from probkern.hmm._emitting import Grouped, GroupedSums
 from probkern.hmm._sequences import Sequences
 from probkern.mixture._covariance_types import CovarianceType
@@ -27,6 +27,7 @@ from probkern.mixture._em import FREE, Collect, Hold, Weighted
 from probkern.mixture._fit import Problem
 from probkern.mixture._gaussian_family import GaussianFamily, Gaussians, Scatter
 from probkern.mixture._ridge import Ridge
+from probkern.mixture._updates import posterior_mode
 
 ONE_MEMBER = np.ones((1, 1))
 

@@ -24,7 +24,7 @@ class Sequences(NamedTuple):
 
     @property
     def lengths(self) -> Array:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     def weighted(self, weights: ArrayLike | None) -> Sequences:
         if weights is None:

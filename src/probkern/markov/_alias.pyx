@@ -11,6 +11,9 @@ import numpy as np
 cdef double WORDS = 2.0 ** 64
 cdef double BELOW_ONE = 1 - 2.0 ** -53
 
+cdef enum:
+    PATHS_AT_ONCE = 2
+
 
 @cython.final
 cdef class AliasTables(Rebuilt):
@@ -41,19 +44,32 @@ cdef class AliasTables(Rebuilt):
         if origins.shape[0] != paths.shape[0]:
             raise ValueError("Expected one origin per path.")
         cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
-        cdef const uint64_t* slots = &self.slots[0, 0]
-        cdef int bits = self.bits
-        cdef uint64_t low = self.slots.shape[1] - 1, state, word, slot, keep
-        cdef Py_ssize_t path, step
+        cdef Py_ssize_t first = 0
         with bit_generator.lock, nogil:
-            for path in range(paths.shape[0]):
-                state = origins[path]
-                for step in range(paths.shape[1]):
-                    word = source.next_uint64(source.state)
-                    slot = (slots + (word & low))[state << bits]
-                    keep = -<uint64_t>((word | low) < slot)  # a mask, as a branch here could not be predicted
-                    state = (slot & low) ^ ((slot ^ word) & low & keep)
-                    paths[path, step] = state
+            while first + PATHS_AT_ONCE <= paths.shape[0]:
+                walk_some(self, source, origins, paths, first, PATHS_AT_ONCE)
+                first += PATHS_AT_ONCE
+            for first in range(first, paths.shape[0]):
+                walk_some(self, source, origins, paths, first, 1)
+
+
+cdef inline void walk_some(AliasTables tables, bitgen_t* source, const int64_t[:] origins, int64_t[:, :] paths,
+                           Py_ssize_t first, int n_paths) noexcept nogil:
+    """Each step waits for the last, so several paths take turns."""
+    cdef const uint64_t* slots = &tables.slots[0, 0]
+    cdef int i, bits = tables.bits
+    cdef uint64_t low = tables.slots.shape[1] - 1, word, slot, keep
+    cdef uint64_t[PATHS_AT_ONCE] states
+    cdef Py_ssize_t step
+    for i in range(n_paths):
+        states[i] = origins[first + i]
+    for step in range(paths.shape[1]):
+        for i in range(n_paths):
+            word = source.next_uint64(source.state)
+            slot = (slots + (word & low))[states[i] << bits]
+            keep = -<uint64_t>((word | low) < slot)  # a mask, as a branch here could not be predicted
+            states[i] = (slot & low) ^ ((slot ^ word) & low & keep)
+            paths[first + i, step] = states[i]
 
 
 cdef void fill_slots(const double* weights, Py_ssize_t n_states, uint64_t[::1] slots, double* shares,

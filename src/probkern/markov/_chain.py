@@ -20,7 +20,15 @@ from probkern.markov._drawing import alias_tables, walk
 from probkern.markov._fitting import estimate
 from probkern.markov._graph import period_of
 from probkern.markov._long_run import Classes
-from probkern.markov._parameters import code_of, default_states, distribution_of, labels_of, mask_of, numbered, probabilities
+from probkern.markov._parameters import (
+    code_of,
+    default_states,
+    distribution_of,
+    labels_of,
+    mask_of,
+    numbered,
+    probabilities,
+)
 from probkern.markov._powers import advance
 from probkern.markov._reduction import exit_times
 from probkern.markov._scoring import Steps, log_probabilities

@@ -50,7 +50,9 @@ def estimate(
 
 
 def _pseudocounts(value: Any, labels: Labels, name: str, ndim: int) -> Floats | float:
-    if type(value) is not float and np.ndim(value) > 0:
+    if type(value) is float and value == 0:
+        return value
+    if np.ndim(value) > 0:
         return non_negative(value, labels, name, ndim)
     NON_NEGATIVE.check(name, value)
     return float(value)

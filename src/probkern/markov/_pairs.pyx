@@ -170,10 +170,23 @@ cdef void visit_sequences(visitor job, const code* codes, Py_ssize_t chunk, doub
     cdef Py_ssize_t length = job.length
     cdef const int64_t* borders = job.borders
     cdef Py_ssize_t previous = job.n_states if start == job.border(sequence) else codes[start - 1]
+    cdef Py_ssize_t first = start
+    cdef bint counts_at_once = False
+    if visitor is Counting:
+        # All neighbours are counted as if they were one sequence, and each border then mends its own pair.
+        if not job.weights and job.n_steps > 4 * job.n_sequences:
+            counts_at_once = pays_to_take_turns(end - start, width)
+        if counts_at_once:
+            count_by_turns(codes + start, end - start, width, 1, totals)
     while start < end:
         stop = min(borders[sequence + 1] if borders else (sequence + 1) * length, end)
         if visitor is Counting:
-            count(previous, codes + start, stop - start, width, job.weights[sequence] if job.weights else 1, totals)
+            if not counts_at_once:
+                count(previous, codes + start, stop - start, width, job.weights[sequence] if job.weights else 1, totals)
+            elif start < stop:
+                totals[(previous + 1) * width + codes[start] + 1] += 1
+                if start > first:
+                    totals[(codes[start - 1] + 1) * width + codes[start] + 1] -= 1
         elif previous == width - 1:
             job.sums[sequence] = add_up(previous, codes + start, stop - start, width, job.table)
         else:
@@ -181,11 +194,15 @@ cdef void visit_sequences(visitor job, const code* codes, Py_ssize_t chunk, doub
         start, sequence, previous = stop, sequence + 1, width - 1
 
 
+cdef inline bint pays_to_take_turns(Py_ssize_t n_steps, Py_ssize_t width) noexcept nogil:
+    return n_steps > 256 + 4 * width * width and (width + 1) * width <= SMALL_TABLE
+
+
 cdef inline void count(Py_ssize_t previous, const code* codes, Py_ssize_t n, Py_ssize_t width, double weight,
                        double* totals) noexcept nogil:
     cdef double* counts = totals + width + 1
     cdef Py_ssize_t i
-    if n > 256 + 4 * width * width and (width + 1) * width <= SMALL_TABLE:
+    if pays_to_take_turns(n, width):
         count_by_turns(codes, n, width, weight, totals)
         n = 1
     for i in range(n):

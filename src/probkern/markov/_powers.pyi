@@ -3,5 +3,8 @@ from collections.abc import Callable
 from probkern._core.types import Floats
 
 def advance(
-    rows: Floats | None, transitions: Floats, steps: list[int], multiply: Callable[[Floats, Floats], Floats] | None = None
+    rows: Floats | None,
+    transitions: Floats,
+    steps: list[int],
+    multiply: Callable[[Floats, Floats], Floats] | None = None,
 ) -> Floats: ...

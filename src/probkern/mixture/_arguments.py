@@ -12,6 +12,8 @@ from probkern._core.arguments import Domain, integer_from, one_of
 from probkern._core.errors import row_number
 from probkern._core.intake import checked_floats, real_array
 from probkern._core.types import Array, Floats
+from probkern.mixture._updates import first_off_simplex
+from probkern.stats._formulas import extremes
 
 _COUNT = integer_from(1)
 CANDIDATES = Domain(
@@ -23,8 +25,8 @@ CANDIDATES = Domain(
 def distributions(value: ArrayLike, name: str, shape: tuple[int | None, ...]) -> Floats:
     """Probabilities that sum to 1 along the last axis."""
     array = checked_floats(value, name, shape)
-    if (faulty := (array.min(axis=-1) < 0) | (abs(array.sum(axis=-1) - 1) > 1e-6)).any():
-        at = np.argwhere(faulty)[0]
+    if (first := first_off_simplex(array, 1e-6)) >= 0:
+        at = np.array(np.unravel_index(first, array.shape[:-1]), int)
         row = array[tuple(at)]
         raise ValueError(
             f"{name}{at.tolist() or ''} must be non-negative and sum to 1, but its least entry is {row.min():g} "
@@ -35,8 +37,9 @@ def distributions(value: ArrayLike, name: str, shape: tuple[int | None, ...]) ->
 
 def within(value: ArrayLike, name: str, shape: tuple[int | None, ...], low: float, high: float) -> Floats:
     array = checked_floats(value, name, shape)
-    if (faulty := (array < low) | (array > high)).any():
-        at = np.argwhere(faulty)[0]
+    least, greatest = extremes(array.ravel())
+    if least < low or greatest > high:
+        at = np.argwhere((array < low) | (array > high))[0]
         raise ValueError(f"{name}{at.tolist()} is {array[tuple(at)]:g}, but must be from {low:g} to {high:g}.")
     return array
 

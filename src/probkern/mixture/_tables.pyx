@@ -1,9 +1,11 @@
 """Categorical components, in float64: a table with a row per category and a column per component."""
 cimport cython
 cimport numpy as cnp
+from libc.math cimport NAN
 from libc.stdint cimport int32_t
 
-from probkern._core._dispatch cimport kernels_for
+from probkern._core._arrays cimport doubles, empty, integers, packed
+from probkern._core._dispatch cimport current_formulas, kernels_for
 from probkern._core._moments cimport Accumulator
 from probkern._core._rebuilt cimport Rebuilt
 from probkern._core._rows cimport Rows
@@ -25,18 +27,25 @@ cdef class Layout(Rebuilt):
     """Where the categories lie in a table. `values` has each column's, as the whole numbers that stand for them."""
 
     cdef const double[:, ::1] columns
-    cdef object positions
+    cdef cnp.ndarray positions
     cdef dict small_places  # by the length of a table in registers
     cdef Py_ssize_t n_rows
 
     def __cinit__(self, list values not None):
-        lows, highs = np.array([(each.min(), each.max()) for each in values], np.float64).T
-        ends = FIRST_ROW + np.cumsum(highs - lows + 1)
-        starts = np.append(FIRST_ROW, ends[: len(values) - 1])
-        self.columns, self.n_rows = np.column_stack([lows, ends - starts, starts]), int(ends.max())
-        self.positions = np.concatenate([each - low + start for each, low, start in zip(values, lows, starts)])
-        self.positions = self.positions.astype(np.intp)
-        self.small_places = {}
+        cdef double[:, ::1] columns = np.empty((len(values), 3))
+        cdef cnp.ndarray own, positions = empty((sum(map(len, values)),), cnp.NPY_INTP)
+        cdef Py_ssize_t i, j, n_placed = 0
+        cdef double[2] ends
+        self.columns, self.positions, self.n_rows, self.small_places = columns, positions, FIRST_ROW, {}
+        for j in range(len(values)):
+            own = packed(values[j], 1)
+            current_formulas().find_extremes(doubles(own), len(own), ends)
+            if not 0 <= ends[1] - ends[0] < 1 << 31:
+                raise ValueError("Expected some whole numbers in a narrow range.")
+            columns[j, 0], columns[j, 1], columns[j, 2] = ends[0], ends[1] - ends[0] + 1, self.n_rows
+            for i in range(len(own)):
+                integers(positions)[n_placed + i] = self.n_rows + <Py_ssize_t>(doubles(own)[i] - ends[0])
+            n_placed, self.n_rows = n_placed + len(own), self.n_rows + <Py_ssize_t>columns[j, 1]
 
     cdef object places_for(self, Py_ssize_t length):
         """The rows that make a table of this length for each column, or None if one needs more."""
@@ -64,9 +73,18 @@ cdef class TableScorer(Scorer):
         self.n_components, self.n_features = len(logs), layout.columns.shape[0]
         self.marginalizes, self.is_discrete = marginalizes, True
         self.row_nanoseconds = 0.04 * self.n_features * (8 + self.n_components)
-        table = np.full((layout.n_rows, round_up(len(logs), MOST_LANES)), 0.0 if skips_unknown else np.nan)
-        table[<int>MISSING_ROW] = 0 if marginalizes else np.nan
-        table[<int>COMMON_ROW, : len(logs)], table[layout.positions, : len(logs)] = constants, logs.T
+        cdef cnp.ndarray common = packed(constants, 1), given = packed(logs, 2)
+        cdef Py_ssize_t i, k, n = len(layout.positions), width = round_up(len(logs), MOST_LANES)
+        if len(common) != len(given) or cnp.PyArray_DIM(given, 1) != n:
+            raise ValueError("Expected a constant for each component, and a log for each category.")
+        cdef object table = empty((layout.n_rows, width), cnp.NPY_DOUBLE)
+        cdef double* cells = doubles(table)
+        for i in range(layout.n_rows * width):  # the first row is for a missing cell
+            cells[i] = 0 if (marginalizes if i < width else skips_unknown) else NAN
+        for k in range(self.n_components):
+            cells[<int>COMMON_ROW * width + k] = doubles(common)[k]
+            for i in range(n):
+                cells[integers(layout.positions)[i] * width + k] = doubles(given)[k * n + i]
         self.table, self.small_tables = table, None
         if (places := layout.places_for(self.kernels.register_table)) is not None:
             self.small_tables = table.T[: len(logs)].take(places, 1)

@@ -1,6 +1,6 @@
 """The arithmetic of an M step on its few parameters. In NumPy it would outlast a pass over thousands of rows."""
 cimport numpy as cnp
-from libc.math cimport M_PI, NAN, log, sqrt
+from libc.math cimport M_PI, NAN, fabs, log, sqrt
 
 from probkern._core._arrays cimport doubles, empty, packed, packed_copy, shape_of, zeros
 from probkern._core._dispatch cimport current_formulas, kernels_for
@@ -22,6 +22,37 @@ def shares_of(counts):
     for k in range(len(given)):
         doubles(shares)[k] = doubles(given)[k] / total
     return shares
+
+
+def first_off_simplex(cnp.ndarray values not None, double tolerance):
+    """The flat index of the first row that is no distribution, or -1."""
+    cdef cnp.ndarray rows = packed(values, max(1, cnp.PyArray_NDIM(values)))
+    cdef Py_ssize_t i, n = cnp.PyArray_DIM(rows, cnp.PyArray_NDIM(rows) - 1)
+    cdef double total
+    for i in range(cnp.PyArray_SIZE(rows) // max(n, 1)):
+        current_formulas().sum_probabilities(doubles(rows) + i * n, 1, n, &total)
+        if not fabs(total - 1) <= tolerance:
+            return i
+    return -1
+
+
+def posterior_mode(old, counts, concentrations, double weight_scale):
+    """Of distributions along the last axis. Zeros stay zero, and one without counts stays as it was."""
+    cdef cnp.ndarray modes = packed_copy(old, 1, 2), masses = packed_copy(counts, 1, 2)
+    cdef cnp.ndarray priors = packed(concentrations, cnp.PyArray_NDIM(modes))
+    if not (cnp.PyArray_SAMESHAPE(modes, masses) and cnp.PyArray_SAMESHAPE(modes, priors)):
+        raise ValueError("Expected a count and a concentration for each probability.")
+    cdef Py_ssize_t i, row, n = cnp.PyArray_DIM(modes, cnp.PyArray_NDIM(modes) - 1)
+    cdef double* mass = doubles(masses)
+    cdef double total
+    for row in range(cnp.PyArray_SIZE(modes) // max(n, 1)):
+        for i in range(row * n, (row + 1) * n):
+            mass[i] += (doubles(priors)[i] - 1) * weight_scale
+            mass[i] = 0 if mass[i] < 0 or not doubles(modes)[i] > 0 else mass[i]
+        total = current_formulas().sum(mass + row * n, NULL, n, False)
+        for i in range(row * n, (row + (total > 0)) * n):
+            doubles(modes)[i] = mass[i] / total
+    return modes
 
 
 def best_ratios(successes, trials, old):

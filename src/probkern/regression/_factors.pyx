@@ -301,9 +301,9 @@ cdef class CurvatureFactor(FactorJob):
         cdef double* inverse_scales = <double*>tile.values
         cdef double* means = <double*>tile.work
         self.basis.score(tile)
-        kernels.apply_linear(tile.scores, tile.n_rows, p + 1, &self.mean[0], doubles(self.zeros), 1, means, 0)
-        kernels.apply_linear(tile.scores, tile.n_rows, p + 1, &self.log_inverse_scale[0], doubles(self.zeros), 1,
-                             inverse_scales, 0)
+        kernels.apply_linear(tile.scores, tile.n_rows, p + 1, &self.mean[0], False, doubles(self.zeros), 1, means, 0)
+        kernels.apply_linear(tile.scores, tile.n_rows, p + 1, &self.log_inverse_scale[0], False, doubles(self.zeros),
+                             1, inverse_scales, 0)
         kernels.exp(inverse_scales, n_padded, inverse_scales)
         for i in range(n_padded // panel):
             self.fill_panel(<double*>tile.scores + i * panel * (p + 1), y + i * panel, means + i * panel,

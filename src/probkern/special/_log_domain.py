@@ -112,7 +112,7 @@ def _normalized(values: ArrayLike, axis: Axes, out: Array | None, log: bool) -> 
     x = real_array(values, "x")
     itemsize = 4 if x.dtype.char == "f" else 8
     order, inverse, block, _, _ = _layout(x.shape, x.strides, _hashable(axis))
-    if block[1] == 1 and out is None and x.size > 1:  # each term is its whole sum, unless it is not finite
+    if block[1] == 1 and out is None and x.size > 8192:  # each term is its whole sum, unless it is not finite
         with np.errstate(invalid="ignore"):
             zeros = np.subtract(x, x, dtype=f"f{itemsize}")
         return zeros if log else np.add(zeros, 1, out=zeros)

@@ -158,18 +158,27 @@ def _draw(parameters: Parameters, size: Any, rng: np.random.Generator, out: Out,
         return None
     stack = common_shape(chances.stack, getattr(loc, "shape", ()))
     shape = shape_of_draws(getattr(out, "shape", None) if size is None else size, stack)
-    passed = chances.p.cumsum(axis=-1)
+    as_counts = out is None and dtype is None and is_whole(loc)
+    if stack:
+        passed = chances.p.cumsum(axis=-1)
+        classes = count_below(passed, np.asarray(uniform._draw((0.0, passed[..., -1][()]), shape, rng))).reshape(shape)
+        classes = classes.astype(np.int64) if as_counts else classes
+    else:
+        target = np.empty(shape, np.int64) if as_counts else direct_output(out, shape, 8, np.asarray(loc))
+        classes = draw_classes(chances.p, np.empty(shape) if target is None else target, rng)
+    if as_counts:
+        return shifted_counts(classes, loc)
+    return deliver_as(np.add(classes, loc, out=None if stack else classes).reshape(shape), out, dtype)
+
+
+def draw_classes(masses: Floats, out: Array, rng: np.random.Generator) -> Array:
+    """Into packed int64 or float64, and in place, as that may be larger than the memory."""
+    passed, flat = masses.cumsum(), out.reshape(-1)
     # A uniform in (0, total] never stops at a class without mass.
-    if out is not None and not stack and (target := direct_output(out, shape, 8, np.asarray(loc))) is not None:
-        flat = uniform._draw((0.0, passed[-1]), shape, rng, target).reshape(-1)
-        for start in range(0, flat.size, DRAWS_AT_ONCE):  # in place, as `out` may be larger than the memory
-            part = flat[start : start + DRAWS_AT_ONCE]
-            np.add(count_below(passed, part), loc, out=part)
-        return out
-    classes = count_below(passed, np.asarray(uniform._draw((0.0, passed[..., -1][()]), shape, rng))).reshape(shape)
-    if out is None and dtype is None and is_whole(loc):
-        return shifted_counts(classes.astype(np.int64), loc)
-    return deliver_as((classes + loc).reshape(shape), out, dtype)
+    uniforms = uniform._draw((0.0, passed[-1]), len(flat), rng, flat.view(np.float64))
+    for start in range(0, len(flat), DRAWS_AT_ONCE):
+        flat[start : start + DRAWS_AT_ONCE] = count_below(passed, uniforms[start : start + DRAWS_AT_ONCE])
+    return out
 
 
 def _end(upper: bool, _: float, parameters: Parameters, *unused: None) -> Any:

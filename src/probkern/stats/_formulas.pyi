@@ -16,7 +16,13 @@ class Formula:
         self, x: ArrayLike, parameters: tuple[Any, ...], weights: Array | None = None, with_squares: bool = False
     ) -> Any: ...
     def over_last_axis(
-        self, x: Array, parameters: tuple[Any, ...], expected: ArrayLike, tolerance: float, mark: float
+        self,
+        x: Array,
+        parameters: tuple[Any, ...],
+        expected: ArrayLike,
+        tolerance: float,
+        mark: float,
+        start: float = 0,
     ) -> Floats: ...
 
 @final

@@ -123,8 +123,8 @@ cdef class Formula(Rebuilt):
             return job.found[0], job.found[1]
         return job.found[0]
 
-    def over_last_axis(self, x, tuple parameters not None, expected, double tolerance, double mark):
-        """The sums of the results along the last axis of the broadcast operands.
+    def over_last_axis(self, x, tuple parameters not None, expected, double tolerance, double mark, double start=0):
+        """`start` plus the sums of the results along the last axis of the broadcast operands.
 
         Where x itself does not sum to `expected` within the tolerance, `mark` is added: NaN or an infinity.
         """
@@ -137,7 +137,7 @@ cdef class Formula(Rebuilt):
             values.out, values.itemsize = cnp.PyArray_BYTES(terms), 8
             values.start(self.index, given, given.shape, 1)
             sum_few_rows(terms, reader_of(x, given.shape), reader_of(expected, shape), tolerance, mark, sums)
-            return sums
+            return raised(sums, start)
         cdef RowSums job = RowSums.__new__(RowSums)
         job.sums, job.n_columns, job.needs_buffers = <double*>cnp.PyArray_DATA(sums), n_columns, True
         job.expected, job.tolerance, job.mark = reader_of(expected, shape), tolerance, mark
@@ -146,7 +146,14 @@ cdef class Formula(Rebuilt):
                 array = broadcast(array, given.shape)
                 job.column_strides[i], given.arrays[i] = cnp.PyArray_STRIDE(array, len(shape)), array[..., 0]
         job.start(self.index, given, shape, n_columns)
-        return sums
+        return raised(sums, start)
+
+
+cdef cnp.ndarray raised(cnp.ndarray values, double step):
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(values) if step else 0):
+        doubles(values)[i] += step
+    return values
 
 
 cdef inline FlatReader reader_of(values, tuple shape):

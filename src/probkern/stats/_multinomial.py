@@ -64,9 +64,11 @@ class Multinomial(Seeded):
                 f"x has shape {counts.shape}, but its last axis must count the {chances.n_classes} classes."
             )
         cells, p = (_cells_of_logits, chances.log_p) if chances.are_logits else (_cells, chances.values)
-        n = self._n[..., None] if self._n.ndim else self._n.item()
-        logs = cells.over_last_axis(counts, (n, p, 0.0, 1.0), self._n, 0, -np.inf)
-        logs -= self._log_total
+        if self._n.ndim:
+            logs = cells.over_last_axis(counts, (self._n[..., None], p, 0.0, 1.0), self._n, 0, -np.inf)
+            logs -= self._log_total
+        else:
+            logs = cells.over_last_axis(counts, (self._n.item(), p, 0.0, 1.0), self._n, 0, -np.inf, -self._log_total)
         return logs if chances.are_all_valid else np.asarray(chances.or_nan(logs))
 
     @rowwise
