@@ -5,14 +5,14 @@
 
 enum { CENTRES_AT_ONCE = BLOCK == 4 ? 4 : 2 }; /* the differences need registers too */
 
-INLINE void distance_block(const vec *x, ptrdiff_t n_features, const real *centres, int n_centres, ptrdiff_t ahead,
-                           vec squares[BLOCK][PANEL])
+INLINE void distance_block(const vec *x, ptrdiff_t n_features, const real *centres, int n_centres, int n_vectors,
+                           ptrdiff_t ahead, vec squares[BLOCK][PANEL])
 {
-    EACH(k, n_centres) EACH(v, PANEL) squares[k][v] = splat(-0.0);
+    EACH(k, n_centres) EACH(v, n_vectors) squares[k][v] = splat(-0.0);
     for (ptrdiff_t j = 0; j < n_features; j++, x += PANEL) {
         if (ahead)
             prefetch_vectors(x, PANEL, ahead);
-        EACH(k, n_centres) EACH(v, PANEL) {
+        EACH(k, n_centres) EACH(v, n_vectors) {
             vec difference = x[v] - centres[k * n_features + j];
             squares[k][v] += difference * difference;
         }
@@ -28,21 +28,22 @@ static void score_distances(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_feat
         for (ptrdiff_t k = 0; k < n_centres; k += CENTRES_AT_ONCE)
             WITH_BLOCK_SIZE(smaller(CENTRES_AT_ONCE, n_centres - k), {
                 distance_block((const vec *)tile + p * n_features * PANEL, n_features,
-                               (const real *)centres + k * n_features, SIZE, k == 0 ? ahead : 0, squares);
+                               (const real *)centres + k * n_features, SIZE, PANEL, k == 0 ? ahead : 0, squares);
                 EACH(i, SIZE) EACH(v, PANEL) *score++ = (real)factor * squares[i][v] + ((const real *)constants)[k + i];
             })
 }
 
+/* `n_vectors` is PANEL, or 1 where that holds all the rows. */
 INLINE void nearest_in_panel(const vec *x, ptrdiff_t n_features, const real *centres, ptrdiff_t n_centres, int at_once,
-                             vec *best, vec *second, int32_t *labels, ptrdiff_t ahead)
+                             int n_vectors, vec *best, vec *second, int32_t *labels, ptrdiff_t ahead)
 {
     vec squares[BLOCK][PANEL], least[PANEL], next[PANEL], label[PANEL], index = splat(0);
     EACH(v, PANEL) least[v] = next[v] = splat(INFINITY), label[v] = splat(-1);
     for (ptrdiff_t k = 0; k < n_centres; k += at_once)
         WITH_BLOCK_SIZE(at_once == 1 ? 1 : smaller(at_once, n_centres - k), {
-            distance_block(x, n_features, centres + k * n_features, SIZE, k == 0 ? ahead : 0, squares);
+            distance_block(x, n_features, centres + k * n_features, SIZE, n_vectors, k == 0 ? ahead : 0, squares);
             EACH(i, SIZE) {
-                EACH(v, PANEL) {
+                EACH(v, n_vectors) {
                     label[v] = pick(less(squares[i][v], least[v]), index, label[v]);
                     if (second)
                         next[v] = vmin(vmax(least[v], squares[i][v]), next[v]);
@@ -52,10 +53,10 @@ INLINE void nearest_in_panel(const vec *x, ptrdiff_t n_features, const real *cen
             }
         })
     EACH(v, PANEL) {
-        best[v] = -least[v];
+        best[v] = -least[v % n_vectors];
         if (second)
-            second[v] = -next[v];
-        store_int32(labels + v * LANES, label[v]);
+            second[v] = -next[v % n_vectors];
+        store_int32(labels + v * LANES, label[v % n_vectors]);
     }
 }
 
@@ -64,17 +65,20 @@ INLINE void nearest_in_tile(const vec *x, ptrdiff_t n_rows, ptrdiff_t n_features
 {
     for (ptrdiff_t at = 0; at < count_panels(n_rows) * PANEL; at += PANEL, x += n_features * PANEL)
         if (second)
-            nearest_in_panel(x, n_features, centres, n_centres, at_once, best + at, second + at, labels + at * LANES,
-                             ahead);
+            nearest_in_panel(x, n_features, centres, n_centres, at_once, PANEL, best + at, second + at,
+                             labels + at * LANES, ahead);
         else
-            nearest_in_panel(x, n_features, centres, n_centres, at_once, best + at, NULL, labels + at * LANES, ahead);
+            nearest_in_panel(x, n_features, centres, n_centres, at_once, PANEL, best + at, NULL, labels + at * LANES,
+                             ahead);
 }
 
 /* As best_scores on minus the squared distances, without storing those. `second`, unless NULL, gets the runners-up. */
 static void nearest_centres(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, const void *centres,
                             ptrdiff_t n_centres, void *best, void *second, int32_t *labels, ptrdiff_t ahead)
 {
-    if (n_features > BLOCK)
+    if (n_features > BLOCK && n_rows <= LANES)
+        nearest_in_panel(tile, n_features, centres, n_centres, BLOCK, 1, best, second, labels, 0);
+    else if (n_features > BLOCK)
         nearest_in_tile(tile, n_rows, n_features, centres, n_centres, CENTRES_AT_ONCE, best, second, labels, ahead);
     EACH(d, BLOCK) /* such rows stay in registers */
         if (d + 1 == n_features)

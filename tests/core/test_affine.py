@@ -60,3 +60,15 @@ def test_threads_do_not_change_the_bits(rng, dtype, on_thread_counts):
     first, *others = on_thread_counts(lambda: line.scores(Rows(x)))
     assert_allclose(first, x @ matrix.T, atol=100 * np.finfo(dtype).eps)
     assert_array_equal(others, [first, first])
+
+
+@pytest.mark.parametrize("n", [17, 18, 19, 20, 35])
+def test_a_lower_triangle_gives_the_plain_product(rng, isa, dtype, n):
+    matrix, x = np.tril(rng.integers(-9, 10, (n, n))).astype(float), rng.integers(-9, 10, (45, n)).astype(dtype)
+    assert_array_equal(Affine(matrix, np.ones(n), None, x.itemsize).scores(Rows(x)), 1 + x @ matrix.T)
+
+
+def test_wide_integers_round_as_in_numpy(rng, isa):
+    x = rng.integers(-(2**63), 2**63 - 1, 1000) >> rng.integers(63, size=1000)
+    x[:6] = -(2**63), 2**63 - 1, -1, 0, 2**53 + 1, -(2**32)
+    assert_array_equal(Affine(np.ones((1, 1)), np.zeros(1), None, 8).scores(Rows([x]))[:, 0], x.astype(float))

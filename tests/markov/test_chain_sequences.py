@@ -164,3 +164,17 @@ def test_long_sequences_with_gaps_are_counted_as_brute_force_does(rng, n_states)
     np.add.at(expected, (paths[:, :-1], paths[:, 1:]), [[0.5], [3]])
     chain = MarkovChain.fit(paths, states=range(n_states), weights=[0.5, 3], on_unknown="missing")
     assert np.array_equal(chain.counts, expected[:-1, :-1])
+
+
+@pytest.mark.parametrize("n_states", [2, 5, 40])
+def test_many_short_sequences_are_counted_as_brute_force_does(rng, n_states):
+    lengths = rng.integers(15, size=20_000)
+    labels = np.where(rng.random(lengths.sum()) < 0.05, np.nan, rng.integers(n_states, size=lengths.sum()))
+    counts, firsts = np.zeros((n_states, n_states)), np.zeros(n_states)
+    for sequence in np.split(labels, lengths.cumsum()[:-1]):
+        pairs = np.column_stack([sequence[:-1], sequence[1:]])
+        np.add.at(counts, tuple(pairs[np.isfinite(pairs).all(axis=1)].astype(int).T), 1)
+        np.add.at(firsts, sequence[:1][np.isfinite(sequence[:1])].astype(int), 1)
+    chain = MarkovChain.fit(labels, lengths, states=range(n_states))
+    assert (chain.counts == counts).all()
+    assert chain.initial == pytest.approx(firsts / firsts.sum(), rel=1e-14)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csgraph
 
 from probkern.markov import MarkovChain
@@ -60,3 +60,29 @@ def test_a_result_is_never_the_chains_own_array():
     chain = MarkovChain([[0.5, 0.5], [0.25, 0.75]])
     chain.n_step_transitions(1)[:] = chain.distribution(0)[:] = 0
     assert chain.transitions.all() and chain.initial.all()
+
+
+@pytest.mark.parametrize("n", [*range(1, 42), 71, 72, 97, 256, 301])
+def test_a_product_is_right_at_every_size(isa, rng, n):
+    P = random_matrix(rng, n, 1)
+    chain = MarkovChain(P)
+    assert_allclose(chain.n_step_transitions(2), P @ P, 1e-13)
+    assert_allclose(chain.distribution([1] * 9, start=P[0]), [P[0] @ P] * 9, 1e-13)
+
+
+def test_threads_do_not_change_the_bits(rng, on_thread_counts):
+    chain = MarkovChain(random_matrix(rng, 500, 1))
+    first, *others = on_thread_counts(lambda: np.vstack([chain.n_step_transitions(3), chain.hitting_times(0)]))
+    assert_array_equal(others, [first, first])
+
+
+def test_an_underflow_on_any_thread_is_noticed(rng, on_thread_counts):
+    """The only way to the last state goes through the first, with two steps of 1e-200."""
+    P = random_matrix(rng, 400, 1)
+    P[:, 0] = P[:, -1] = 0
+    P[-2, 0], P[0, -1] = 1e-200, 1e-200
+    P[-1] = 0
+    P[-1, -1], P[-1, 1] = 1, 1e-300
+    P /= P.sum(axis=1, keepdims=True)
+    for shares in on_thread_counts(MarkovChain(P).stationary_distribution):
+        assert shares[-1] == pytest.approx(shares[0] * (P[0, -1] / 1e-300), rel=1e-12, abs=0)

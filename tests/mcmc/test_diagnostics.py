@@ -2,10 +2,14 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.stats
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 
 from probkern.mcmc import Trace, ess, mcse, rhat
+from probkern.mcmc._ranks import normal_scores
 
 with warnings.catch_warnings(action="ignore"):
     import arviz
@@ -80,3 +84,11 @@ def test_errors():
         mcse(np.arange(9), "bulk")
     with pytest.raises(ValueError, match="draws must have shape"):
         rhat(1.0)
+
+
+@given(st.lists(st.tuples(st.integers(-4, 4), st.integers(1, 4)), min_size=1, max_size=30))
+def test_runs_and_ties_rank_as_in_scipy(runs):
+    x = np.repeat(*np.transpose(runs)).astype(float)
+    ranks = [scipy.stats.rankdata(each) for each in (x, np.abs(x - np.median(x)))]
+    expected = scipy.stats.norm.ppf((np.array(ranks) - 3 / 8) / (len(x) + 1 / 4))
+    assert_allclose(normal_scores(x[None], True)[:, 0], expected, 1e-13, 1e-15)

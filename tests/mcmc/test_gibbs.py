@@ -1,4 +1,5 @@
 import itertools
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -347,3 +348,14 @@ def test_counts_may_be_narrow_integers():
         for kind in (np.uint8, int)
     )
     assert np.array_equal(narrow.draws, plain.draws)
+
+
+def test_a_long_warm_up_is_a_longer_run_less_its_start_and_is_not_stored():
+    target = stats.multivariate_normal(np.zeros(20), np.eye(20) + 0.1)
+    whole = gibbs(target, draws=21_000, warmup=0, rng=0).draws
+    tracemalloc.start()
+    kept = gibbs(target, draws=1000, warmup=20_000, rng=0).draws
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (kept == whole[:, 20_000:]).all()
+    assert peak < whole.nbytes / 3

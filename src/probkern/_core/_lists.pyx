@@ -17,7 +17,7 @@ ctypedef fused number:
 
 
 def from_list(values):
-    """np.array(values) for a list of floats and integers or of booleans, or of equal lists of them. None for anything else."""
+    """np.array(values) for floats and integers, or booleans, in a list or in equal lists. None for anything else."""
     if not PyList_CheckExact(values) or not values or (PyList_CheckExact(values[0]) and not values[0]):
         return None
     cdef bint is_nested = PyList_CheckExact(values[0])

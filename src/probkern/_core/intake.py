@@ -28,9 +28,9 @@ def real_array(value: ArrayLike, name: str) -> Array:
         return from_vectors(cells).T if isinstance(cells, list) else cells
     if (library := library_of(value)) in ("pandas", "polars") and hasattr(type(value), "to_numpy"):
         series: Any = value
-        if library == "polars" or type(value := getattr(series, "values", None)) is not np.ndarray:
-            value = series.to_numpy()
-        if library == "pandas" and np.asarray(value).dtype.kind == "O":
+        held = getattr(series, "values", None) if library == "pandas" else None  # far quicker than to_numpy
+        value = plain = held if type(held) is np.ndarray else series.to_numpy()
+        if library == "pandas" and plain.dtype.kind == "O":
             value = series.to_numpy(na_value=np.nan)
     elif hasattr(value, "toarray"):
         raise TypeError(f"{name} is sparse, but dense data is required. Convert it with .toarray().")

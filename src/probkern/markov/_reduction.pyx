@@ -28,7 +28,6 @@ cdef enum:
     FEW_STATES = 8  # beyond this many, removals are gathered into matrix products
 
 
-
 def stationary(transitions, members):
     """The stationary distribution within a recurrent class."""
     cdef System system = System.__new__(System, packed_square(transitions), members, None, 0, False)

@@ -64,9 +64,17 @@ class Driver:
         self._n_kept, self._seconds_each = 0, SECONDS_PER_ROUND
         self._bar = Bar(progress, unit=" draws")
 
-    def warm_up(self, n: int, width: int | None = None) -> tuple[Floats, Floats]:
+    def burn_in(self, n: int) -> None:
+        """Take n transitions and forget them, in about the memory that the draws will need."""
+        step = max(self.n_draws, 256)
+        draws, stats = self._tables(min(n, step), len(self.names))
+        for start in range(0, n, step):
+            for done in self._rounds(draws[:, : n - start], stats[:, : n - start], step):
+                self._bar.show("warming up", start + done, n)
+
+    def warm_up(self, n: int, width: int) -> tuple[Floats, Floats]:
         """Take n transitions that the trace leaves out, and return their rows, which may have another width."""
-        tables = self._tables(n, len(self.names) if width is None else width)
+        tables = self._tables(n, width)
         for done in self._rounds(*tables, n):
             self._bar.show("warming up", done, n)
         return tables

@@ -93,7 +93,7 @@ def gibbs(
             f"BayesianGaussianMixture or a BayesianNetwork, not {type(target).__name__}."
         )
     with driver.recoverable():
-        driver.warm_up(warmup)
+        driver.burn_in(warmup)
         return driver.sample()
 
 

@@ -120,7 +120,7 @@ def metropolis(
     with driver.recoverable():
         if has_proposal:
             driver.info["warmup"] = 1000 if total is None else total
-            driver.warm_up(driver.info["warmup"])
+            driver.burn_in(driver.info["warmup"])
         else:
             warm_up_random_walk(driver, walkers, setting, total)
         for walker in walkers:
