@@ -165,3 +165,12 @@ def test_pandas_tables_go_by_their_labels():
 def test_a_name_that_was_cut_short_is_an_error():
     with pytest.raises(ValueError, match="close to 'hypovolemia'"):
         pair(["a", "b"], "hypovolemia").logpmf({"ill": ["no"], "hypovole": ["a"]})
+
+
+def test_pandas_names_and_categories_are_reported_as_they_were_written():
+    net = bayesnet.BayesianNetwork()
+    net.add("a", [0, 1], [], [0.5, 0.5])
+    with pytest.raises(ValueError, match="In row 2, 5 is not a state"):
+        net.logpmf(pd.DataFrame({"a": pd.Categorical([0, 1, 5])}))
+    with pytest.raises(ValueError, match=r"columns \[\('b', 0\)\]"):
+        net.logpmf(pd.DataFrame([[0]], columns=pd.MultiIndex.from_tuples([("b", 0)])))

@@ -192,3 +192,9 @@ def test_n_clusters_may_be_a_narrow_integer():
     points = np.arange(20.0)[:, None]
     model = KMeans(np.int8(20), rng=0).fit(points.repeat(3, axis=0))
     assert_allclose(np.sort(model.cluster_centers_, axis=0), points, atol=1e-12)
+
+
+def test_the_search_goes_on_where_tight_groups_outnumber_the_centres(rng):
+    X = np.repeat([0.0, 10, 21], 100)[:, None] + 0.1 * rng.normal(size=(300, 1))
+    best = 200 * X[:200].var() + 100 * X[200:].var()
+    assert [KMeans(2, random_state=seed).fit(X).inertia_ for seed in range(60)] == pytest.approx([best] * 60)

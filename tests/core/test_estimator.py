@@ -165,3 +165,17 @@ def test_propagate_passes_over_bad_rows(rng, Estimator):
     assert_array_equal(model.fit_predict(dirty), np.insert(clean.predict(X), [0, 150, 300], -1))
     assert model.score(X) == pytest.approx(clean.score(X), rel=1e-12)
     assert np.isnan(model.score(dirty))
+
+
+@pytest.mark.parametrize("default", [2, -1])
+def test_a_subclass_may_have_a_signature_and_defaults_of_its_own(rng, default):
+    class Fixed(KMeans):
+        def __init__(self, k=3, max_iter=default):
+            super().__init__(k, max_iter=max_iter)
+
+    X = rng.normal(size=(30, 2))
+    if default > 0:
+        assert Fixed().fit(X).cluster_centers_.shape == (3, 2)
+    else:
+        with pytest.raises(ValueError, match="max_iter must be"):
+            Fixed().fit(X)

@@ -21,7 +21,7 @@ def named_columns(rows: Table) -> list[tuple[Any, Any]]:
         frame: Any = rows
         wrap = sys.modules["pandas"].arrays.NumpyExtensionArray
         arrays = [wrap(each) if type(each) is np.ndarray else each for each in frame._iter_column_arrays()]
-        return list(zip(_listed(frame.columns.array), arrays, strict=True))
+        return list(zip(_listed(frame.columns), arrays, strict=True))
     if isinstance(rows, Mapping) or (hasattr(rows, "iloc") and hasattr(rows, "columns")):
         return list(rows.items())
     if hasattr(rows, "column_names"):
@@ -36,8 +36,10 @@ def _is_arrow_text(values: Any) -> bool:
 
 
 def _listed(values: Any) -> list[Any]:
-    """A pandas array's items."""
-    return list(values.__arrow_array__().to_pylist() if _is_arrow_text(values) else values.tolist())
+    """The items of a pandas array or index."""
+    if _is_arrow_text(values):
+        return list(getattr(values, "array", values).__arrow_array__().to_pylist())
+    return list(values.tolist())
 
 
 def sliceable(name: object, column: Any, remedy: str = "") -> Any:
@@ -56,7 +58,7 @@ def factorized(part: Any) -> tuple[Array, list[Any]]:
     if library == "pandas" and len(part) < FEW_TEXTS and _is_arrow_text(part):
         part = _listed(part)
     elif library == "pandas":
-        codes, labels = (part.codes, part.categories.array) if hasattr(part, "codes") else part.factorize()
+        codes, labels = (part.codes, part.categories) if hasattr(part, "codes") else part.factorize()
         return codes, _listed(labels)
     if library == "pyarrow":
         if any(

@@ -30,6 +30,7 @@ class Estimator(Configurable):
     """
 
     _domains: ClassVar[dict[str, Domain]]
+    _checks: ClassVar[list[tuple[str, Domain, object]]]  # each with a default that needs none
     _model_attributes: ClassVar[tuple[str, ...]]
     _estimator_kind: ClassVar[str]
     _nan_policies: ClassVar[Domain] = NAN_POLICY
@@ -38,6 +39,13 @@ class Estimator(Configurable):
     nan_policy: str
     n_features_in_: int
     feature_names_in_: Array
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls._checks = []
+        for name, domain in getattr(cls, "_domains", {}).items():
+            is_valid = name in cls._defaults and domain.contains(cls._defaults[name])
+            cls._checks.append((name, domain, cls._defaults[name] if is_valid else object()))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._model_attributes:
@@ -97,9 +105,8 @@ class Estimator(Configurable):
         return rows
 
     def _check_arguments(self) -> None:
-        arguments, defaults = self.__dict__, self._defaults
-        for name, domain in self._domains.items():
-            if (value := arguments[name]) is not defaults[name]:
+        for name, domain, usual in self._checks:
+            if (value := getattr(self, name)) is not usual:
                 domain.check(name, value)
 
     def _prepared(self, rows: Rows, sample_weight: ArrayLike | None) -> Rows:

@@ -119,7 +119,7 @@ def checked_weights(value: ArrayLike, name: str, shape: tuple[int, ...]) -> Arra
         raise ValueError(f"{name} has shape {weights.shape}, but the observations need one each: {shape}.")
     least, greatest, _, total = survey_weights(weights)
     if weights.size and not (least >= 0 and 0 < greatest < np.inf and total > 0):
-        invalid = np.argwhere(~((weights >= 0) & (weights < np.inf)))
+        invalid = np.argwhere(~((weights >= 0) & (weights <= np.finfo(np.float64).max)))
         if len(invalid):
             at, value = [*map(row_number, invalid[0, :1]), *invalid[0, 1:].tolist()], weights[tuple(invalid[0])]
             raise ValueError(f"{name}{at} is {value}, but weights must be finite and not negative.")

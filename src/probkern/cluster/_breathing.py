@@ -22,6 +22,8 @@ LEAST_SAMPLE, SAMPLE_PER_CLUSTER = 4096, 64
 SAMPLE_PRODUCTS, LEAST_PER_CLUSTER = 30_000_000, 24  # per pass: a sample of wide rows is smaller
 SETTLING = 4  # iterations after each change
 CLEAR_GAIN = 0.15  # in units of one cluster's inertia; less may have come from settling alone
+# Any start that leaves one of these clusters without a centre costs about a quarter of its utility, or more.
+FAR_APART = 100  # so with each utility this many times the whole inertia, there is nothing to search for
 MOST_BREATHS = 30
 
 
@@ -31,7 +33,7 @@ def searched_start(space: Space, columns: Columns, n_clusters: int, rng: np.rand
     space = space._replace(rows=trial_rows(space.rows, space, columns.means, size, rng))
     best = _settle(space, kmeans_plus_plus(space, n_clusters, rng))
     weights, inertias, utilities = _survey(space, best, True)
-    if utilities.min() > 2 * inertias.max():  # to merge any two would cost more than to split one could gain
+    if utilities.min() > FAR_APART * inertias.sum():
         return best
     scales = np.ones(1) if space.scales is None else space.scales
     depth = min(n_clusters - 1, 2 + n_clusters // 16)

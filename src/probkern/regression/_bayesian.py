@@ -108,9 +108,11 @@ class BayesianLinearRegression(SummaryRegressor):
     def intercept_posterior_(self) -> Any:
         """A Student's t. A model without an intercept has none."""
         df, scale = self._noise()
-        if self._uncertainty.centre_error == 0:
+        centre, centre_error, root = self._uncertainty
+        if centre_error == 0:
             raise AttributeError("There is no intercept_posterior_, as the model was fitted with fit_intercept=False.")
-        return t(df, float(self.intercept_), scale * self._uncertainty.intercept_error)
+        error = describe_plane(np.append(centre, 0), centre_error, np.zeros((len(root), 1)), root, [scale], True)[3]
+        return t(df, float(self.intercept_), error)
 
     @property
     def noise_variance_posterior_(self) -> Any:

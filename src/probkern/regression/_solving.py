@@ -101,10 +101,6 @@ class Uncertainty(NamedTuple):
     centre_error: float
     root: Floats
 
-    @property
-    def intercept_error(self) -> float:
-        return math.hypot(self.centre_error, *self.centre.dot(self.root).tolist())
-
     def predictive_scales(self, noises: Floats) -> Scorer:
         """Scores noise * sqrt(1 + leverage): the error of the plane and that of a new row together."""
         whitener = r_factor(self.root.T[:, ::-1])[::-1, ::-1]
