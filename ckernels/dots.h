@@ -58,7 +58,7 @@ INLINE mask add_column_terms(const real *const *columns, int size, ptrdiff_t r, 
                              const vec *vector, const real *start, real *out)
 {
     vec sum = start ? splat(*start) : load_first(out + r, n, 0);
-    EACH(j, size) sum += (load_first(columns[j] + r, n, first_lane(centre[j])) - centre[j]) * vector[j];
+    EACH(j, size) sum += (load_first(columns[j] + r, n, 0) - centre[j]) * vector[j];
     store_first(out + r, n, sum);
     return is_not_finite(sum);
 }
