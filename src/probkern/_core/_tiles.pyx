@@ -9,7 +9,7 @@ from probkern._core.ckernels cimport CK_ALIGNMENT, ck_kernels, round_up
 # In bytes. A tile and its scores should stay in the first-level cache. A scatter ends each tile
 # by summing the lanes of every product, so it needs long columns, and settles for the second.
 cdef Py_ssize_t SMALL_TILE = 12 << 10, LARGE_TILE = 256 << 10
-cdef Py_ssize_t SCATTER_COLUMN = 2 << 10
+cdef Py_ssize_t SCATTER_COLUMN = 2 << 10, STREAMED_TILE = 4 << 10
 
 
 cdef class TileJob(Job):
@@ -21,7 +21,7 @@ cdef class TileJob(Job):
         cdef Py_ssize_t d = rows.n_features, size = kernels.itemsize, panel = kernels.panel_rows
         cdef Py_ssize_t column = min(<Py_ssize_t>LONGEST_COLUMN, SMALL_TILE // (d + n_components))
         if self.n_totals == 0 and row_nanoseconds < 0.4 * d:  # memory is the limit, and short turns keep it busy
-            column = max(column // 2, min(column, 512))
+            column = min(column, STREAMED_TILE // d)
         # Short runs of many columns are slow to fetch. But the borders of sums must not depend on the layout.
         if scatters or (self.n_totals == 0 and d > 16 and rows.lies_by_columns()):
             column = max(column, min(SCATTER_COLUMN, LARGE_TILE // (d + n_components // 2)))

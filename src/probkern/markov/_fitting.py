@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,16 +18,10 @@ from probkern.markov._sequences import Sequences
 from probkern.markov._stochastic import posterior_means
 
 
-class Estimate(NamedTuple):
-    initial: Floats
-    transitions: Floats
-    counts: Floats
-
-
 def estimate(
     sequences: Sequences, weights: ArrayLike | None, prior: ArrayLike, initial_prior: ArrayLike | None, never_left: str
-) -> Estimate:
-    """Posterior means under Dirichlet priors, which are the maximum-likelihood shares where those are 0."""
+) -> tuple[Floats, Floats, Floats]:
+    """The initial and the transition probabilities, as posterior means under Dirichlet priors, and the counts."""
     labels, n_states = sequences.labels, len(sequences.labels.states)
     added = _pseudocounts(prior, labels, "prior", 2)
     if initial_prior is None:
@@ -36,17 +31,17 @@ def estimate(
     if weights is not None:
         weights = checked_weights(weights, "weights", (len(sequences.borders) - 1,)).astype(np.float64)
     table = count_pairs(sequences.codes, sequences.cuts, weights, n_states)
-    counts = table[1:-1, 1:].copy()
-    if not (counts.item(counts.argmax()) or np.any(added)):
+    counts = table[1:-1, 1:]
+    initial, n_firsts = posterior_means(table[-1, 1:], added_first, False)
+    transitions, most_counts = posterior_means(counts, added, never_left == "stay")
+    if most_counts == 0:
         raise ValueError(
             "sequences holds no transition between two known labels. "
             "Pass one sequence as a flat list, or several as the rows of an array, or add a prior."
         )
-    initial = posterior_means(table[-1, 1:], added_first, False)
-    transitions = posterior_means(counts, added, never_left == "stay")
-    if initial is None or transitions is None:
+    if math.inf in (n_firsts, most_counts):
         raise ValueError("The counts overflow. Divide weights and prior by a common factor.")
-    return Estimate(initial, transitions, counts)
+    return initial, transitions, counts
 
 
 def _pseudocounts(value: Any, labels: Labels, name: str, ndim: int) -> Floats | float:

@@ -12,6 +12,7 @@ import numpy as np
 cnp.import_array()
 
 cdef double SETTLED = 1e-8  # rows that agree to this share agree to its square after one more squaring
+cdef Py_ssize_t SQUARINGS_PER_RESCALING = 3  # each doubles the error of a row's sum
 cdef Py_ssize_t ROWS_PER_THIN_PRODUCT = 4  # to multiply one row takes about as long as so many of a square's
 
 
@@ -21,6 +22,7 @@ def advance(rows, transitions, list steps not None, multiply=None):
     Without rows, the one number of steps gives that power of the transitions. `multiply` may replace the plain product.
     """
     cdef Py_ssize_t n = len(transitions)
+    cdef Py_ssize_t n_squarings = 0
     cdef bint halves, is_settled
     square, times = transitions, multiply or product
     while steps and (most := max(steps)):
@@ -34,27 +36,35 @@ def advance(rows, transitions, list steps not None, multiply=None):
         if halves:
             is_settled = multiply is None and rows_agree(packed_square(square))
             square, steps = times(square, square), [int(c > 1) if is_settled else c >> 1 for c in steps]
+            n_squarings += 1
+            if multiply is None and n_squarings % SQUARINGS_PER_RESCALING == 0:
+                even_out(square)
         else:
             steps = [count and count - 1 for count in steps]
     return np.eye(n) if rows is None else rows.copy() if rows is transitions else rows
 
 
 def product(rows, matrix):
-    """rows @ matrix. The rows are brought back to sums of 1, or each squaring would double their errors."""
     cdef cnp.ndarray left = packed(rows, 2), right = packed_square(matrix)
-    cdef Py_ssize_t j, m = len(left), n = len(right)
+    cdef Py_ssize_t m = len(left), n = len(right)
     if cnp.PyArray_DIM(left, 1) != n:
         raise ValueError("Expected an entry for each state.")
     cdef cnp.ndarray result = zeros(m, n)
-    cdef double* row = doubles(result)
+    add_matrix_product(ck_shape(m, n, n), ck_block(doubles(left), n), ck_block(doubles(right), n),
+                       ck_block(doubles(result), n))
+    return result
+
+
+cdef void even_out(cnp.ndarray square) noexcept:
+    """Bring the rows back to sums of 1, which they have but for rounding."""
+    cdef Py_ssize_t j, n = len(square)
+    cdef double* row = doubles(square)
     cdef double excess
-    add_matrix_product(ck_shape(m, n, n), ck_block(doubles(left), n), ck_block(doubles(right), n), ck_block(row, n))
-    for _ in range(m):
+    for _ in range(n):
         excess = current_formulas().sum(row, NULL, n, False) - 1
-        for j in range(n if excess else 0):
+        for j in range(n):
             row[j] -= excess * row[j]
         row += n
-    return result
 
 
 cdef bint rows_agree(cnp.ndarray square) noexcept:

@@ -48,7 +48,7 @@ def plain_transitions(values):
 
 
 def posterior_means(counts, prior, bint stay):
-    """The shares of counts + prior in each row, or None if they overflow. An empty row is uniform, or will `stay`."""
+    """Each row's shares of counts + prior, and the largest of their totals. An empty row is uniform, or will `stay`."""
     cdef cnp.ndarray shares = packed_copy(counts, 1, 2)
     cdef cnp.ndarray added = cnp.PyArray_FROMANY(prior, cnp.NPY_DOUBLE, 0, 2, cnp.NPY_ARRAY_CARRAY_RO)
     cdef Py_ssize_t i, j, size = cnp.PyArray_SIZE(shares), n = cnp.PyArray_DIM(shares, cnp.PyArray_NDIM(shares) - 1)
@@ -58,13 +58,12 @@ def posterior_means(counts, prior, bint stay):
     for i in range(size if step or doubles(added)[0] else 0):
         doubles(shares)[i] += doubles(added)[i * step]
     cdef double* row = doubles(shares)
-    cdef double total
+    cdef double total, largest = 0
     for i in range(size // n):
         total = sum_of(row, n)
-        if not total < INFINITY:
-            return None
+        largest = max(largest, total) if total < INFINITY else INFINITY
         for j in range(n if total == 0 else 0):
             row[j] = i == j if stay else 1.0 / n
         divide(row, n, total or 1)
         row += n
-    return shares
+    return shares, largest

@@ -1,9 +1,8 @@
 """Random draws from the families of ckernels/distributions."""
 cimport cython
 cimport numpy as cnp
-from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int64_t, uint64_t
-from numpy.random cimport bitgen_t
+from numpy.random cimport BitGenerator, bitgen_t
 
 from probkern._core._arrays cimport common_shape, doubles, empty
 from probkern._core._dispatch cimport current_formulas, kernels_for
@@ -118,8 +117,8 @@ cdef class Sampler(Rebuilt):
 
 cdef int take_key(rng, uint64_t* key) except -1:
     """NumPy's generators give one number per call through a pointer, so they only seed vectors of our own."""
-    bit_generator = rng.bit_generator
-    cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
+    cdef BitGenerator bit_generator = rng.bit_generator
+    cdef bitgen_t* source = &bit_generator._bitgen
     cdef int i
     lock = bit_generator.lock
     lock.acquire(False) or lock.acquire()  # to be ready to wait would take a look at the clock
