@@ -91,5 +91,5 @@ def deliver_labels(labels: Array, out: Out, n_labels: int) -> Array:
 def read_only(array: Array) -> Array:
     """A view. The flag is set on the way out, as pickling and copying lose it."""
     view = array.view()
-    view.setflags(False)  # `write`, which takes twice as long by name
+    view.setflags(write=False)
     return view
