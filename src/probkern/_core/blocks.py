@@ -121,6 +121,11 @@ def rescaled(function: Callable[..., Any], weight_scale: float) -> Callable[...,
     return lambda rows, *arguments: function(rows, *arguments) * (weight_scale / rows.weight_scale)
 
 
+def numbered(found: list[tuple[int, Array]]) -> Array:
+    """From each block's first row and indices, to indices of the whole table."""
+    return np.concatenate([start + index for start, index in found])
+
+
 def joined(parts: list[Rows], is_weighted: bool = True) -> Rows:
     """A few small tables as one. Weights of 1 are not the same as none: a seed draws other rows from them."""
     weights = np.concatenate([np.ones(part.n_rows) if part.weights is None else part.weights for part in parts])

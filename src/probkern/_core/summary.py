@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from probkern._core._moments import Moments
 from probkern._core._rows import Rows
-from probkern._core.blocks import AnyRows
+from probkern._core.blocks import AnyRows, numbered
 from probkern._core.faults import column_label, require_finite
 from probkern._core.types import Array, Floats
 
@@ -65,12 +65,26 @@ def sample_rows(rows: AnyRows, among: Callable[[Rows], Array] | None = None) -> 
     """Some of the rows that have weight, the same ones each time. `among` gives a mask of those to choose from."""
     if among is None and not rows.has_zero_weights:
         return rows.take(_some_of(rows.n_rows))
-    eligible = partial(_eligible, among)
-    counts = np.array(rows.map(lambda block: len(eligible(block))))
-    if not counts.any():
-        return np.empty((0, rows.n_features))
-    found = rows.at(lambda block, ranks: block.take(eligible(block)[ranks]), _some_of(counts.sum()), counts)
-    return np.concatenate([cells for _, cells in found])
+    return next(sample_groups(rows, among or (lambda block: np.ones(block.n_rows, bool)), [True]))
+
+
+def sample_groups(rows: AnyRows, group_of: Callable[[Rows], Array], groups: Sequence[int]) -> Iterator[Floats]:
+    """Such a sample of each of these groups. `group_of` takes two passes, however many there are."""
+    if not groups:
+        return
+    members = partial(_members, group_of, groups)
+    counts = np.array(rows.map(lambda block: list(map(len, members(block)))))  # (blocks, groups)
+    # Members are numbered by block, and within a block by group. A rank counts within a group, over all blocks.
+    last_ranks, last_numbers = counts.cumsum(axis=0), counts.cumsum().reshape(counts.shape)
+    chosen = []
+    for ends, shifts in zip(last_ranks.T, (last_numbers - last_ranks).T, strict=True):
+        ranks = _some_of(ends[-1])
+        chosen.append(ranks + shifts[ends.searchsorted(ranks, "right")])
+    numbers = index = np.sort(np.concatenate(chosen))
+    if len(numbers):
+        index = numbered(rows.at(lambda block, at: np.concatenate(members(block))[at], numbers, counts.sum(axis=1)))
+    for own in chosen:
+        yield rows.take(index[numbers.searchsorted(own)]) if len(own) else np.empty((0, rows.n_features))
 
 
 def _some_of(count: int) -> Array:
@@ -80,6 +94,7 @@ def _some_of(count: int) -> Array:
     return np.sort(np.random.default_rng(0).integers(count, size=SAMPLE_SIZE))
 
 
-def _eligible(among: Callable[[Rows], Array] | None, rows: Rows) -> Array:
-    chosen = np.ones(rows.n_rows, bool) if among is None else among(rows)
-    return np.flatnonzero(chosen if rows.weights is None else chosen & (rows.weights > 0))
+def _members(group_of: Callable[[Rows], Array], groups: Sequence[int], rows: Rows) -> list[Array]:
+    found = group_of(rows)
+    members = [np.flatnonzero(found == group) for group in groups]
+    return members if rows.weights is None else [each[rows.weights[each] > 0] for each in members]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from probkern._core._rows import Rows
-from probkern._core.blocks import AnyRows, rescaled
+from probkern._core.blocks import AnyRows, numbered, rescaled
 from probkern._core.types import Array, Floats
 from probkern.cluster._centres import Centres
 from probkern.cluster._passes import locate, new_costs, total_costs
@@ -25,11 +25,6 @@ class Space(NamedTuple):
         if isinstance(self.rows, Rows):
             return KeptCosts(self.itemsize, self.scales, centres, self.rows)
         return FreshCosts(self, centres)
-
-
-def numbered(found: list[tuple[int, Array]]) -> Array:
-    """From each block's first row and indices, to indices of the whole table."""
-    return np.concatenate([start + index for start, index in found])
 
 
 class KeptCosts:

@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from probkern._core._rows import Rows
-from probkern._core.blocks import AnyRows
+from probkern._core.blocks import AnyRows, numbered
 from probkern._core.intake import packed_floats
 from probkern._core.types import Array, Floats
-from probkern.cluster._costs import Space, numbered
+from probkern.cluster._costs import Space
 from probkern.cluster._passes import locate
 
 

@@ -13,7 +13,7 @@ from probkern._core._scoring import Scorer
 from probkern._core.blocks import AnyRows
 from probkern._core.climbing import Stop
 from probkern._core.faults import column_label
-from probkern._core.summary import sample_rows
+from probkern._core.summary import sample_groups, sample_rows
 from probkern._core.types import Floats
 from probkern.cluster._costs import Space
 from probkern.mixture._covariance_types import COVARIANCE_TYPES, CovarianceType
@@ -137,9 +137,10 @@ class EllipticalFit(Fit[Elliptical]):
         if not ridge.relative or not swamped.any():
             return False
         scorer = self.family.scorer(model.components, model.weights)
-        floors = ridge.absolute.copy()
-        for k, columns in enumerate(np.broadcast_to(swamped, model.components.gaussians.means.shape)):
-            if columns.any() and len(sample := self._members(scorer, k)[:, columns]) > 1:
+        floors, swamped = ridge.absolute.copy(), np.broadcast_to(swamped, model.components.gaussians.means.shape)
+        tight = np.flatnonzero(swamped.any(axis=1))
+        for columns, members in zip(swamped[tight], self._members(scorer, tight.tolist()), strict=True):
+            if len(sample := members[:, columns]) > 1:
                 spacing = Spacing.of(sample)
                 own = floors_for(sample.var(axis=0), spacing, self.columns.itemsize)
                 floors[columns] = np.minimum(floors[columns], np.where(spacing.spreads > 0, own, np.inf))
@@ -149,10 +150,10 @@ class EllipticalFit(Fit[Elliptical]):
         self.family = self.family_for(self.rows)
         return True
 
-    def _members(self, scorer: Scorer, k: int) -> Floats:
-        """A sample of component k's rows, without gaps."""
-        sample = sample_rows(self.rows, lambda block: scorer.labels(block, False, narrow=True) == k)
-        return sample if self.fillers is None else np.where(np.isnan(sample), self.fillers, sample)
+    def _members(self, scorer: Scorer, components: list[int]) -> Iterator[Floats]:
+        """A sample of each one's rows, without gaps."""
+        for sample in sample_groups(self.rows, lambda block: scorer.labels(block, False, narrow=True), components):
+            yield sample if self.fillers is None else np.where(np.isnan(sample), self.fillers, sample)
 
     def defects(self, model: Weighted[Elliptical]) -> Iterator[str]:
         yield from Fit.defects(self, model)

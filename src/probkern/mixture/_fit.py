@@ -13,7 +13,7 @@ from probkern._core._rows import Rows
 from probkern._core.blocks import AnyRows
 from probkern._core.climbing import Run, Stop, race
 from probkern._core.faults import column_label, first_fault
-from probkern._core.summary import Columns, mean_and_covariance, sample_rows
+from probkern._core.summary import Columns, mean_and_covariance, sample_groups, sample_rows
 from probkern._core.types import Array, Floats
 from probkern.cluster._breathing import searched_start
 from probkern.cluster._costs import Space
@@ -95,9 +95,9 @@ class Fit(Generic[Components]):
     @cached_property
     def anchors(self) -> dict[int, Floats]:
         """For each label in use, a row near the middle of those that have it."""
-        anchors = {}
-        for k in self.rows.labels_in_use:
-            if len(sample := sample_rows(self.filled, partial(_has_label, k))):
+        anchors, labels = {}, self.rows.labels_in_use
+        for k, sample in zip(labels, sample_groups(self.filled, _labels_of, labels), strict=True):
+            if len(sample):
                 offsets = (sample - np.median(sample, axis=0)) * np.asarray(self.space(True).scales)
                 anchors[k] = sample[(offsets**2).sum(axis=1).argmin()]
         return anchors
@@ -141,8 +141,8 @@ class Fit(Generic[Components]):
         return best if sample.n_rows == self.rows.n_rows else Run(best.model)
 
 
-def _has_label(k: int, rows: Rows) -> Array:
-    return np.zeros(rows.n_rows, bool) if rows.labels is None else np.asarray(rows.labels == k)
+def _labels_of(rows: Rows) -> Array:
+    return np.full(rows.n_rows, -1) if rows.labels is None else rows.labels
 
 
 def _typical_cells(rows: AnyRows) -> Floats:
