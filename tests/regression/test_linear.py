@@ -112,9 +112,20 @@ def test_a_column_in_tiny_units_stays_out_of_a_collinearity(rng):
     assert_allclose(model.coef_, [1, 1e20, 1], 1e-13)
 
 
-def test_more_columns_than_rows(problem):
-    X, y = problem(8, 20)
-    with pytest.warns(ConvergenceWarning, match="rank 7 but 20"):
+@pytest.mark.parametrize("unit", [1, 1e-20, 1e20])
+def test_a_category_without_rows_does_not_blur_the_other_dummies(rng, unit):
+    for empty in range(6):
+        X, y = np.insert(np.eye(5)[np.arange(40) % 5], empty, 0, axis=1), rng.normal(size=40)
+        with pytest.warns(ConvergenceWarning, match="rank 4 but 6"):
+            model = LinearRegression().fit(unit * X, y)
+        assert_allclose(unit * model.coef_, np.insert(y.reshape(8, 5).mean(axis=0) - y.mean(), empty, 0), atol=1e-14)
+
+
+@pytest.mark.parametrize(("n", "d"), [(8, 20), (30, 700)])
+def test_more_columns_than_rows(problem, n, d):
+    X, y = problem(n, d)
+    X[:, 1], X[:, 3] = X[:, 0], 7
+    with pytest.warns(ConvergenceWarning, match=f"rank {n - 1} but {d}"):
         model = LinearRegression().fit(X, y)
     theirs = sklearn.linear_model.LinearRegression().fit(X, y)
     assert_allclose(model.coef_, theirs.coef_, atol=1e-12)

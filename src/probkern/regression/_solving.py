@@ -56,21 +56,42 @@ def solve(summary: Summary, problem: Centred, n_features: int, tol: float = 0.0)
     if regular:
         return Solution(*regular, NO_COLUMNS, factor)
     scaled = factor / errors
-    scaled[:, lengths(scaled) <= 1] = 0  # constant but for rounding
-    values = np.linalg.svd(scaled, compute_uv=False)
-    if (rank := np.count_nonzero(values > max(1, tol * values[0]))) == d:
+    scaled *= (varies := lengths(scaled) > 1)  # the others are constant but for rounding
+    used = _rows_above_rounding(scaled)
+    left, values, right = np.linalg.svd(scaled := scaled[used], full_matrices=False)
+    if (rank := np.count_nonzero(values > max(1, tol * values.max(initial=0)))) == d:
         return solve_regular(problem.triangle, d)
 
-    left, values, right = np.linalg.svd(scaled)
-    root, null = right[:rank].T / values[:rank] / errors[:, None], right[rank:].T
-    # The null space has rounding noise in the other columns, which their units could magnify without bound.
-    noise = min(1 / values[rank - 1], math.sqrt(PASS_ERROR[size])) if rank else 0
-    collinear = np.flatnonzero(np.linalg.norm(null, axis=1) > noise)
-    basis = np.linalg.qr(null[collinear] / errors[collinear, None]).Q
-    root[collinear] -= basis @ (basis.T @ root[collinear])
-    axes, varies = np.linalg.qr(null[collinear]).Q, scaled.any(axis=0)
-    scaled[:, collinear] -= scaled[:, collinear] @ axes @ axes.T
-    return Solution(root @ (left[:, :rank].T @ problem.triangle[:d, d:]), root, collinear, scaled * errors * varies)
+    span = right[:rank].T * varies[:, None]
+    # The span has rounding noise in the other columns, which their units could magnify without bound.
+    is_collinear = _lies_outside(span, min(1 / values[rank - 1], math.sqrt(PASS_ERROR[size])) if rank else 0)
+    tied = np.flatnonzero(is_collinear & varies)
+    tied = tied[np.argsort(-errors[tied])]  # Householder QR keeps small rows accurate if the large ones come first
+    axes = span[tied] @ np.linalg.qr(span[~is_collinear].T, mode="complete").Q[:, d - is_collinear.sum() :]
+    root, basis = span / values[:rank] / errors[:, None], np.linalg.qr(axes * errors[tied, None]).Q
+    root[tied] = basis @ (basis.T @ root[tied])
+    scaled[:, tied] = scaled[:, tied] @ axes @ axes.T
+    exact = np.zeros((d, d))
+    exact[used] = scaled * errors
+    coefficients = root @ (left[:, :rank].T @ problem.triangle[used, d:])
+    return Solution(coefficients, root, np.flatnonzero(is_collinear), exact)
+
+
+def _rows_above_rounding(scaled: Floats) -> Array:
+    """All but the shortest, which together fall well short of 1. A table of few rows leaves about as many."""
+    squares = np.einsum("ij,ij->i", scaled, scaled)
+    order = squares.argsort()
+    return np.sort(order[squares[order].cumsum() > 0.25])
+
+
+def _lies_outside(span: Floats, tolerance: float) -> Array:
+    """For each axis, whether it is farther than that from the span of these orthonormal columns."""
+    is_outside: Array = np.einsum("ij,ij->i", span, span) < 0.99
+    near = np.flatnonzero(~is_outside)  # where that sum is too coarse to tell
+    gaps = span[near] @ span.T
+    gaps[range(len(near)), near] -= 1
+    is_outside[near] = np.linalg.norm(gaps, axis=1) > tolerance
+    return is_outside
 
 
 def solve_non_negative(triangle: Floats, free: Solution) -> Floats:
