@@ -182,3 +182,32 @@ def test_they_pickle_and_print():
 def test_a_pinned_coordinate_stays_put_in_the_heaviest_tails():
     draws = multivariate_t([0, 1], [[1, 0], [0, 0]], df=1e-3, allow_singular=True).rvs(50, rng=0)
     assert np.isinf(draws[:, 0]).any() and (draws[:, 1] == 1).all()
+
+
+@pytest.mark.parametrize("k", [1, 2, 7, 100])
+@pytest.mark.parametrize("is_stack", [False, True])
+def test_each_class_of_a_multinomial_draw_is_binomial(rng, k, is_stack):
+    size, p = 20_000, rng.dirichlet(np.ones(k)) * (np.arange(k) % 5 != 3)
+    p /= p.sum()
+    draws = multinomial.rvs(*((np.full(size, 40), np.tile(p, (size, 1))) if is_stack else (40, p)), size, rng=rng)
+    assert (draws.sum(axis=1) == 40).all()
+    for counts, chance in zip(draws.T, p, strict=True):
+        shares = np.bincount(counts, minlength=41).cumsum() / size
+        assert np.abs(shares - scipy.stats.binom.cdf(np.arange(41), 40, chance)).max() < 2.5 / size**0.5
+    assert_allclose(np.cov(draws.T), 40 * (np.diag(p) - np.outer(p, p)).squeeze(), atol=10 * p.max() / size**0.5 * 40)
+
+
+def test_multinomial_draws_keep_a_total_that_floats_cannot_hold(rng):
+    draws = multinomial.rvs(2**60 + 255, [0.5, 0.5, 0, 0], 1000, rng=rng)
+    assert (draws.sum(axis=1) == 2**60 + 255).all()
+    assert (draws[:, 2:] == 0).all()
+
+
+@pytest.mark.parametrize("least", [0.02, 0.5])
+def test_each_member_of_a_dirichlet_stack_draws_with_its_own_alpha(rng, least):
+    alpha = rng.uniform(least, 20 * least, (40, 3))
+    alpha[0] = least
+    draws = dirichlet.rvs(alpha, (5000, 3), rng=rng)
+    for j, member in itertools.product((0, 17, 39), range(3)):
+        marginal = scipy.stats.beta(alpha[j, member], alpha[:, member].sum() - alpha[j, member])
+        assert scipy.stats.kstest(draws[:, member, j], marginal.cdf).pvalue > 1e-4

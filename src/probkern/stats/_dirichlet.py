@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +19,8 @@ from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
 from probkern.special import softmax
 from probkern.stats._blockwise import lazy_total
-from probkern.stats._drawing import flattened, shape_of_draws
+from probkern.stats._drawing import shape_of_draws
+from probkern.stats._expon import expon
 from probkern.stats._formulas import Formula
 from probkern.stats._gamma import gamma
 from probkern.stats._printing import call_text
@@ -44,19 +44,19 @@ def dirichlet_entropy(alpha: Floats) -> Any:
     return gamma._entropy(alpha).sum(axis=0) - gamma._entropy(total) - (len(alpha) - 1) * digamma(total)
 
 
-def _draw_shares(rng: np.random.Generator, alpha: Sequence[Any], n: int) -> Floats:
-    """(n_components, n) normalised gamma draws. Each alpha is a number or has length n."""
-    draws = np.empty((len(alpha), n))
-    if min(np.min(shape) for shape in alpha) >= LEAST_PLAIN_SHAPE:
-        for row, shape in zip(draws, alpha, strict=True):
-            gamma._draw((shape, 0.0, 1.0), None, rng, row)
+def _draw_shares(rng: np.random.Generator, alpha: Floats, n: int) -> Floats:
+    """(n_components, n) normalised gamma draws. alpha has one column, or n."""
+    shape = len(alpha), n
+    if alpha.min() >= LEAST_PLAIN_SHAPE:
+        draws: Floats = gamma._draw((alpha, 0.0, 1.0), shape, rng)
         draws /= draws.sum(axis=0)
         return draws
     # A gamma(a) is a gamma(a + 1) times U^(1/a). Logs are first taken in units of 1 / total, lest they overflow.
-    total = sum(alpha)
-    powers = np.stack([rng.standard_exponential(n) * (total / np.asarray(shape)) for shape in alpha])
-    for row, shape in zip(draws, alpha, strict=True):
-        gamma._draw((shape + 1, 0.0, 1.0), None, rng, row)
+    total = alpha.sum(axis=0)
+    powers, draws = (
+        expon._draw((0.0, 1.0), shape, rng) * (total / alpha),
+        gamma._draw((alpha + 1, 0.0, 1.0), shape, rng),
+    )
     return np.asarray(softmax(np.log(draws) - (powers - powers.min(axis=0)) / total, axis=0))
 
 
@@ -186,15 +186,16 @@ class Dirichlet(Seeded):
         if np.isnan(self._total).any():
             raise ValueError(f"To draw from {self!r}, alpha must be positive throughout.")
         draws = np.empty((math.prod(shape), len(self._alpha)))
-        alpha = [flattened(each, shape) for each in self._alpha]
+        alpha = self._alpha
+        if stack:
+            alpha = np.broadcast_to(np.moveaxis(alpha, 0, -1), (*shape, len(alpha))).reshape(draws.shape)
 
         def fill(source: np.random.Generator, block: slice) -> None:
-            shapes = [each if isinstance(each, float) else each[block] for each in alpha]
             with np.errstate(over="ignore", under="ignore"):
-                draws[block] = _draw_shares(source, shapes, len(draws[block])).T
+                draws[block] = _draw_shares(source, (alpha[block] if stack else alpha[None]).T, len(draws[block])).T
 
-        draw_in_blocks(fill, len(draws), self._source(rng, random_state), len(alpha))
-        return draws.reshape(*shape, len(alpha))
+        draw_in_blocks(fill, len(draws), self._source(rng, random_state), draws.shape[1])
+        return draws.reshape(*shape, draws.shape[1])
 
 
 def _require_simplex(points: Array, tolerance: float) -> None:

@@ -24,7 +24,22 @@ from probkern.stats._printing import call_text
 from probkern.stats._simplex import NEEDS, Probabilities
 from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks, sums_of_others
 
+LEAST_CELLS_TO_SPLIT = 2000
+
 _cells, _cells_of_logits = Formula("cell"), Formula("cell_logits")
+
+
+def _split(trials: Array, p: Floats, rng: np.random.Generator) -> Array:
+    """Counts (n_classes, n) of trials (1, n). Classes are drawn in pairs, which then part by one binomial draw each."""
+    if (n_pairs := len(p) // 2) == 0:
+        return trials
+    paired = p[n_pairs:].copy()
+    paired[:n_pairs] += p[:n_pairs]
+    counts = _split(trials, paired, rng)
+    both, shares = counts[:n_pairs], p[:n_pairs] / np.maximum(paired[:n_pairs], 1e-300)
+    firsts = binom._draw((both, shares, 0, 1.0), None, rng)
+    both -= firsts
+    return np.concatenate([firsts, counts])
 
 
 class Multinomial(Seeded):
@@ -136,29 +151,14 @@ class Multinomial(Seeded):
         draws = np.empty((math.prod(shape), n_classes), dtype=np.int64)
         trials, chances = flattened(self._n.astype(np.int64), shape), self._chances.flattened(shape)
 
-        def fill_by_class(source: np.random.Generator, block: slice) -> None:
-            # Each class takes a binomial share of the trials that the earlier ones left.
-            p, counts = np.ascontiguousarray(chances[block].p.T), np.empty(len(draws[block]))
-            left, mass_left = np.empty_like(counts), np.cumsum(p[::-1], axis=0)[::-1]
-            left[:] = trials if isinstance(trials, int) else trials[block]
-            for j in range(n_classes - 1):
-                binom._draw((left, p[j] / np.maximum(mass_left[j], 1e-300), 0.0, 1.0), None, source, counts)
-                draws[block, j] = counts
-                left -= counts
-            draws[block, -1] = left
+        def fill(source: np.random.Generator, block: slice) -> None:
+            n, p, counts = trials if isinstance(trials, int) else trials[block], chances[block].p, draws[block]
+            if counts.size >= LEAST_CELLS_TO_SPLIT and np.max(n) <= 2**53:  # our binomials count in floats
+                counts[:] = _split(np.full((1, len(counts)), n), np.atleast_2d(p).T, source).T
+            else:  # NumPy gives the last class whatever rounding leaves over
+                counts[:] = source.multinomial(n, p / p.sum(axis=-1, keepdims=True), len(counts))
 
-        def fill_by_row(source: np.random.Generator, block: slice) -> None:
-            p = chances[block].p  # NumPy gives the last class whatever rounding leaves over
-            n = trials if isinstance(trials, int) else trials[block]
-            draws[block] = source.multinomial(n, p / p.sum(axis=-1, keepdims=True), len(draws[block]))
-
-        by_class = len(draws) >= 2000 and n_classes <= 32
-        draw_in_blocks(
-            fill_by_class if by_class else fill_by_row,
-            len(draws),
-            self._source(rng, random_state),
-            2 if by_class else n_classes,
-        )
+        draw_in_blocks(fill, len(draws), self._source(rng, random_state), n_classes)
         return deliver(draws.reshape(*shape, n_classes), None)
 
 

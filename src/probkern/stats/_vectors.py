@@ -56,5 +56,7 @@ def log_likelihood_by_blocks(
 
 def sums_of_others(values: Array) -> Array:
     """Along the first axis. Subtracting each from the total would lose the others beside a dominant one."""
-    before, after = (np.cumsum(np.insert(part[:-1], 0, 0, axis=0), axis=0) for part in (values, values[::-1]))
-    return np.asarray(before + after[::-1])
+    sums = np.zeros(values.shape)
+    np.add.accumulate(values[:-1], out=sums[1:])
+    sums[:-1] += np.add.accumulate(values[:0:-1])[::-1]
+    return sums
