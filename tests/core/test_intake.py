@@ -7,13 +7,15 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 from helpers import layouts
-from hypothesis import example, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+from probkern import stats
 from probkern._core._arrays import all_finite, broadcast, common_shape
+from probkern._core._cells import factorize
 from probkern._core._lists import from_list
 from probkern._core.intake import real_array
 from probkern.cluster import KMeans
@@ -149,6 +151,8 @@ def test_bad_weights_are_named(weights, message):
 @example([[1, 2], [3, 4.5]])
 @example([2**63, 1])
 @example([[1.0], [2.0, 3.0]])
+@example([(1.0,), ()])
+@example([(), ()])
 def test_a_list_is_read_as_numpy_reads_it_or_left_to_numpy(values):
     if (ours := from_list(values)) is not None:
         np.testing.assert_array_equal(ours, np.array(values), strict=True)
@@ -156,6 +160,26 @@ def test_a_list_is_read_as_numpy_reads_it_or_left_to_numpy(values):
 
 def test_plain_lists_do_take_the_short_way():
     assert [from_list(values).dtype for values in ([1, 2], [[1, 2.5]], [[0.5], [2]])] == ["i8", "f8", "f8"]
+    assert from_list([(1, 2.5), [3, 4]]).tolist() == [[1, 2.5], [3, 4]]
+
+
+@pytest.mark.parametrize("dtype", ["<f2", ">f2", ">i2", ">u2"])
+@pytest.mark.parametrize("step", [1, -3])
+def test_every_value_of_two_bytes_is_read_as_numpy_reads_it(dtype, step):
+    x = np.arange(1 << 16, dtype=np.uint16).view(dtype)[::step]
+    with np.errstate(invalid="ignore"):
+        wide = x.astype(np.float64)
+    assert_array_equal(stats.laplace.logpdf(x, -1), stats.laplace.logpdf(wide, -1))
+
+
+@given(hnp.arrays(hnp.scalar_dtypes(), st.integers(1, 9)), st.lists(st.integers(0, 8), max_size=300))
+def test_labels_of_any_type_are_numbered_in_the_order_that_they_come(distinct, picks):
+    cells = distinct[np.array(picks, int) % len(distinct)]
+    assume(cells.dtype.kind != "c")
+    objects = [cell if cell == cell else None for cell in cells.astype(object)]
+    codes, labels = factorize(cells)
+    assert labels == list(dict.fromkeys(objects))
+    assert [labels[code] for code in codes] == objects
 
 
 @given(hnp.array_shapes(min_dims=0, min_side=0, max_side=2), hnp.array_shapes(min_dims=0, min_side=0, max_side=2))

@@ -56,6 +56,12 @@ def test_powers_are_numpys_whether_or_not_the_rows_settle(rng, steps, stay):
     assert_allclose(chain.distribution([steps, 2], start=5), [power[5], (P @ P)[5]], 1e-10)
 
 
+def test_consecutive_steps_are_numpys_powers_in_any_order(rng):
+    P, steps = random_matrix(rng, 70, 0.1), rng.integers(60, size=(5, 4))
+    expected = [[np.linalg.matrix_power(P, n)[5] for n in row] for row in steps]
+    assert_allclose(MarkovChain(P).distribution(steps, start=5), expected, 1e-12)
+
+
 def test_a_result_is_never_the_chains_own_array():
     chain = MarkovChain([[0.5, 0.5], [0.25, 0.75]])
     chain.n_step_transitions(1)[:] = chain.distribution(0)[:] = 0

@@ -2,7 +2,8 @@
 cimport numpy as cnp
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XDECREF, Py_XINCREF
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy
 
 import numpy as np
 
@@ -17,33 +18,48 @@ ctypedef fused code:
     uint16_t
     uint32_t
 
-cdef enum:
-    N_REMEMBERED = 64
+cdef int MOST_SLOT_BITS = 15
 
 
 def factorize(cnp.ndarray values not None):
-    """For a vector of objects, each one's index among the distinct ones, and those. NaN becomes None."""
-    if cnp.PyArray_TYPE(values) != cnp.NPY_OBJECT or cnp.PyArray_NDIM(values) != 1:
-        raise ValueError("Expected a vector of objects.")
+    """For a vector of any type, each cell's index among the distinct ones, and those as objects. NaN becomes None."""
+    if cnp.PyArray_NDIM(values) != 1:
+        raise ValueError("Expected a vector.")
     cdef int32_t[::1] codes = np.empty(len(values), np.int32)
     cdef dict index = {}
-    # A column mostly repeats a few objects, so their addresses are looked up first.
-    cdef PyObject* addresses[N_REMEMBERED]
-    cdef int32_t[N_REMEMBERED] remembered
-    cdef Py_ssize_t i, slot
-    cdef PyObject* address
-    for slot in range(N_REMEMBERED):
-        addresses[slot] = NULL
+    # A column mostly repeats a few values, or the addresses of a few objects. So a cell's bytes are first compared with
+    # those of an earlier cell, which their hash picks.
+    cdef int bits = min((<object>len(values)).bit_length() + 1, MOST_SLOT_BITS)
+    cdef Py_ssize_t[::1] earlier = np.zeros(1 << bits, np.intp)
+    cdef Py_ssize_t i, slot, size = cnp.PyArray_ITEMSIZE(values)
+    cdef char* cell
     for i in range(codes.shape[0]):
-        address = (<PyObject**>cnp.PyArray_GETPTR1(values, i))[0]
-        slot = (<size_t>address >> 4) * 2654435761u >> 16 & (N_REMEMBERED - 1)
-        if address != addresses[slot] or address == NULL:
-            value = None if address == NULL else <object>address
-            if isinstance(value, (float, np.floating)) and value != value:
-                value = None
-            addresses[slot], remembered[slot] = address, index.setdefault(value, len(index))
-        codes[i] = remembered[slot]
+        cell = <char*>cnp.PyArray_GETPTR1(values, i)
+        slot = hash_of(cell, size) >> (64 - bits)
+        if i > 0 and are_same(cell, <char*>cnp.PyArray_GETPTR1(values, earlier[slot]), size):
+            codes[i] = codes[earlier[slot]]
+            continue
+        value = cnp.PyArray_GETITEM(values, cell)
+        if isinstance(value, (float, np.floating)) and value != value:
+            value = None
+        earlier[slot], codes[i] = i, index.setdefault(value, len(index))
     return codes.base, list(index)
+
+
+cdef inline uint64_t hash_of(const char* cell, Py_ssize_t size) noexcept:
+    """Its high bits are the well-mixed ones."""
+    cdef uint64_t word = 0, mixed = 0
+    cdef Py_ssize_t at
+    for at in range(size // 8):
+        memcpy(&word, cell + 8 * at, 8)
+        mixed = (mixed ^ word ^ word >> 32) * 0x9e3779b97f4a7c15ULL
+    for at in range(size // 8 * 8, size):
+        word = word << 8 | <uint8_t>cell[at]
+    return (mixed ^ mixed >> 32 ^ word) * 0x9e3779b97f4a7c15ULL
+
+
+cdef inline bint are_same(const char* a, const char* b, Py_ssize_t size) noexcept:
+    return (memcmp(a, b, 8) if size == 8 else memcmp(a, b, size)) == 0  # a constant size needs no call
 
 
 def translate(const code[:] codes, const int32_t[::1] meanings, int32_t[::1] out):

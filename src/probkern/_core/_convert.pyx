@@ -1,7 +1,6 @@
 """Reads any real NumPy array as float32 or float64, a piece at a time and without the GIL."""
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, ldexp
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -13,7 +12,14 @@ cnp.import_array()
 
 ctypedef long double longdouble
 
+cdef struct half:
+    uint16_t bits
+
+cdef enum:
+    SWAPPED = 128  # values at a time
+
 ctypedef fused number:
+    half
     int8_t
     int16_t
     int32_t
@@ -52,7 +58,10 @@ cdef inline void cast_run(const char* data, Py_ssize_t stride, Py_ssize_t count,
     cdef Py_ssize_t i
     for i in range(count):
         memcpy(&value, data + i * stride, sizeof(number))
-        out[i] = <real>value
+        if number is half:
+            out[i] = widened(value.bits)
+        else:
+            out[i] = <real>value
 
 
 cdef void cast(Strided source, Py_ssize_t n_runs, Py_ssize_t count, number kind, real* out) noexcept nogil:
@@ -65,37 +74,58 @@ cdef void cast(Strided source, Py_ssize_t n_runs, Py_ssize_t count, number kind,
             cast_run(source.data + r * source.run_stride, source.stride, count, kind, out + r * count)
 
 
-cdef double half_to_double(const char* data) noexcept nogil:
-    cdef uint16_t half
-    memcpy(&half, data, 2)
-    cdef int exponent = half >> 10 & 31, mantissa = half & 1023
-    cdef double sign = -1 if half >> 15 else 1
-    if exponent == 31:
-        return NAN if mantissa else sign * INFINITY
-    return sign * (ldexp(1024 + mantissa, exponent - 25) if exponent else ldexp(mantissa, -24))
+cdef inline float widened(uint16_t narrow) noexcept nogil:
+    """Without branches, so that a loop of them is vectorised. An exponent's bias is 15 there, and 127 here."""
+    cdef uint32_t size = narrow & 0x7fff
+    cdef uint32_t bits = (size << 13) + (112 << 23) + (size >= 0x7c00) * (112 << 23) + (size < 0x400) * (1 << 23)
+    cdef uint32_t implied = (size < 0x400) * (113 << 23)  # a subnormal has no leading 1
+    cdef float value, excess
+    memcpy(&value, &bits, 4)
+    memcpy(&excess, &implied, 4)
+    value -= excess
+    memcpy(&bits, &value, 4)
+    bits |= <uint32_t>(narrow >> 15) << 31
+    memcpy(&value, &bits, 4)
+    return value
 
 
-cdef void convert_unusual(Strided source, Py_ssize_t n_runs, Py_ssize_t count, real* out) noexcept nogil:
-    """Half precision and foreign byte order, one value at a time."""
-    cdef char[16] native
-    cdef Strided one = source
-    cdef Py_ssize_t i, b, size = source.itemsize
-    cdef const char* value
-    one.data, one.swapped = &native[0], False
-    for i in range(n_runs * count):
-        value = source.data + i // count * source.run_stride + i % count * source.stride
+cdef inline void reverse_bytes(Strided source, Py_ssize_t count, Py_ssize_t size, char* out) noexcept nogil:
+    cdef Py_ssize_t i, b
+    cdef char[16] value
+    for i in range(count):
+        memcpy(value, source.data + i * source.stride, size)
         for b in range(size):
-            native[b] = value[size - 1 - b if source.swapped else b]
-        if source.type_number == cnp.NPY_FLOAT16:
-            out[i] = <real>half_to_double(native)
+            out[i * size + b] = value[size - 1 - b]
+
+
+cdef void convert_swapped(Strided source, Py_ssize_t count, real* out) noexcept nogil:
+    """One run in foreign byte order."""
+    cdef longdouble[SWAPPED] room
+    cdef Strided native = source
+    cdef Py_ssize_t n, size = source.itemsize
+    native.data, native.stride, native.swapped = <char*>room, size, False
+    while (n := min(count, SWAPPED)) > 0:
+        if size == 8:  # a constant size makes it one instruction
+            reverse_bytes(source, n, 8, <char*>room)
+        elif size == 4:
+            reverse_bytes(source, n, 4, <char*>room)
         else:
-            convert_to(one, 1, 1, out + i)
+            reverse_bytes(source, n, size, <char*>room)
+        convert_to(native, 1, n, out)
+        source.data += n * source.stride
+        out += n
+        count -= n
 
 
 cdef void convert_to(Strided source, Py_ssize_t n_runs, Py_ssize_t count, real* out) noexcept nogil:
     cdef int kind = source.type_number, size = source.itemsize
-    if source.swapped or kind == cnp.NPY_FLOAT16:
-        convert_unusual(source, n_runs, count, out)
+    cdef Py_ssize_t r
+    if source.swapped:
+        for r in range(n_runs):
+            convert_swapped(source, count, out + r * count)
+            source.data += source.run_stride
+    elif kind == cnp.NPY_FLOAT16:
+        cast[half, real](source, n_runs, count, half(0), out)
     elif kind == cnp.NPY_DOUBLE:
         cast(source, n_runs, count, <double>0, out)
     elif kind == cnp.NPY_FLOAT:

@@ -1,8 +1,11 @@
 """Reads lists of plain numbers, or of like vectors, in one pass. NumPy takes two, to be ready for anything."""
 cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
-from cpython.list cimport PyList_CheckExact, PyList_GET_ITEM, PyList_GET_SIZE
+from cpython.list cimport PyList_CheckExact
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
+from cpython.object cimport PyObject
+from cpython.sequence cimport PySequence_Fast_GET_SIZE, PySequence_Fast_ITEMS
+from cpython.tuple cimport PyTuple_CheckExact
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -16,12 +19,17 @@ ctypedef fused number:
     cnp.npy_bool
 
 
+cdef inline Py_ssize_t length_if_plain(values) noexcept:
+    """Of a list or tuple, and 0 for anything else."""
+    return PySequence_Fast_GET_SIZE(values) if PyList_CheckExact(values) or PyTuple_CheckExact(values) else 0
+
+
 def from_list(values):
     """np.array(values) for floats and integers, or booleans, in a list or in equal lists. None for anything else."""
-    if not PyList_CheckExact(values) or not values or (PyList_CheckExact(values[0]) and not values[0]):
+    if not length_if_plain(values):
         return None
-    cdef bint is_nested = PyList_CheckExact(values[0])
-    cdef list rows = values if is_nested else [values]
+    cdef bint is_nested = length_if_plain(values[0]) > 0
+    rows = values if is_nested else [values]
     cdef cnp.npy_intp[2] shape = [len(values), len(rows[0])]
     cdef cnp.ndarray array
     if type(rows[0][0]) is bool:
@@ -37,21 +45,23 @@ def from_list(values):
     return array if fill(rows, shape[1], <double*>cnp.PyArray_DATA(array)) else None
 
 
-cdef bint fill(list rows, Py_ssize_t width, number* out) except -1:
+cdef bint fill(rows, Py_ssize_t width, number* out) except -1:
     cdef Py_ssize_t j
     cdef int overflow = 0
+    cdef PyObject** cells
     for row in rows:
-        if not PyList_CheckExact(row) or PyList_GET_SIZE(row) != width:
+        if length_if_plain(row) != width:
             return False
+        cells = PySequence_Fast_ITEMS(row)
         for j in range(width):
             if number is cnp.npy_bool:
-                if type(<object>PyList_GET_ITEM(row, j)) is not bool:
+                if type(<object>cells[j]) is not bool:
                     return False
-                out[j] = <object>PyList_GET_ITEM(row, j) is True
-            elif number is double and PyFloat_CheckExact(<object>PyList_GET_ITEM(row, j)):
-                out[j] = <number>PyFloat_AS_DOUBLE(<object>PyList_GET_ITEM(row, j))
-            elif PyLong_CheckExact(<object>PyList_GET_ITEM(row, j)):
-                out[j] = <number>PyLong_AsLongLongAndOverflow(<object>PyList_GET_ITEM(row, j), &overflow)
+                out[j] = <object>cells[j] is True
+            elif number is double and PyFloat_CheckExact(<object>cells[j]):
+                out[j] = <number>PyFloat_AS_DOUBLE(<object>cells[j])
+            elif PyLong_CheckExact(<object>cells[j]):
+                out[j] = <number>PyLong_AsLongLongAndOverflow(<object>cells[j], &overflow)
                 if overflow:
                     return False
             else:

@@ -79,6 +79,4 @@ def factorized(part: Any) -> tuple[Array, list[Any]]:
         return codes.to_numpy(), labels.to_list()
     if isinstance(part, np.ndarray) and part.dtype.kind in "iub" and part.min() >= 0 and part.max() < 1024:
         return part.astype(np.int16), list(map(bool if part.dtype.kind == "b" else int, range(int(part.max()) + 1)))
-    return factorize(
-        np.asarray(part, dtype=object) if isinstance(part, np.ndarray) else np.fromiter(part, object, len(part))
-    )
+    return factorize(part if isinstance(part, np.ndarray) else np.fromiter(part, object, len(part)))

@@ -51,7 +51,8 @@ def real_array(value: ArrayLike, name: str) -> Array:
 
 def _has_masked_values(value: object) -> bool:
     if isinstance(value, list | tuple):
-        return bool(value) and isinstance(value[0], np.ndarray) and any(map(_has_masked_values, value))
+        may_have = bool(value) and isinstance(value[0], np.ndarray) and set(map(type, value)) != {np.ndarray}
+        return may_have and any(map(_has_masked_values, value))
     return hasattr(value, "recordmask") and bool(np.ma.is_masked(value))
 
 

@@ -35,6 +35,7 @@ from probkern.hmm._paths import ungrouped
 from probkern.hmm._sequences import Sequences, as_sequences
 from probkern.markov._drawing import alias_tables, walk
 from probkern.markov._long_run import limit_from
+from probkern.markov._powers import product, trajectories
 from probkern.mixture._arguments import checked_labels, distributions, within
 from probkern.mixture._em import Components, Hold, with_labels
 from probkern.mixture._updates import log_of
@@ -345,10 +346,7 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         integer_from(0).check("steps", steps)
         inference = self._inference(X, lengths)
         chances, has_rows = np.exp(inference.last_logs()), inference.sequences.lengths[:, None] > 0
-        ahead = np.empty((len(chances), steps, self.n_components))
-        for step in range(steps):
-            moved = np.einsum("si,ij->sj", chances, self.transmat_)
-            ahead[:, step] = chances = moved if step else np.where(has_rows, moved, chances)
+        ahead = trajectories(np.where(has_rows, product(chances, self.transmat_), chances), self.transmat_, steps)
         return ahead if lengths is not None or inference.sequences.are_listed else ahead[0]
 
     def sample_posterior(

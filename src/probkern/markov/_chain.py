@@ -29,13 +29,14 @@ from probkern.markov._parameters import (
     numbered,
     probabilities,
 )
-from probkern.markov._powers import advance
+from probkern.markov._powers import advance, trajectories
 from probkern.markov._reduction import exit_times
 from probkern.markov._scoring import Steps, log_probabilities
 from probkern.markov._sequences import read_sequences
 from probkern.markov._stochastic import plain_transitions
 
 COUNT, NEVER_LEFT = integer_from(0), one_of("uniform", "stay")
+DENSE_STEPS = 4  # where one step in so many is asked for, all are taken in turn
 
 
 class MarkovChain:
@@ -154,8 +155,12 @@ class MarkovChain:
         steps = np.array(n, dtype=object)
         for count in steps.flat:
             COUNT.check("n", count)
-        rows, counts = self._start(start)[None].repeat(steps.size, 0), [int(count) for count in steps.flat]
-        return advance(rows, self._transitions, counts).reshape(*steps.shape, self.n_states)
+        first, counts = self._start(start)[None], list(map(int, steps.flat))
+        if (most := max(counts, default=0)) < DENSE_STEPS * len(counts):
+            rows = trajectories(first, self._transitions, most + 1)[0, counts]
+        else:
+            rows = advance(first.repeat(len(counts), 0), self._transitions, counts)
+        return rows.reshape(*steps.shape, self.n_states)
 
     def stationary_distribution(self) -> Floats:
         """The stationary distribution. Raises if there is more than one."""

@@ -1,5 +1,6 @@
-"""Many steps at once, by repeated squaring."""
+"""Distributions after many steps."""
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs
 
 from probkern._core._arrays cimport doubles, packed, packed_square, zeros
@@ -17,7 +18,7 @@ cdef Py_ssize_t ROWS_PER_THIN_PRODUCT = 4  # to multiply one row takes about as 
 
 
 def advance(rows, transitions, list steps not None, multiply=None):
-    """Each distribution in `rows` after its own number of steps, of any size.
+    """Each distribution in `rows` after its own number of steps, of any size, by repeated squaring.
 
     Without rows, the one number of steps gives that power of the transitions. `multiply` may replace the plain product.
     """
@@ -42,6 +43,19 @@ def advance(rows, transitions, list steps not None, multiply=None):
         else:
             steps = [count and count - 1 for count in steps]
     return np.eye(n) if rows is None else rows.copy() if rows is transitions else rows
+
+
+def trajectories(rows, transitions, Py_ssize_t length):
+    """(len(rows), length, n_states): each distribution after 0, 1, ... steps."""
+    cdef cnp.ndarray square = packed_square(transitions)
+    cdef Py_ssize_t step, m = len(rows), n = len(square)
+    cdef cnp.ndarray paths = np.zeros((m, length, n))
+    paths[:, :1] = rows[:, None]
+    for step in range(1, length if m else 0):
+        add_matrix_product(ck_shape(m, n, n), ck_block(doubles(paths) + (step - 1) * n, length * n),
+                           ck_block(doubles(square), n), ck_block(doubles(paths) + step * n, length * n))
+        PyErr_CheckSignals()
+    return paths
 
 
 def product(rows, matrix):

@@ -120,15 +120,20 @@ def _end_to_end(sequences: Any, split: bool, has_lengths: bool) -> tuple[Any, Ar
 
 
 def _joined(parts: Any, split: bool) -> tuple[Any, ArrayLike]:
-    are_vectors = all(type(part) is np.ndarray and part.ndim == 1 for part in parts)
-    if are_vectors and len({part.dtype for part in parts}) == 1:  # joining other dtypes would change labels
-        return np.concatenate(parts), list(map(len, parts))
-    for i, part in enumerate(parts):
-        if not (isinstance(part, str | bytes) if split else _is_sequence(part)):
-            expected = "split=True needs strings" if split else "sequences[0] is a sequence, so all must be"
-            raise ValueError(f"sequences[{i}] is {part!r:.60}, but {expected}.")
-    joined = "".join(map(_text, parts)) if split else list(chain.from_iterable(map(_as_list, parts)))
-    return joined, list(map(len, parts))
+    """Parts of the usual types need no look at each."""
+    kinds = set(map(type, parts))
+    if kinds == {np.ndarray} and {(part.ndim, part.dtype) for part in parts} == {(1, parts[0].dtype)}:
+        return np.concatenate(parts), list(map(len, parts))  # joining other dtypes would change labels
+    if not kinds <= ({str} if split else {list, tuple}):
+        parts = [_as_part(i, part, split) for i, part in enumerate(parts)]
+    return "".join(parts) if split else list(chain.from_iterable(parts)), list(map(len, parts))
+
+
+def _as_part(i: int, part: Any, split: bool) -> Any:
+    if not (isinstance(part, str | bytes) if split else _is_sequence(part)):
+        expected = "split=True needs strings" if split else "sequences[0] is a sequence, so all must be"
+        raise ValueError(f"sequences[{i}] is {part!r:.60}, but {expected}.")
+    return _text(part) if split else _as_list(part)
 
 
 def _text(text: str | bytes) -> str:
