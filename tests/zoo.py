@@ -27,6 +27,11 @@ def waves(n, d):
     return np.sin(steps**2 * (0.37 + 0.61 * np.arange(d)) + 1) + 3 * (steps // 5 % 2)
 
 
+def underdetermined():
+    with warnings.catch_warnings(action="ignore"):
+        return regression.LinearRegression().fit(X[:2], Y[:2], [3, 4])
+
+
 def counts(n, d):
     return np.abs(2 * waves(n, d)).astype(int)
 
@@ -126,6 +131,7 @@ MODELS = {
     "LinearRegression, targets": lambda: regression.LinearRegression(fit_intercept=False).fit(
         X.astype(np.float32), np.column_stack([Y, Y**2])
     ),
+    "LinearRegression, few rows": underdetermined,
     "LinearRegression, assigned": lambda: assigned(regression.LinearRegression(), coef_=[1, 2, 3], intercept_=4),
     "BayesianLinearRegression": lambda: regression.BayesianLinearRegression(prior_cov=np.eye(4)).fit(X, Y),
     "HeteroscedasticRegression": lambda: regression.HeteroscedasticRegression().fit(X, Y),

@@ -1,5 +1,6 @@
 import json
 import os
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -191,3 +192,32 @@ def test_coefficients_beyond_float64_are_refused(rng):
     X = rng.normal(size=(50, 2))
     with pytest.raises(ValueError, match="coefficients overflow"):
         LinearRegression().fit(1e-300 * X, 1e300 * X.sum(axis=1))
+
+
+@pytest.mark.filterwarnings("ignore:X has rank")
+@given(st.integers(0, 2**32), st.integers(1, 9), st.integers(2, 12), st.integers(1, 9), st.booleans(), st.booleans())
+def test_few_weighted_rows_in_any_batches_give_the_pseudoinverse(seed, n, d, step, fit_intercept, is_weighted):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(n, d)), rng.normal(size=(n, 2))
+    weights = rng.integers(4, size=n) if is_weighted else np.zeros(n, int)
+    weights[:: step if is_weighted else 1] += 1
+    model = LinearRegression(fit_intercept=fit_intercept)
+    for start in range(0, n, step):
+        model.partial_fit(*(each[start : start + step] for each in (X, y, weights)))
+    A, b = (each.repeat(weights, axis=0) for each in (X, y))
+    A, b = (each - each[0] - (each - each[0]).mean(axis=0) if fit_intercept else each for each in (A, b))
+    assert_allclose(model.coef_.T, np.linalg.pinv(A, 1e-10) @ b, 1e-7, 1e-9)
+    assert_allclose(model.singular_[: model.rank_], np.linalg.svd(A).S[: model.rank_], 1e-9)
+    assert len(model.singular_) == min(n, d)
+
+
+@pytest.mark.filterwarnings("ignore:X has rank")
+@pytest.mark.parametrize("n", [1, 2, 10])
+def test_a_very_wide_table_needs_no_square_of_its_columns(problem, n):
+    X, y = problem(n, 30_000)
+    tracemalloc.start()
+    predictions = [LinearRegression(positive=positive).fit(X, y).predict(X) for positive in (False, True)]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(predictions, [y, y], 1e-9)
+    assert peak < 50e6

@@ -40,9 +40,10 @@ def factorize(cnp.ndarray values not None):
             codes[i] = codes[earlier[slot]]
             continue
         value = cnp.PyArray_GETITEM(values, cell)
-        if isinstance(value, (float, np.floating)) and value != value:
-            value = None
-        earlier[slot], codes[i] = i, index.setdefault(value, len(index))
+        if (known := index.get(value)) is None:
+            known = index.setdefault(None if isinstance(value, (float, np.floating)) and value != value else value,
+                                     len(index))
+        earlier[slot], codes[i] = i, known
     return codes.base, list(index)
 
 
@@ -74,6 +75,17 @@ def translate(const code[:] codes, const int32_t[::1] meanings, int32_t[::1] out
             out[i] = meanings[min(<size_t><int64_t>codes[i], last)]
             least = min(least, out[i])
     return least
+
+
+def labels_in_use(const code[:] codes, list labels not None):
+    """Those that have a code here. A code out of range has none."""
+    cdef Py_ssize_t i
+    cdef size_t n = len(labels)
+    cdef uint8_t[::1] occurs = np.zeros(n + 1, np.uint8)
+    with nogil:
+        for i in range(codes.shape[0]):
+            occurs[min(<size_t><int64_t>codes[i], n)] = True
+    return [label for i, label in enumerate(labels) if occurs[i]]
 
 
 def unfilled(cnp.npy_intp n, cnp.dtype dtype not None):

@@ -41,7 +41,8 @@ def _summary_from(fields: Fields) -> Summary:
         *checked(fields, weight=weight, n_rows=COUNT, centre=floats(1), triangle=floats(2), itemsize=itemsize)
     )
     width = 1 + len(checked_floats(summary.centre, "centre", (None,)))
-    checked_floats(summary.triangle, "triangle", (width, width))
+    height = min(width, max(len(summary.triangle), summary.n_rows + 1))
+    checked_floats(summary.triangle, "triangle", (height, width))
     return summary
 
 

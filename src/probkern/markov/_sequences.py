@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from probkern._core._cells import translate
+from probkern._core._cells import labels_in_use, translate
 from probkern._core.arguments import BOOLEAN, ON_UNKNOWN
 from probkern._core.columns import factorized, sliceable
 from probkern._core.frames import is_frame
@@ -153,11 +153,9 @@ def _find_states(slabs: Iterable[tuple[Array, list[Any]]]) -> tuple[Labels, list
     """The states that occur, and the slabs that were used up to find them."""
     stateless, found, kept = Labels("", ()), set(), []
     for raw, names in slabs:
-        occurs = np.zeros(len(names) + 1, dtype=bool)  # the last is for a null
-        occurs[raw] = True
-        for i in np.flatnonzero(occurs[:-1]):
-            if stateless.code(names[i]) != MISSING:
-                found.add(names[i])
+        for name in labels_in_use(raw, names):
+            if stateless.code(name) != MISSING:
+                found.add(name)
             if len(found) > MOST_STATES_FOUND:
                 raise ValueError(
                     f"sequences has more than {MOST_STATES_FOUND} distinct labels. Bin measurements first, "

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from probkern._core._cells import translate
+from probkern._core._cells import labels_in_use, translate
 from probkern._core._lists import from_list
 from probkern._core._rows import Rows
 from probkern._core.columns import factorized, named_columns, sliceable
@@ -123,7 +123,7 @@ class Categories:
                 block = sample_rows(rows, lambda _, unknown=unknown: unknown)  # type: ignore[misc]
                 if np.isinf(block).any():
                     break
-        return [_in_use(*column) for column in table.factorized]
+        return [labels_in_use(*column) for column in table.factorized]
 
     @classmethod
     def _joined(cls, known: Categories | None, found: list[Any], names: Sequence[str] | None) -> Categories:
@@ -171,12 +171,6 @@ def _own_values(states: tuple[Any, ...]) -> Floats | None:
     if not all(isinstance(state, int | float) and abs(state) < 2**24 and state == int(state) for state in states):
         return None
     return np.array(states, np.float64) if max(states) - min(states) < max(WIDEST_SPAN, 2 * len(states)) else None
-
-
-def _in_use(codes: Array, labels: list[Any]) -> list[Any]:
-    """A column's codes may cover labels that no row has."""
-    counts = np.bincount(codes[(codes >= 0) & (codes < len(labels))])
-    return [labels[code] for code in np.flatnonzero(counts)]
 
 
 def _require_unlike(labels: list[Any], column: int | str) -> None:

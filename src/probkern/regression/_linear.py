@@ -107,5 +107,5 @@ class LinearRegression(SummaryRegressor):
 
 
 def _singular_values(factor: Floats, n_rows: int) -> Floats:
-    with serial_blas(len(factor)):
+    with serial_blas(factor.shape[1]):
         return np.linalg.svd(factor, compute_uv=False)[:n_rows].astype(np.float64)

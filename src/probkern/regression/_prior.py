@@ -60,13 +60,14 @@ def prior_rows(
         if fit_intercept:
             values[0] += centre[:d] @ values[1:] - centre[d]
     rows = np.column_stack([np.zeros((n_coefficients, 1 - int(fit_intercept))), whitener, whitener @ values])
-    return Summary(0.0, 0, centre, r_factor(rows), 8), float(np.linalg.slogdet(whitener).logabsdet)
+    return Summary(0.0, 0, centre, rows, 8), float(np.log(np.abs(whitener.diagonal())).sum())
 
 
 def _whitener(cov: ArrayLike, n: int) -> Floats:
+    """An upper triangle, so that the prior's rows are their own R factor."""
     given = checked_floats(cov, "prior_cov", (n,) * min(2, np.ndim(cov)))
     matrix = given if given.ndim == 2 else given * np.eye(n)
     covariance = FromMatrices(matrix, "prior_cov", allow_singular=True)
     if covariance.rank < n:
         raise ValueError("prior_cov is singular. To fix a coefficient, give it a tiny variance of its own.")
-    return covariance.whiten(np.eye(n)).T
+    return r_factor(covariance.whiten(np.eye(n)).T)

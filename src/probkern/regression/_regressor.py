@@ -169,7 +169,7 @@ class SummaryRegressor(Regressor):
         return Summary.of(data) if data.weight else None, data
 
     def _fit_summary(self, summary: Summary, data: Observations) -> Self:
-        with serial_blas(len(summary.triangle)):
+        with serial_blas(len(summary.centre) + 1):
             fitted = self._solve(summary, data)
         self._adopt(data.features, _summary=summary, _centre=summary.centre[: data.features.n_features], **fitted)
         return self

@@ -71,7 +71,7 @@ def solve(summary: Summary, problem: Centred, n_features: int, tol: float = 0.0)
     root, basis = span / values[:rank] / errors[:, None], np.linalg.qr(axes * errors[tied, None]).Q
     root[tied] = basis @ (basis.T @ root[tied])
     scaled[:, tied] = scaled[:, tied] @ axes @ axes.T
-    exact = np.zeros((d, d))
+    exact = np.zeros(factor.shape)
     exact[used] = scaled * errors
     coefficients = root @ (left[:, :rank].T @ problem.triangle[used, d:])
     return Solution(coefficients, root, np.flatnonzero(is_collinear), exact)
@@ -98,7 +98,7 @@ def solve_non_negative(triangle: Floats, free: Solution) -> Floats:
     """Fits the factor of the unconstrained solution, as the triangle's would let rounding pass for a feature."""
     from scipy.optimize import nnls
 
-    d, units = len(free.factor), lengths(triangle)
+    d, units = len(free.coefficients), lengths(triangle)
     units[units == 0] = 1
     scaled = np.hstack([free.factor, triangle[:d, d:]]) / units
     coefficients: Floats = np.transpose([nnls(scaled[:, :d], target, maxiter=30 * d)[0] for target in scaled.T[d:]])

@@ -118,16 +118,16 @@ def solve_if_regular(triangle, centre, Py_ssize_t n_features, double of_length, 
     """
     cdef cnp.ndarray whole = packed(triangle, 2), means = packed(centre, 1)
     cdef Py_ssize_t i, j, d = n_features, n = cnp.PyArray_DIM(whole, 1)
-    if not 0 < d <= min(n, len(whole), len(means)):
-        raise ValueError("Expected a row, a column and a centre for each feature.")
+    if not 0 < d <= min(n, len(means)):
+        raise ValueError("Expected a column and a centre for each feature.")
     cdef cnp.ndarray spans = lengths(whole), errors = zeros(d)
     cdef double* error = doubles(errors)
     cdef double size = 0, inverse_size = 0
-    cdef bint may_be_regular = True
+    cdef bint may_be_regular = len(whole) >= d
     for j in range(d):
         error[j] = of_length * doubles(spans)[j] + of_centre * fabs(doubles(means)[j]) or 1
         size += (doubles(spans)[j] / error[j]) ** 2
-        may_be_regular &= fabs(doubles(whole)[j * n + j]) > error[j]
+        may_be_regular = may_be_regular and fabs(doubles(whole)[j * n + j]) > error[j]
     if not may_be_regular:
         return errors, None
     found = solve_triangle(whole, d)
