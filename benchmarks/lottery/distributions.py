@@ -101,8 +101,9 @@ def draws(t):
 
 @call
 def summaries(t):
-    method, (name, _, parameters) = t.pick("mean", "var", "median", "interval", "entropy"), family(t, 200_000)
-    arguments = [0.9] * (method == "interval") + parameters
+    method = t.pick("mean", "var", "median", "interval", "entropy", "stats", "moment", "support")
+    name, _, parameters = family(t, 200_000)
+    arguments = {"interval": [0.9], "moment": [2]}.get(method, []) + parameters
     return Race(beside_scipy(lambda module: partial(getattr(getattr(module, name), method), *arguments)))
 
 
@@ -131,6 +132,10 @@ def gaussian(t, least_columns=1, least_rows=1):
 @call
 def elliptical_density(t):
     name, (X, mean, cov) = t.pick("multivariate_normal", "multivariate_t"), gaussian(t)
+    if len(mean) > 1 and t.flag("singular", 0.1):
+        root = t.rng.normal(size=(t.count("rank {}", 1, len(mean) - 1), len(mean)))
+        parameters = (mean, root.T @ root, 4.0)[: 2 + name.endswith("_t")] + (True,)
+        return Race(bound(t, name, "logpdf", parameters), (mean + X[:, : len(root)] @ root,))
     X, parameters = t.held(t.typed(X)), (mean, cov, 4.0)[: 2 + name.endswith("_t")]
     peers = {key: in_numpy(f) if key != OURS else f for key, f in bound(t, name, "logpdf", parameters).items()}
     if name == "multivariate_t":
@@ -163,6 +168,12 @@ def over_classes(t):
     n, p = t.rows(60 * k), t.rng.dirichlet(np.full(k, 3))
     parameters = {"categorical": (p,), "multinomial": (30, p), "dirichlet": (p * 3 * k,)}[name]
     dist, method = getattr(stats, name)(*parameters), "logpdf" if name == "dirichlet" else "logpmf"
+    if (task := t.pick(method, method, method, "rvs", "rvs", "entropy")) == "rvs":
+        peers = {OURS: partial(dist.rvs, n, rng=t.rng), "NumPy": partial(generator_draws(n)[name], t.rng, *parameters)}
+        return Race(peers, (), None)
+    if task == "entropy":
+        theirs = partial(scipy.stats.entropy, p) if name == "categorical" else getattr(scipy.stats, name)(*parameters)
+        return Race({OURS: dist.entropy, "SciPy": getattr(theirs, "entropy", theirs)})
     x = dist.rvs(n, rng=t.rng)
     peers = {OURS: getattr(dist, method), "NumPy": in_numpy(lambda x: getattr(plain_densities, name)(x, *parameters))}
     if name != "categorical":

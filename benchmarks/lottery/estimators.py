@@ -130,6 +130,9 @@ def least_squares(t):
     X, y, weights, n = observations(t, 1, method == "fit")
     beside = partial(mirrored, regression, sklearn.linear_model, "scikit-learn")
     tolerance, model = 2e-2 if y.itemsize == 4 else 1e-6, regression.LinearRegression().fit(X, y)
+    if method == "fit" and t.flag("rank deficient", 0.15):  # where the normal equations fail
+        X = np.hstack([X, X[:, :1]])[: max(2, X.shape[1] // 2) if t.flag("few rows", 0.3) else n]
+        return Race(beside(lambda m: lambda X: m.LinearRegression().fit(X, y[: len(X)]).coef_), (t.held(X),), None)
     if method == "fit":
         weights = weights.astype(y.dtype) if t.flag("weighted", 0.3) else None
         peers = beside(lambda m: lambda X: m.LinearRegression().fit(X, y, weights).coef_)

@@ -1,6 +1,8 @@
 """Chains, hidden Markov models, networks, and the diagnostics of samplers."""
 
+from collections import Counter
 from functools import partial
+from itertools import pairwise
 
 import arviz
 import hmmlearn.hmm
@@ -13,7 +15,7 @@ import test_markov
 from harness import OURS
 from scipy.sparse import csgraph, csr_array
 
-from lottery.ticket import Race, call, in_numpy, mirrored
+from lottery.ticket import MOST_LISTED, Race, call, in_numpy, mirrored
 from probkern import bayesnet, hmm, mcmc
 from probkern.markov import MarkovChain
 
@@ -27,10 +29,22 @@ def chains(t):
     if method == "rvs":
         return Race({name: make(chain, paths) for name, make in test_markov.CONTENDERS["rvs"].items()}, (), None)
     paths = paths.astype(t.pick("int64", "int32"))
+    if method == "fit" and paths.size < MOST_LISTED and t.flag("lists of words", 0.3):
+        words = np.array([f"w{i}" for i in range(k)], object)[paths].tolist()
+        return Race({OURS: MarkovChain.fit, "Counter": counted_pairs}, (words,), None)
     if method == "fit":
         peers = {OURS: lambda x: MarkovChain.fit(x, states=chain.states).transitions}
         return Race(peers | {"NumPy": in_numpy(partial(test_markov.numpy_fit, n_states=k))}, (paths,), None)
     return Race({OURS: chain.logpmf, "NumPy": partial(test_markov.numpy_logpmf, chain)}, (paths,))
+
+
+def counted_pairs(sequences):
+    counts = Counter(pair for sequence in sequences for pair in pairwise(sequence))
+    index = {state: i for i, state in enumerate(sorted({state for pair in counts for state in pair}))}
+    matrix = np.zeros((len(index), len(index)))
+    for (source, target), count in counts.items():
+        matrix[index[source], index[target]] = count
+    return matrix / matrix.sum(axis=1, keepdims=True)
 
 
 def stationary_distribution(P):

@@ -67,6 +67,15 @@ def test_is_the_documented_posterior(rng, family, fit_intercept):
     assert_allclose(glm(x)[1], differences, rtol=1e-6)
 
 
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("n", [2, 7, 8, 9])
+def test_a_gaussian_posterior_of_about_as_few_rows_as_columns(rng, n, fit_intercept):
+    X, y = rng.normal(size=(n, 9)), rng.normal(size=n)
+    glm = GLM(X, y, "gaussian", fit_intercept)
+    x = rng.uniform(0.1, 0.6, glm.dim)
+    assert_same(glm(x), documented("gaussian", X, y, x, fit_intercept))
+
+
 @pytest.mark.parametrize("family", ["logistic", "poisson"])
 def test_every_tail_length_and_many_panels(isa, rng, family):
     for n, d in [*((n, 1 + n % 5) for n in range(2, 67)), (9001, 16)]:
