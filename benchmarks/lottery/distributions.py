@@ -134,7 +134,7 @@ def elliptical_density(t):
     name, (X, mean, cov) = t.pick("multivariate_normal", "multivariate_t"), gaussian(t)
     if len(mean) > 1 and t.flag("singular", 0.1):
         root = t.rng.normal(size=(t.count("rank {}", 1, len(mean) - 1), len(mean)))
-        parameters = (mean, root.T @ root, 4.0)[: 2 + name.endswith("_t")] + (True,)
+        parameters = mean, root.T @ root, *[4.0] * name.endswith("_t"), True
         return Race(bound(t, name, "logpdf", parameters), (mean + X[:, : len(root)] @ root,))
     X, parameters = t.held(t.typed(X)), (mean, cov, 4.0)[: 2 + name.endswith("_t")]
     peers = {key: in_numpy(f) if key != OURS else f for key, f in bound(t, name, "logpdf", parameters).items()}

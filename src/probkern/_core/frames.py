@@ -12,6 +12,7 @@ from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Table
 
 # Polars takes as long to start a copy of a frame as to give views of so many columns, or to copy so many rows of one.
+# One row it copies at once.
 LEAST_TO_COPY, SHORT_FRAME = 64, 64
 POLARS_NUMBERS = {"Boolean", "Float32", "Float64"} | {f"{u}Int{bits}" for u in ("", "U") for bits in (8, 16, 32, 64)}
 
@@ -30,7 +31,7 @@ def raw_cells(frame: Any, name: str) -> Array | list[Array]:
     narwhals takes up to 30 microseconds a column, so plain numbers are fetched without it.
     """
     if library_of(frame) == "polars" and (kinds := _polars_kinds(frame)):
-        if len(kinds) == 1 and frame.width >= LEAST_TO_COPY and frame.height <= SHORT_FRAME:
+        if len(kinds) == 1 and frame.height <= (SHORT_FRAME if frame.width >= LEAST_TO_COPY else 1):
             return cast(Array, frame.to_numpy())
         # From its inner handles, as the public way wraps each in a Series, which takes four times as long.
         return [column.to_numpy(False, True) for column in frame._df.get_columns()]  # not writable; a copy will do

@@ -82,7 +82,10 @@ class Labels:
 
     def _alike(self, label: object) -> list[int]:
         """An inexact label matches by its text, or else by its value."""
-        return next((codes for key, index in self._inexact if index and (codes := index.get(key(label)))), [])
+        for key, index in self._inexact:
+            if index and (codes := index.get(key(label))):
+                return codes
+        return []
 
     def required_code(self, label: Any) -> int:
         if (code := self.code(label)) < 0:

@@ -32,7 +32,10 @@ def digamma_gap(a: Any) -> Any:
     """log(a) - digamma(a), which is about 1 / 2a."""
     if isinstance(a, float):
         return np.log(a) - digamma(a) if a < LEAST_FOR_SERIES else _gap_series(1 / a)
-    return np.where(a < LEAST_FOR_SERIES, np.log(a) - digamma(a), _gap_series(1 / np.maximum(a, LEAST_FOR_SERIES)))
+    gaps = np.asarray(np.log(a) - digamma(a))
+    if np.count_nonzero(is_large := a >= LEAST_FOR_SERIES):
+        gaps[is_large] = _gap_series(1 / a[is_large])
+    return gaps
 
 
 def _gap_series(inverse: Any) -> Any:

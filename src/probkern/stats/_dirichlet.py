@@ -41,7 +41,8 @@ def dirichlet_entropy(alpha: Floats) -> Any:
     from scipy.special import digamma
 
     total = alpha.sum(axis=0)
-    return gamma._entropy(alpha).sum(axis=0) - gamma._entropy(total) - (len(alpha) - 1) * digamma(total)
+    parts = gamma._entropy(np.concatenate([alpha, total[None]]))
+    return parts[:-1].sum(axis=0) - parts[-1] - (len(alpha) - 1) * digamma(total)
 
 
 def _draw_shares(rng: np.random.Generator, alpha: Floats, n: int) -> Floats:
@@ -183,7 +184,7 @@ class Dirichlet(Seeded):
         """Draws of shape size + (n_components,). A stack must broadcast to `size`, unless that is the default."""
         stack = self._alpha.shape[1:]
         shape = shape_of_draws(None if stack and np.ndim(size) == 0 and size == 1 else size, stack)
-        if np.isnan(self._total).any():
+        if stack and np.isnan(self._total).any():
             raise ValueError(f"To draw from {self!r}, alpha must be positive throughout.")
         draws = np.empty((math.prod(shape), len(self._alpha)))
         alpha = self._alpha

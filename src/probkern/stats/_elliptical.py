@@ -22,6 +22,7 @@ from probkern._core.threads import serial_blas
 from probkern._core.types import Array, Floats, Out, Precision, Seed
 from probkern.stats._blockwise import lazy_total
 from probkern.stats._covariance import FromRoots, as_covariance
+from probkern.stats._factors import Factors
 from probkern.stats._norm import norm
 from probkern.stats._quadratic import Quadratic
 from probkern.stats._roots import from_root, square_root
@@ -34,6 +35,27 @@ class Adopted(NamedTuple):
     """Locations (..., d) that we computed and no caller holds, so they need no copy or check."""
 
     centre: Floats
+
+
+class Support(NamedTuple):
+    """Of singular members: scores of the distance from it, for points with a given spacing of floats."""
+
+    pinned: Quadratic | None  # in the coordinates without variance
+    null: Quadratic | None  # in the others
+    margin: Any  # what `null` may lose at the centre
+
+    @classmethod
+    def of(cls, centre: Floats, factors: Factors, spacing: float) -> Support:
+        zero, rounding = np.zeros(np.shape(factors.log_pdet)), 4 * spacing * np.abs(centre)
+        pinned = None
+        if factors.pinned is not None:
+            strictness = factors.pinned / (np.fmax.reduce(rounding.reshape(-1, factors.dim), initial=0) + 1e-150)
+            whitener = np.eye(factors.dim) * strictness[..., None] if zero.ndim else strictness
+            pinned = Quadratic(centre, whitener, zero, not zero.ndim)
+        if factors.null is None:
+            return cls(pinned, None, 0)
+        margins = np.einsum("...ij,...j->...i", np.abs(factors.null), rounding)
+        return cls(pinned, Quadratic(centre, factors.null, zero, False), 0.5 + 0.5 * (margins**2).sum(axis=-1))
 
 
 class Elliptical(Seeded):
@@ -154,19 +176,20 @@ class Elliptical(Seeded):
         raise ValueError(f"x has shape {points.shape}, but its last axis must hold the {dim} coordinates of a point.")
 
     def _is_off_support(self, points: Array, scores: Array) -> Array:
-        factors, zero = self._cov._factors, np.zeros_like(self._quadratic.constant)
+        """The tolerances grow with the rounding of x and the centre, and with the distance along the support."""
+        if (kind := "f" if points.dtype.char == "f" else "d") not in self._supports:
+            self._supports[kind] = Support.of(self._centre, self._cov._factors, float(np.finfo(kind).eps))
+        pinned, null, margin = self._supports[kind]
         off = np.zeros(scores.shape, dtype=bool)
-        # The tolerances grow with the rounding of x and the centre, and with the distance along the support.
-        rounding = 4 * np.finfo(np.float32 if points.dtype.char == "f" else np.float64).eps * np.abs(self._centre)
-        if factors.pinned is not None:
-            strictness = factors.pinned / (np.fmax.reduce(rounding.reshape(-1, self.dim), initial=0) + 1e-150)
-            whitener = np.eye(self.dim) * strictness[..., None] if zero.ndim else strictness
-            off |= Quadratic(self._centre, whitener, zero, not zero.ndim)(points, 8) < -0.5 * self.dim
-        if factors.null is not None:
-            margins = np.einsum("...ij,...j->...i", np.abs(factors.null), rounding)
-            allowed = 0.5 + 0.5 * (margins**2).sum(axis=-1) + (self._quadratic.constant - scores)
-            off |= Quadratic(self._centre, factors.null, zero, False)(points, 8) < -allowed
+        if pinned:
+            off |= pinned(points, 8) < -0.5 * self.dim
+        if null:
+            off |= null(points, 8) < -margin - (self._quadratic.constant - scores)
         return off
+
+    @cached_property
+    def _supports(self) -> dict[str, Support]:
+        return {}
 
     def rvs(self, size: Size = 1, random_state: Seed = None, *, rng: Seed = None) -> Any:
         """Draws of shape size + stack + (dim,). As in SciPy, axes of length 1 are dropped if there is no stack."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from probkern._core._arrays import all_finite
 from probkern._core.intake import as_rows, real_array, with_sample_weight
 from probkern._core.output import deliver, deliver_as
 from probkern._core.randomness import Seeded, draw_in_blocks
@@ -142,7 +143,7 @@ class Multinomial(Seeded):
 
     def rvs(self, size: Any = 1, random_state: Seed = None, *, rng: Seed = None) -> Any:
         """Draws of shape size + (n_classes,)."""
-        if np.isnan(self._or_nan(0.0, 0)).any():
+        if not (self._chances.are_all_valid and all_finite(np.asarray(self._log_total))):
             raise ValueError(f"To draw from {self!r}, it needs a whole n >= 0, and {NEEDS}, throughout.")
         shape, n_classes = (
             shape_of_draws(None if self._stack and np.ndim(size) == 0 and size == 1 else size, self._stack),

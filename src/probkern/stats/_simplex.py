@@ -51,6 +51,8 @@ class Probabilities:
 
     def flattened(self, shape: tuple[int, ...]) -> Probabilities:
         """One vector, or one for each of the elements of `shape` laid end to end."""
+        if not self.stack:
+            return self
         if math.prod(self.stack) == 1:
             return Probabilities(self.values.reshape(-1), self.are_logits)
         spread = np.broadcast_to(self.values, (*shape, self.n_classes))
