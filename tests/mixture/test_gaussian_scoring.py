@@ -1,3 +1,4 @@
+import mpmath as mp
 import numpy as np
 import pytest
 import scipy.special
@@ -13,14 +14,20 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 each_kind = pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
 
 
+@mp.workdps(30)
+def exact_log_densities(X, mean, cov):
+    """SciPy's own rounding would use up the tolerance of a small probability, on some of its BLAS's kernels."""
+    precision, constant = mp.matrix(cov.tolist()) ** -1, mp.log(mp.det(2 * mp.pi * mp.matrix(cov.tolist())))
+    offsets = (mp.matrix(x) - mp.matrix(mean.tolist()) for x in X.tolist())
+    return [float(-(constant + (each.T * precision * each)[0]) / 2) for each in offsets]
+
+
 @pytest.mark.parametrize(("d", "k"), [(1, 1), (2, 3), (5, 9), (14, 2)])
-def test_scores_agree_with_scipy_at_every_tail_length(isa, dtype, rng, d, k):
+def test_scores_agree_with_mpmath_at_every_tail_length(isa, dtype, rng, d, k):
     weights, means = rng.dirichlet(np.ones(k)), rng.normal(size=(k, d))
     covariances = [random_covariance(rng, d) for _ in range(k)]
     model, X = (GaussianMixture.from_parameters(weights, means, covariances), rng.normal(size=(70, d)).astype(dtype))
-    joint = np.log(weights) + np.transpose(
-        [scipy.stats.multivariate_normal.logpdf(X, *p) for p in zip(means, covariances, strict=True)]
-    )
+    joint = np.log(weights) + np.transpose([exact_log_densities(X, *p) for p in zip(means, covariances, strict=True)])
     tol = tolerance(dtype, 1e-13, 2e-5)
     for n in range(71):
         assert_allclose(model.score_samples(X[:n]), scipy.special.logsumexp(joint, axis=1)[:n], rtol=tol)

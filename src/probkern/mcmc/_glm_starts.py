@@ -13,6 +13,7 @@ from probkern._core.types import Floats
 from probkern.mcmc._glm_units import Prior, Units
 from probkern.mcmc._target import Target
 from probkern.regression._summary import r_factor
+from probkern.stats._cholesky import invert_lower
 
 MOST_STEPS = 30
 FRACTIONS = 0.5 ** np.arange(40)  # of a step that went too far
@@ -47,10 +48,6 @@ def _shortened(target: Target, units: Units, point: Floats, step: Floats, floor:
     return next((trial for trial in trials if target(units.restore(point + trial))[0] > floor), 0 * step)
 
 
-def _inverse(triangle: Floats) -> Floats:
-    return np.asarray(np.linalg.inv(triangle), np.float64)
-
-
 def by_newton(
     target: Target, units: Units, prior: Prior, design: Floats, height: float, row_sds: Callable[[Floats], Floats]
 ) -> Laplace:
@@ -61,7 +58,7 @@ def by_newton(
         factor = r_factor(np.vstack([design * row_sds(np.einsum("ij,j", design, mode))[:, None], prior_rows]))
         log_density, gradient = target(units.restore(mode))
         with serial_blas(target.dim):
-            root = _inverse(factor)
+            root = invert_lower(factor.T).T
             white = gradient @ jacobian @ root
             step = _shortened(target, units, mode, root @ white, log_density)
         mode = mode + step
@@ -77,7 +74,7 @@ def by_ridge(target: Target, units: Units, prior: Prior, triangle: Floats, n_row
         rows = triangle / sigma
         factor = r_factor(np.vstack([rows, prior_rows]))
         with serial_blas(target.dim):
-            root = _inverse(factor[:-1, :-1])
+            root = invert_lower(factor[:-1, :-1].T).T
             mode = root @ factor[:-1, -1]
             n_fitted = np.square(rows[:, :-1] @ root).sum()
             growth = math.sqrt((np.square(rows @ np.append(mode, -1)).sum() + n_fitted) / n_rows)

@@ -120,9 +120,13 @@ class MixtureEstimator(Estimator, Generic[Components]):
         return len(self.weights_)
 
     def _model(self, suffix: str = "_") -> Weighted[Components]:
+        """Checked and factored once, as the scorers are. Its arrays must not be changed."""
         self._require_fitted()
-        k, components = self._components(suffix)
-        return Weighted(distributions(self.weights_, "weights" + suffix, (k,)), components)
+        prepared: dict[Any, Weighted[Components]] = vars(self)["_scorers"]
+        if "model" not in prepared:
+            k, components = self._components(suffix)
+            prepared["model"] = Weighted(distributions(self.weights_, "weights" + suffix, (k,)), components)
+        return prepared["model"]
 
     def _ready(self, **attributes: Any) -> Self:
         """Take on the arguments of `from_parameters`."""

@@ -20,7 +20,7 @@ from probkern.mixture._em import Collect, Hold
 from probkern.mixture._incomplete import ExpectedMoments, Marginals
 from probkern.mixture._ridge import Ridge
 from probkern.mixture._updates import log_peaks
-from probkern.stats._covariance import invert_triangle
+from probkern.stats._cholesky import invert_lower
 from probkern.stats._elliptical import Elliptical
 from probkern.stats._gaussians import fits_float32, gaussian_scorer
 from probkern.stats._multivariate_normal import MultivariateNormal
@@ -49,7 +49,7 @@ class Gaussians(NamedTuple):
 
     def roots(self) -> Floats:
         """The inverses of the whiteners."""
-        return 1 / self.whiteners if self.kind.diagonal else invert_triangle(self.whiteners)
+        return 1 / self.whiteners if self.kind.diagonal else invert_lower(self.whiteners)
 
     def itemsize_for(self, itemsize: int) -> int:
         """`itemsize`, unless float32 could not hold these parameters."""

@@ -4,8 +4,11 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, NAN, fabs, log, sqrt
 from scipy.linalg.cython_lapack cimport dpotrf
 
+from probkern._core._arrays cimport doubles, packed_copy
 from probkern._core._jobs cimport Job
 from probkern._core._lapack cimport invert_triangle
+
+import numpy as np
 
 from probkern._core.threads import serial_blas
 
@@ -41,6 +44,20 @@ def factor(covariances):
     with serial_blas(job.d):
         job.run()
     return whiteners, log_dets, inflations
+
+
+def invert_lower(triangles):
+    """The inverse of each lower triangle (..., d, d), whose zeros must be in place."""
+    cdef cnp.ndarray inverses = packed_copy(triangles, 2, 0)
+    cdef int ndim = cnp.PyArray_NDIM(inverses)
+    cdef Py_ssize_t m, d = cnp.PyArray_DIM(inverses, ndim - 1)
+    if not 0 < d == cnp.PyArray_DIM(inverses, ndim - 2):
+        raise ValueError(f"Expected square matrices, not shape {(<object>inverses).shape}.")
+    with serial_blas(d):
+        for m in range(cnp.PyArray_SIZE(inverses) // (d * d)):
+            if not invert_triangle(doubles(inverses) + m * d * d, d, d, False):
+                raise np.linalg.LinAlgError("Singular matrix")
+    return inverses
 
 
 @cython.final

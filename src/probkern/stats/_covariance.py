@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from probkern._core.intake import frozen_floats, real_array
 from probkern._core.threads import serial_blas
 from probkern._core.types import Array, Floats
-from probkern.stats._cholesky import factor
+from probkern.stats._cholesky import factor, invert_lower
 from probkern.stats._factors import (
     RANK_TOLERANCE,
     SUPPORT_TOLERANCE,
@@ -49,7 +49,7 @@ class Covariance:
         known = None if covariance is None else _checked(covariance, "covariance", 2)
         if known is not None and known.shape != matrix.shape:
             raise ValueError(f"precision has shape {matrix.shape}, but covariance has shape {known.shape}.")
-        return FromRoots(invert_triangle(inverse_root).T, inverse_root.T, -log_det, covariance=known)
+        return FromRoots(invert_lower(inverse_root).T, inverse_root.T, -log_det, covariance=known)
 
     @staticmethod
     def from_cholesky(cholesky: ArrayLike) -> Covariance:
@@ -59,7 +59,7 @@ class Covariance:
             raise np.linalg.LinAlgError("cholesky has a zero on its diagonal. Pass a singular cov as a matrix.")
         if not np.tril(root, -1).any() and np.triu(np.asarray(cholesky), 1).any():
             raise ValueError("cholesky is an upper triangle. Pass its transpose, the L of cov = L @ L.T.")
-        return FromRoots(invert_triangle(root), root, 2 * np.log(np.abs(root.diagonal())).sum())
+        return FromRoots(invert_lower(root), root, 2 * np.log(np.abs(root.diagonal())).sum())
 
     @staticmethod
     def from_eigendecomposition(eigendecomposition: tuple[ArrayLike, ArrayLike]) -> Covariance:
@@ -162,7 +162,7 @@ class FromMatrices(Covariance):
         whitener, log_pdet, rank, *_ = self._factors
         whitener, root = whitener.copy(), np.full_like(whitener, np.nan)
         regular = (rank == self._factors.dim) & np.isfinite(log_pdet)
-        root[regular] = invert_triangle(whitener[regular])
+        root[regular] = invert_lower(whitener[regular])
         for index in map(tuple, np.argwhere(~regular & np.isfinite(log_pdet))):
             sd, values, vectors = correlation_eigenpairs(self._matrix[index])
             kept = slice(len(values) - int(rank[index]), None)
@@ -192,12 +192,6 @@ class FromRoots(Covariance):
             np.array(float(len(root) - (0 if null is None else len(null)))),
             null=None if null is None else lower_triangle(null),
         )
-
-
-def invert_triangle(lower: Floats) -> Floats:
-    """The inverse of each lower triangle. Its transpose needs no pivoting, so the zeros stay exact."""
-    with serial_blas(lower.shape[-1]):
-        return np.linalg.inv(lower.mT).mT.astype(np.float64, order="C")
 
 
 def as_covariance(cov: Any, dim: int | None, name: str, allow_singular: bool) -> Covariance:

@@ -8,7 +8,8 @@ import numpy as np
 
 from probkern._core.threads import serial_blas
 from probkern._core.types import Array, Floats
-from probkern.stats._covariance import Covariance, FromMatrices, FromRoots, invert_triangle
+from probkern.stats._cholesky import invert_lower
+from probkern.stats._covariance import Covariance, FromMatrices, FromRoots
 from probkern.stats._factors import RANK_TOLERANCE, SUPPORT_TOLERANCE
 
 DETERMINED = 1e-9  # of its standard deviation, what rounding may leave of a coordinate that others fix
@@ -43,7 +44,7 @@ def from_root(root: Floats, is_regular: bool, matrix: Floats | None = None) -> C
     """The covariance root root', which may be known as `matrix`. A regular one is never factored again."""
     if is_regular and root.ndim == 2:
         lower = np.ascontiguousarray(triangular_root(root))
-        return FromRoots(invert_triangle(lower), lower, 2 * np.log(np.abs(lower.diagonal())).sum(), covariance=matrix)
+        return FromRoots(invert_lower(lower), lower, 2 * np.log(np.abs(lower.diagonal())).sum(), covariance=matrix)
     with serial_blas(root.shape[-1]):
         return FromMatrices(root @ root.mT, "cov", allow_singular=True)
 
