@@ -48,6 +48,7 @@ typedef struct {
     vec *white;    /* W (x - mean), or NULL if only its squared length is wanted */
     int n_vectors; /* a constant: PANEL, or 1 where that holds all the rows */
     bool is_short; /* a constant: whether the number of features is one too */
+    bool streams;  /* a constant: whether to fetch the parameters ahead, as they come from beyond the near caches */
     ptrdiff_t ahead;
 } whitening;
 
@@ -59,7 +60,7 @@ INLINE const real *whiten_block(whitening w, const real *p, ptrdiff_t start, int
     EACH(i, size) EACH(v, w.n_vectors) z[i][v] = splat(REAL_BITS < 64 ? bias[i] : (real)-0.0);
     p += 2 * size;
     for (ptrdiff_t j = 0; j < start; j++, p += size) {
-        if (w.n_vectors == 1) /* then the parameters are what streams */
+        if (w.streams)
             prefetch(p, 2048);
         EACH(v, w.n_vectors) {
             vec column = in_register(w.centred[j * PANEL + v]);
@@ -123,8 +124,9 @@ INLINE void score_tile(whitening w, ptrdiff_t n_rows, ptrdiff_t n_features, bool
 static void score_gaussians(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, bool diagonal,
                             const void *packed, ptrdiff_t n_components, void *work, void *scores, ptrdiff_t ahead)
 {
-    whitening wide = {tile, work, NULL, PANEL, false, ahead}, narrow = {tile, work, NULL, 1, false, 0};
-    whitening unrolled = {tile, work, NULL, PANEL, true, ahead};
+    whitening wide = {tile, work, NULL, PANEL, false, false, ahead}, narrow = {tile, work, NULL, 1, false, true, 0};
+    whitening unrolled = {tile, work, NULL, PANEL, true, false, ahead};
+    whitening vast = {tile, work, NULL, PANEL, false, true, ahead};
     if (diagonal)
         score_tile(wide, n_rows, n_features, true, packed, n_components, scores);
     else if (n_features <= 2 * BLOCK) {
@@ -133,6 +135,8 @@ static void score_gaussians(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_feat
                 score_tile(unrolled, n_rows, d + 1, false, packed, n_components, scores);
     } else if (n_rows <= LANES)
         score_tile(narrow, n_rows, n_features, false, packed, n_components, scores);
+    else if (n_components * packed_size(n_features, false) * sizeof(real) > 1 << 20)
+        score_tile(vast, n_rows, n_features, false, packed, n_components, scores);
     else
         score_tile(wide, n_rows, n_features, false, packed, n_components, scores);
 }
@@ -144,7 +148,7 @@ static void whiten(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, con
     vec unused[PANEL] = {0};
     for (ptrdiff_t p = 0; p < count_panels(n_rows); p++) {
         ptrdiff_t slot = p * n_features * PANEL;
-        whitening w = {(const vec *)tile + slot, work, (vec *)white + slot, PANEL, false, ahead};
+        whitening w = {(const vec *)tile + slot, work, (vec *)white + slot, PANEL, false, true, ahead};
         whiten_panel(w, packed, n_features, unused);
     }
 }

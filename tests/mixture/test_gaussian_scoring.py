@@ -119,3 +119,11 @@ def test_draws_follow_the_model(rng, kind):
         expected = own if own.ndim == 2 else own * np.eye(2)
         assert_allclose(np.cov(X[labels == k].T), expected, atol=0.05 * expected.max())
         assert_allclose(X[labels == k].mean(axis=0), model.means_[k], atol=0.05)
+
+
+def test_a_model_beyond_the_caches_scores_as_scipy_does(isa, dtype, rng):
+    means, X = rng.normal(size=(7, 301)), rng.normal(size=(70, 301)).astype(dtype)
+    covariances = [random_covariance(rng, 301) for _ in means]
+    logs = [scipy.stats.multivariate_normal.logpdf(X, *each) for each in zip(means, covariances, strict=True)]
+    scores = GaussianMixture.from_parameters(np.full(7, 1 / 7), means, covariances).score_samples(X)
+    assert_allclose(scores, scipy.special.logsumexp(logs, axis=0, b=1 / 7), tolerance(dtype, 1e-13, 2e-5))

@@ -91,11 +91,12 @@ def _factor_by_passes(data: Observations, least_itemsize: int, log_weights: Scor
 
 def _factor_of_few(data: Observations) -> tuple[Floats, Floats]:
     """A pass would fill a whole triangle, most of it with rounding errors."""
-    data.require_finite(weighted_only=True)
     features, targets, _ = data
     weights = np.ones(features.n_rows) if features.weights is None else features.weights.astype(np.float64)
     kept = np.argsort(-weights, kind="stable")[: features.n_usable]  # heavy rows first keep the light ones accurate
     cells, roots = np.hstack([features.take(kept), targets.take(kept)]), np.sqrt(weights[kept, None])
+    if not all_finite(cells):
+        data.require_finite(weighted_only=True)
     rows = np.zeros((features.n_rows + 1, 1 + cells.shape[1]))
     with np.errstate(over="ignore", invalid="ignore"):
         centre = cells[0] + np.einsum("i,ij", weights[kept] / data.weight, cells - cells[0])
