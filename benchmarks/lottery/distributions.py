@@ -190,6 +190,14 @@ def mixed_distributions(t):
             (t.held(dist.rvs(t.rows(200), rng=0)),),
             1e-4,
         )
+    if t.flag("normals", 0.25):
+        method, means = t.pick("cdf", "ppf", "rvs"), t.rng.normal(0, 5, t.count("{} components", 2, 10))
+        ours = Mixture([stats.norm(mean) for mean in means])
+        theirs = scipy.stats.Mixture([scipy.stats.Normal(mu=mean, sigma=1.0) for mean in means])
+        q = t.rng.random(t.rows(len(means) * (2000 if method == "ppf" else 30)))
+        if method == "rvs":
+            return Race({OURS: ours.rvs, "SciPy": theirs.sample}, (len(q),), None)
+        return Race({OURS: getattr(ours, method), "SciPy": theirs.cdf if method == "cdf" else theirs.icdf}, (q,))
     name, k = t.pick(*PLAIN), t.count("{} components", 2, 30)
     p, weights = t.rng.uniform(1, 30, (k, 1)), t.rng.dirichlet(np.full(k, 5))
     mixture, logs = Mixture([getattr(stats, name)(each) for each in p[:, 0]], weights), np.log(weights)[:, None]

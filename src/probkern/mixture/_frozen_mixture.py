@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any
@@ -18,7 +19,7 @@ from probkern.mixture import _frozen_tails as tails
 from probkern.mixture._frozen_components import Component, VectorComponent, as_component
 from probkern.mixture._frozen_scoring import Terms
 from probkern.stats._blockwise import lazy_total
-from probkern.stats._categorical import categorical
+from probkern.stats._categorical import categorical, draw_classes
 from probkern.stats._drawing import shape_of_draws
 from probkern.stats._printing import call_text, distribution_text
 from probkern.stats._simplex import sum_tolerance
@@ -244,13 +245,17 @@ class Mixture(Summaries):
         shape = shape_of_draws(size, ()) + batch if event else shape_of_draws(size, batch)
         if np.isnan(self._weights).any():
             raise ValueError("weights has a NaN, so there is nothing to draw from. Drop that member of the batch.")
-        labels = np.asarray(categorical.rvs(self._weights, size=shape, rng=source))
-        draws = np.empty(shape + event, np.int64 if self.kind == "discrete" else np.float64)
+        if self._weights.ndim == 1:
+            labels = draw_classes(self._weights, np.empty(math.prod(shape), np.int64), source)
+        else:
+            labels = np.ravel(categorical.rvs(self._weights, size=shape, rng=source))
+        draws = np.empty((labels.size, *event), np.int64 if self.kind == "discrete" else np.float64)
         for label, component in enumerate(self._terms.components):
-            if n := int(np.count_nonzero(chosen := labels == label)):
-                values = component.draw(shape, source)[chosen] if component.batch else component.draw((n,), source)
+            if len(chosen := (labels == label).nonzero()[0]):
+                values = component.draw(shape if component.batch else chosen.shape, source)
                 draws = draws.astype(np.result_type(draws, values), copy=False)
-                draws[chosen] = values
+                draws[chosen] = values.reshape(draws.shape)[chosen] if component.batch else values
+        draws = draws.reshape(shape + event)
         return deliver(draws, None) if out is None and dtype is None else deliver_as(draws.astype(float), out, dtype)
 
 

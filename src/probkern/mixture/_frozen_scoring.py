@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from probkern._core._arrays import all_finite
+from probkern._core._arrays import all_finite, broadcast, common_shape
 from probkern._core._jobs import for_each
 from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
@@ -36,6 +36,7 @@ class Terms:
         self.components, self.event = components, components[0].event
         self.weights = np.moveaxis(weights, -1, 0)
         self.batch = np.broadcast_shapes(weights.shape[:-1], *(component.batch for component in components))
+        self._all_have_weight = bool(weights.all())
         self.discrete = np.array([component.is_discrete for component in components])
         self.kind = "discrete" if self.discrete.all() else "mixed" if self.discrete.any() else "continuous"
 
@@ -51,8 +52,8 @@ class Terms:
         total = whole = np.zeros(())
         with np.errstate(invalid="ignore", over="ignore"):
             for weight, value in zip(self.weights, values, strict=True):
-                weight = np.reshape(weight, np.shape(weight) + (1,) * trailing)
-                total = total + weight * (value if weight.all() else np.where(weight == 0, 0, value))
+                weight = weight.reshape(weight.shape + (1,) * trailing) if trailing else weight
+                total = total + weight * (value if self._all_have_weight else np.where(weight == 0, 0, value))
                 whole = whole + weight
         return total / whole  # so that ones average to exactly 1
 
@@ -61,7 +62,7 @@ class Terms:
         weights = self.weights_for(logs.ndim)
         with np.errstate(divide="ignore", invalid="ignore"):
             logs += np.log(weights)
-        if not weights.all():
+        if not self._all_have_weight:
             np.copyto(logs, -np.inf, where=weights == 0)
         return logs
 
@@ -71,14 +72,14 @@ class Terms:
         """function(terms, part) for parts (n, *batch, *event) of x. A long batch is cut too, if it can be."""
         given = x.shape[: x.ndim - len(self.event)]
         try:
-            shape = np.broadcast_shapes(given, self.batch)
+            shape = common_shape(given, self.batch)
         except ValueError:
             raise ValueError(
                 f"{name} has shape {x.shape}, which does not broadcast against the mixture's batch {self.batch}."
             ) from None
         n_leading = len(shape) - len(self.batch)
         n, inner = math.prod(shape[:n_leading]), shape[n_leading:]
-        rows = np.broadcast_to(x, shape + self.event).reshape(n, *inner, *self.event)
+        rows = broadcast(x, shape + self.event).reshape(n, *inner, *self.event)
         result = np.empty((n, *inner, *trailing))
         size = max(FEWEST_ROWS, TERMS_PER_BLOCK // len(self.components))
         width = max(1, size // max(1, math.prod(inner[1:])))

@@ -42,8 +42,8 @@ def quantile(upper: bool, terms: Terms, q: Array) -> Floats:
     below, above = (1 - q, q) if upper else (q, 1 - q)
     low, high = np.where(above == 0, high, low), np.where(below == 0, low, high)
     has_steps = terms.discrete.any()
-    slack = TIE * np.minimum(below, above) + EPS / 4 * (q > 0.5) if has_steps else 0.0
-    x = first_crossing(partial(_excess, terms, below, above, 2 * EPS * q, slack), low, high, smooth=not has_steps)
+    slack = TIE * np.minimum(below, above) + EPS / 4 * (q > 0.5) if has_steps else np.zeros(q.shape)
+    x = first_crossing(partial(_excess, terms), low, high, below, above, 2 * EPS * q, slack, smooth=not has_steps)
     x = _onto_counts(terms, x) if has_steps else x
     return np.where(np.isnan(low + terms.weights.sum(axis=0)), np.nan, x)
 
@@ -57,7 +57,7 @@ def _onto_counts(terms: Terms, x: Floats) -> Floats:
     return x
 
 
-def _excess(terms: Terms, below: Floats, above: Floats, rounding: Floats, slack: Any, x: Floats) -> Floats:
+def _excess(terms: Terms, x: Floats, below: Floats, above: Floats, rounding: Floats, slack: Floats) -> Floats:
     """Has the sign of cdf(x) - below, even in a gap where the cdf is flat to all its digits.
 
     A component that x has passed counts as its whole weight less its upper tail. The weights are set

@@ -88,7 +88,7 @@ class ScaleMixture(Summaries):
     def _exact_log_distance(self, depth: Floats) -> Floats:
         ends = np.zeros_like(depth), np.where(depth < np.inf, np.inf, 0)
         with np.errstate(divide="ignore", invalid="ignore"):
-            r = first_crossing(lambda r: self._depth(r) - depth, *ends, smooth=False)
+            r = first_crossing(lambda r, wanted: self._depth(r) - wanted, *ends, depth, smooth=False)
             return np.where(depth < np.inf, np.log(r), np.inf)
 
     def _at(self, function: Interpolant, x: Array) -> Floats:
