@@ -17,7 +17,7 @@ from probkern import stats
 from probkern._core._arrays import all_finite, broadcast, common_shape
 from probkern._core._cells import factorize
 from probkern._core._lists import from_list
-from probkern._core.intake import real_array
+from probkern._core.intake import as_rows, real_array
 from probkern.cluster import KMeans
 
 
@@ -253,3 +253,10 @@ def test_a_polars_column_that_only_rests_on_numbers_is_refused(kind):
 def test_a_list_that_starts_with_a_boolean_reads_as_in_numpy(values):
     expected = np.array(values, float if np.array(values).dtype == object else None)
     assert_array_equal(real_array(values, "x"), expected, strict=True)
+
+
+@pytest.mark.parametrize("kind", [pl.Int8, pl.UInt16, pl.Int32, pl.Boolean, pl.Float64])
+def test_one_row_of_a_frame_with_a_null_keeps_the_precision_of_many(kind):
+    row = real_array(pl.DataFrame({"a": [None], "b": [1], "c": [1]}).cast(kind), "X")
+    assert_array_equal(row, [[np.nan, 1, 1]])
+    assert as_rows(pl.DataFrame({"a": [None], "b": [1]}).cast(kind)).itemsize == 8

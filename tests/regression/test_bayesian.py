@@ -125,3 +125,9 @@ def test_a_prior_that_fixes_the_noise_gives_the_normal_evidence(rng, shape):
     model = BayesianLinearRegression(fit_intercept=False, prior_cov=1, prior_shape=shape, prior_scale=2 * shape)
     expected = scipy.stats.multivariate_normal.logpdf(y, cov=2 * (np.eye(9) + X @ X.T))
     assert_allclose(model.fit(X, y).log_evidence_, expected, rtol=1e-12)
+
+
+def test_a_repeated_row_among_few_counts_as_their_mean_under_a_wide_prior(rng):
+    X, y = 1e8 * rng.normal(size=(2, 6)), rng.normal(size=3)
+    model = BayesianLinearRegression(fit_intercept=False, prior_cov=2.0).fit(X[[0, 1, 0]], y)
+    assert_allclose(model.coef_, np.linalg.pinv(X) @ [(y[0] + y[2]) / 2, y[1]], 1e-9)

@@ -201,6 +201,8 @@ def test_multinomial_draws_keep_a_total_that_floats_cannot_hold(rng):
     draws = multinomial.rvs(2**60 + 255, [0.5, 0.5, 0, 0], 1000, rng=rng)
     assert (draws.sum(axis=1) == 2**60 + 255).all()
     assert (draws[:, 2:] == 0).all()
+    with pytest.raises(ValueError, match="under 2\\^63"):
+        multinomial.rvs(1e30, [0.5, 0.5], 2000)
 
 
 @pytest.mark.parametrize("least", [0.02, 0.5])

@@ -15,6 +15,7 @@ from probkern._core.types import Array, Table
 # One row it copies at once.
 LEAST_TO_COPY, SHORT_FRAME = 64, 64
 POLARS_NUMBERS = {"Boolean", "Float32", "Float64"} | {f"{u}Int{bits}" for u in ("", "U") for bits in (8, 16, 32, 64)}
+NARROW_INTEGERS = {"Int8", "Int16", "UInt8", "UInt16"}  # of which one null would make the whole copy float32
 
 
 def is_frame(value: object) -> bool:
@@ -31,7 +32,8 @@ def raw_cells(frame: Any, name: str) -> Array | list[Array]:
     narwhals takes up to 30 microseconds a column, so plain numbers are fetched without it.
     """
     if library_of(frame) == "polars" and (kinds := _polars_kinds(frame)):
-        if len(kinds) == 1 and frame.height <= (SHORT_FRAME if frame.width >= LEAST_TO_COPY else 1):
+        is_short = frame.height <= (SHORT_FRAME if frame.width >= LEAST_TO_COPY else 1)
+        if is_short and len(kinds) == 1 and kinds.isdisjoint(NARROW_INTEGERS):
             return cast(Array, frame.to_numpy())
         # From its inner handles, as the public way wraps each in a Series, which takes four times as long.
         return [column.to_numpy(False, True) for column in frame._df.get_columns()]  # not writable; a copy will do

@@ -122,7 +122,7 @@ def _gaussian(data: Observations, fit_intercept: bool, given: object) -> Laplace
 
 def _fits_exactly(columns: Floats, y: Floats, n_rows: int) -> bool:
     """With rows to spare, that is: as many independent columns as rows fit anything."""
-    with serial_blas(columns.shape[1]):
+    with serial_blas(len(y)):
         solution, _, rank, _ = np.linalg.lstsq(columns, y)
         return bool(rank < n_rows and np.linalg.norm(columns @ solution - y) < LEAST_NOISE)
 

@@ -127,14 +127,14 @@ cdef class LeastSquares(Regression):
 
     cdef double likelihood(self, const double* standardized, double* slopes, const double* x, double* gradient,
                            char* work) noexcept nogil:
-        cdef Py_ssize_t i, n = self.n_coefficients, height = self.targets.shape[0]
+        cdef Py_ssize_t i, n = self.n_coefficients
         cdef double z, square = 0, sigma = x[n], inverse = 1 / sigma
         cdef double* pulls = <double*>work
-        combine_rows(&self.columns[0, 0], standardized, n, height, pulls)
-        for i in range(height):
+        combine_rows(&self.columns[0, 0], standardized, n, n + 1, pulls)
+        for i in range(n + 1):
             z = (self.targets[i] - pulls[i]) * inverse
             pulls[i] = z * inverse
             square += z * z
-        combine_rows(&self.rows[0, 0], pulls, height, n, slopes)
+        combine_rows(&self.rows[0, 0], pulls, n + 1, n, slopes)
         gradient[n] = (square - self.n_rows) * inverse - 1 / self.sigma_mean
         return -INFINITY if sigma <= 0 else -square / 2 - self.n_rows * log(sigma) - sigma / self.sigma_mean

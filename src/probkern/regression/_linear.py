@@ -70,6 +70,9 @@ class LinearRegression(SummaryRegressor):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | ({"singular_": self.singular_} if "singular_" in vars(self) else {})
 
+    def _summary_of(self, data: Observations) -> Summary:
+        return Summary.of_few(data) if data.features.n_rows < data.features.n_features else Summary.of(data)
+
     def _solve(self, summary: Summary, data: Observations) -> dict[str, Any]:
         d, shape, problem = data.features.n_features, data.target_shape, summary.centred(self.fit_intercept)
         solution = solve(summary, problem, d, 0.0 if self.tol == "auto" else float(self.tol))

@@ -134,6 +134,9 @@ class SummaryRegressor(Regressor):
     _summary: Summary
     _uncertainty: Uncertainty
 
+    def _summary_of(self, data: Observations) -> Summary:
+        return Summary.of(data)
+
     def _solve(self, summary: Summary, data: Observations) -> dict[str, Any]:
         """The fitted attributes. `data` has the names and shapes, but perhaps no rows."""
         raise NotImplementedError
@@ -166,7 +169,7 @@ class SummaryRegressor(Regressor):
         if shards := shards_of(X, y=y, sample_weight=sample_weight):
             return shards.reduce(lambda *pieces: _without_rows(self._summarized(is_batch, *pieces)), _merged)
         data = self._training_data(self._scoring_rows(X)[1] if is_batch else as_rows(X), y, sample_weight)
-        return Summary.of(data) if data.weight else None, data
+        return self._summary_of(data) if data.weight else None, data
 
     def _fit_summary(self, summary: Summary, data: Observations) -> Self:
         with serial_blas(len(summary.centre) + 1):

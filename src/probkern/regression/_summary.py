@@ -29,8 +29,7 @@ class Summary(NamedTuple):
     """`triangle` is the R factor of the weighted rows [1, (x, y) - centre].
 
     The centre need only lie near the means. The first row holds the rest of the way, so their
-    rounding costs nothing however large they are. A table with fewer rows than columns has only
-    the top of a triangle: one row more than its own, so that eliminating the intercept leaves some.
+    rounding costs nothing however large they are.
     """
 
     weight: float  # of all rows
@@ -41,15 +40,46 @@ class Summary(NamedTuple):
 
     @classmethod
     def of(cls, data: Observations, least_itemsize: int = 4, log_weights: Scorer | None = None) -> Summary:
-        """`log_weights` maps x to the log of a further weight, which only the triangle has."""
-        features = data.features
-        if features.n_rows < features.n_features and log_weights is None:
-            centre, triangle = _factor_of_few(data)
-        else:
-            centre, triangle = _factor_by_passes(data, least_itemsize, log_weights)
+        """One pass over the rows, and another if a sample of them was no guide to their centre and spread.
+
+        `log_weights` maps x to the log of a further weight, which only the triangle has.
+        """
+        features, targets, _ = data
+        centre, spreads = guess_columns(features, targets)
+        itemsize = max(features.itemsize, targets.itemsize, least_itemsize)
+        triangle, is_accurate = factor_table(features, targets, centre, spreads, itemsize, log_weights)
+        if not all_finite(triangle):
+            data.require_finite(weighted_only=True)
+            triangle, is_accurate = factor_table(features, targets, centre, spreads, 8, log_weights)
+        if not is_accurate:
+            with np.errstate(all="ignore"):
+                centre, spreads = means_of(centre, triangle), lengths(triangle[:, 1:]) / math.sqrt(data.weight)
+            triangle, _ = factor_table(features, targets, centre, spreads, 8, log_weights)
+        return cls._checked(data, centre, triangle)
+
+    @classmethod
+    def of_few(cls, data: Observations) -> Summary:
+        """Only the top of the triangle: a row more than the table has, so that eliminating the intercept leaves some.
+
+        A repeated row leaves rounding errors there. A test of rank drops them, but a wide prior would fit them.
+        """
+        features, targets, _ = data
+        weights = np.ones(features.n_rows) if features.weights is None else features.weights.astype(np.float64)
+        kept = np.argsort(-weights, kind="stable")[: features.n_usable]  # heavy rows first keep light ones accurate
+        cells, roots = np.hstack([features.take(kept), targets.take(kept)]), np.sqrt(weights[kept, None])
+        if not all_finite(cells):
+            data.require_finite(weighted_only=True)
+        rows = np.zeros((features.n_rows + 1, 1 + cells.shape[1]))
+        with np.errstate(over="ignore", invalid="ignore"):
+            centre = cells[0] + np.einsum("i,ij", weights[kept] / data.weight, cells - cells[0])
+            rows[: len(kept)] = np.hstack([roots, roots * (cells - centre)])
+        return cls._checked(data, centre, _top_of_factor(rows))
+
+    @classmethod
+    def _checked(cls, data: Observations, centre: Floats, triangle: Floats) -> Summary:
         if not all_finite(triangle):
             raise ValueError("The squares of X or y overflow float64. Rescale them, or drop their outliers.")
-        return cls(data.weight, features.n_rows, centre, triangle, features.itemsize)
+        return cls(data.weight, data.features.n_rows, centre, triangle, data.features.itemsize)
 
     def about(self, centre: Floats) -> Floats:
         """The triangle for another centre."""
@@ -71,37 +101,6 @@ class Summary(NamedTuple):
             return Centred(means_of(self.centre, triangle), triangle[1:, 1:].copy(), 1 / abs(triangle[0, 0]))
         origin = np.zeros_like(self.centre)
         return Centred(origin, _top_of_factor(self.about(origin)[:, 1:]), 0.0)
-
-
-def _factor_by_passes(data: Observations, least_itemsize: int, log_weights: Scorer | None) -> tuple[Floats, Floats]:
-    """One pass over the rows, and another if a sample of them was no guide to their centre and spread."""
-    features, targets, _ = data
-    centre, spreads = guess_columns(features, targets)
-    itemsize = max(features.itemsize, targets.itemsize, least_itemsize)
-    triangle, is_accurate = factor_table(features, targets, centre, spreads, itemsize, log_weights)
-    if not all_finite(triangle):
-        data.require_finite(weighted_only=True)
-        triangle, is_accurate = factor_table(features, targets, centre, spreads, 8, log_weights)
-    if not is_accurate:
-        with np.errstate(all="ignore"):
-            centre, spreads = means_of(centre, triangle), lengths(triangle[:, 1:]) / math.sqrt(data.weight)
-        triangle, _ = factor_table(features, targets, centre, spreads, 8, log_weights)
-    return centre, triangle
-
-
-def _factor_of_few(data: Observations) -> tuple[Floats, Floats]:
-    """A pass would fill a whole triangle, most of it with rounding errors."""
-    features, targets, _ = data
-    weights = np.ones(features.n_rows) if features.weights is None else features.weights.astype(np.float64)
-    kept = np.argsort(-weights, kind="stable")[: features.n_usable]  # heavy rows first keep the light ones accurate
-    cells, roots = np.hstack([features.take(kept), targets.take(kept)]), np.sqrt(weights[kept, None])
-    if not all_finite(cells):
-        data.require_finite(weighted_only=True)
-    rows = np.zeros((features.n_rows + 1, 1 + cells.shape[1]))
-    with np.errstate(over="ignore", invalid="ignore"):
-        centre = cells[0] + np.einsum("i,ij", weights[kept] / data.weight, cells - cells[0])
-        rows[: len(kept)] = np.hstack([roots, roots * (cells - centre)])
-    return centre, _top_of_factor(rows)
 
 
 def _top_of_factor(matrix: Floats) -> Floats:

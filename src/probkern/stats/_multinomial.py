@@ -145,6 +145,8 @@ class Multinomial(Seeded):
         """Draws of shape size + (n_classes,)."""
         if not (self._chances.are_all_valid and all_finite(np.asarray(self._log_total))):
             raise ValueError(f"To draw from {self!r}, it needs a whole n >= 0, and {NEEDS}, throughout.")
+        if self._n.max(initial=0) >= 2**63:
+            raise ValueError(f"n is {self._n.max():g}, but draws are int64, so it must be under 2^63.")
         shape, n_classes = (
             shape_of_draws(None if self._stack and np.ndim(size) == 0 and size == 1 else size, self._stack),
             self._chances.n_classes,
