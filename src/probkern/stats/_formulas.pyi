@@ -22,7 +22,7 @@ class Formula:
         expected: ArrayLike,
         tolerance: float,
         mark: float,
-        start: float = 0,
+        start: float = 0.0,
     ) -> Floats: ...
 
 @final
