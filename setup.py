@@ -28,7 +28,9 @@ KERNEL_SOURCES = {"ckernels/dispatch.c": []} | {
 }
 NUMPY_RANDOM = Path(numpy.__file__).parent / "random" / "lib"
 KERNEL_OWNER = "probkern._core._dispatch"  # every other module reaches the kernels through this one
+CYTHON_RUNTIME = "probkern._core._cython_runtime"  # memoryviews, which each module would otherwise compile for itself
 CYTHON_OPTIONS = {
+    "shared_utility_qualified_name": CYTHON_RUNTIME,
     "build_dir": "build/cython",
     "include_path": ["src"],
     "compiler_directives": {
@@ -49,7 +51,8 @@ class BuildWithKernels(build_ext):
 
     def run(self) -> None:
         # Here and not on import, so that making an sdist neither waits for Cython nor ships its output.
-        for ext, translated in zip(self.extensions, cythonize(self.extensions, **CYTHON_OPTIONS), strict=True):
+        in_c = cythonize(self.extensions, nthreads=self.parallel, **CYTHON_OPTIONS)
+        for ext, translated in zip(self.extensions, in_c, strict=True):
             ext.sources = translated.sources
         super().run()
 
@@ -83,7 +86,9 @@ def extension(source: Path) -> Extension:
     )
 
 
-setup(
-    ext_modules=[extension(source) for source in sorted(Path("src").rglob("*.pyx"))],
-    cmdclass={"build_ext": BuildWithKernels},
-)
+if __name__ == "__main__":  # Cython's workers may import this file
+    runtime = Extension(CYTHON_RUNTIME, [], extra_compile_args=["-g0"])
+    setup(
+        ext_modules=[*map(extension, sorted(Path("src").rglob("*.pyx"))), runtime],
+        cmdclass={"build_ext": BuildWithKernels},
+    )

@@ -19,6 +19,7 @@ with zipfile.ZipFile(wheel) as contents:
 in_wheel = {name for name in in_wheel if not re.search(r"/$|\.dist-info/", name)}
 package = [name.removeprefix("src/") for name in tracked if name.startswith("src/")]
 for_wheel = {name.replace(".pyx", ".so") for name in package if not name.endswith(".pxd")}
+for_wheel.add("probkern/_core/_cython_runtime.so")
 
 faults = []
 for path, found, wanted in ((sdist, in_sdist, for_sdist), (wheel, in_wheel, for_wheel)):
