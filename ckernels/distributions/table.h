@@ -36,7 +36,7 @@
 
 #define TERMS(X) \
     X(z) X(abs) X(inverse) X(log) X(deviance) X(inverse_deviance) X(log_complement) \
-    X(log1p) X(log_gamma_peak) X(cell) X(cell_logits)
+    X(log1p) X(log_gamma_peak) X(digamma_gap) X(gamma_entropy) X(cell) X(cell_logits)
 
 #define DEFINE_FAMILY(name, constants_type, n_uniforms, ...)                                                      \
     static void name##_densities(const batch *in, bool upper, bool log)                                           \

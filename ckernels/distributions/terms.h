@@ -30,11 +30,16 @@ INLINE vec term_log_complement(point at, vec a, vec b)
     return log_near_one((at.scale - at.offset) * at.inverse_scale, -at.z);
 }
 
-
 /* a log(1 + z) + b */
 INLINE vec term_log1p(point at, vec a, vec b) { return a * vlog1p(at.z) + b; }
 
 INLINE vec term_log_gamma_peak(point at, vec a, vec b) { return log_gamma_peak(at.z); }
+INLINE vec term_digamma_gap(point at, vec a, vec b) { return digamma_gap(at.z); }
+
+INLINE vec term_gamma_entropy(point at, vec a, vec b)
+{
+    return (at.z - 1) * digamma_gap(at.z) + vlog(at.z) - log_gamma_peak(at.z);
+}
 
 /* Multinomial counts are Poisson with means n p, given their total. */
 INLINE vec log_mass_of_cell(point at, vec n, extended p)

@@ -28,6 +28,21 @@ static vec log_gamma_peak(vec a)
     return any(small) ? pick(small, a * log - a - small_log_gamma(a, a - 1), peak) : peak;
 }
 
+/* log(a) - digamma(a), for a > 0: the slope of Stirling's series, after ten steps up where a is too small for it. */
+static vec digamma_gap(vec a)
+{
+    mask small = less(a, splat(10));
+    vec inverse = 1 / add_where(small, a, splat(10)), slope = ZERO, steps = ZERO;
+    for (int i = LENGTH(STIRLING_SERIES) - 1; i > 0; i -= 2)
+        slope = slope * (inverse * inverse) + (real)i * STIRLING_SERIES[i];
+    if (any(small)) {
+        for (int step = 9; step >= 0; step--)
+            steps += 1 / (a + (real)step);
+        steps = only(small, steps - vlog(1 + 10 / vmax(a, splat(1e-300))));
+    }
+    return inverse * (0.5 + inverse * slope) + steps;
+}
+
 /* log gamma(1 + a), for a > 0 */
 static vec log_factorial(vec a)
 {

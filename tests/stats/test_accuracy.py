@@ -171,3 +171,10 @@ def test_entropies_of_wide_counts():
         series = 0.5 * np.log(2 * np.pi * np.e * mu) - 1 / (12 * mu) - 1 / (24 * mu**2) - 19 / (360 * mu**3)
         assert stats.poisson.entropy(mu) == pytest.approx(series, rel=1e-13)
     assert stats.binom.entropy(1e10, 0.5) == pytest.approx(0.5 * np.log(2 * np.pi * np.e * 2.5e9), rel=1e-13)
+
+
+def test_the_entropy_of_a_gamma_is_exact_on_both_sides_of_its_series(isa):
+    shapes = np.concatenate([np.geomspace(1e-305, 1e15, 80), np.linspace(0.05, 13, 200)])
+    with mp.workdps(50):
+        exact = [float(a + mp.loggamma(a) + (1 - a) * mp.digamma(a)) for a in map(mp.mpf, shapes)]
+    assert_allclose(stats.gamma.entropy(shapes), exact, rtol=1e-14, atol=2e-15)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,7 @@ from scipy.special import digamma, zeta
 from probkern._core.types import Array, Floats
 from probkern.stats._formulas import Formula
 
-ASYMPTOTIC = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12)  # B(2k) / 2k
-LEAST_FOR_SERIES = 12
-
-_peak = Formula("log_gamma_peak")
+_peak, _gap = Formula("log_gamma_peak"), Formula("digamma_gap")
 
 
 def log_gamma_peak(a: Any) -> Any:
@@ -30,21 +26,7 @@ def log_gamma_excess(a: Any, step: Any) -> Any:
 
 def digamma_gap(a: Any) -> Any:
     """log(a) - digamma(a), which is about 1 / 2a."""
-    if isinstance(a, float):
-        return np.log(a) - digamma(a) if a < LEAST_FOR_SERIES else _gap_series(1 / a)
-    gaps = np.asarray(np.log(a) - digamma(a))
-    if np.count_nonzero(is_large := a >= LEAST_FOR_SERIES):
-        gaps[is_large] = _gap_series(1 / a[is_large])
-    return gaps
-
-
-def _gap_series(inverse: Any) -> Any:
-    square = inverse * inverse
-    return inverse * (0.5 + inverse * reduce(lambda rest, term: rest * square + term, ASYMPTOTIC[::-1]))
-
-
-def gamma_entropy(a: Any) -> Any:
-    return a * digamma_gap(a) + digamma(a) - log_gamma_peak(a)
+    return _gap(a, (0.0, 1.0))
 
 
 def shape_with_gap(gap: float) -> float:

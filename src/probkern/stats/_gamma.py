@@ -12,7 +12,10 @@ from probkern._core.intake import real_array
 from probkern._core.shards import is_lazy
 from probkern.stats._family import Continuous, Family, Moments, Parsed
 from probkern.stats._fitting import fit_with_lower_end
+from probkern.stats._formulas import Formula
 from probkern.stats._sample import Sample
+
+_entropy = Formula("gamma_entropy")
 
 
 def scale_or_rate(scale: ArrayLike | None, rate: ArrayLike | None) -> Any:
@@ -47,9 +50,7 @@ class Gamma(Continuous):
         return math.prod(a + i for i in range(order))
 
     def _entropy(self, a: Any) -> Any:
-        from probkern.stats._digamma import gamma_entropy
-
-        return gamma_entropy(a)
+        return _entropy(a, (0.0, 1.0))
 
     def _mode(self, a: Any) -> Any:
         return np.maximum(a - 1, 0)
