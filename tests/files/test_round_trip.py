@@ -43,7 +43,7 @@ def test_a_loaded_model_behaves_the_same_to_the_bit(name, reloaded):
 @pytest.mark.parametrize("name", [name for name in MODELS if name[0].isupper()])
 def test_an_estimator_loses_no_state(name, reloaded):
     model = MODELS[name]()
-    assert vars(reloaded(model)).keys() - {"_scorers"} >= vars(model).keys() - {"_scorers"}
+    assert vars(reloaded(model)).keys() - {"_memo"} >= vars(model).keys() - {"_memo"}
 
 
 def test_wide_factors_keep_their_bits(reloaded, rng):

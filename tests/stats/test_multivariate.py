@@ -205,6 +205,27 @@ def test_multinomial_draws_keep_a_total_that_floats_cannot_hold(rng):
         multinomial.rvs(1e30, [0.5, 0.5], 2000)
 
 
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_a_multinomial_draws_a_class_whose_chance_is_lost_beside_the_others(rng, place):
+    draws = multinomial.rvs(2**62, np.roll([3 * 2.0**-62, 0.5, 0.5], place), 20_000, rng=rng)
+    shares = np.bincount(draws[:, place]).cumsum() / len(draws)
+    assert np.abs(shares - scipy.stats.poisson.cdf(np.arange(len(shares)), 3)).max() < 2.5 / len(draws) ** 0.5
+
+
+@pytest.mark.parametrize("trials", [[[3], [70]], [[True], [False]]])
+def test_multinomial_draws_pair_each_total_with_each_row_of_chances(rng, trials):
+    draws = multinomial.rvs(trials, np.eye(3), (900, 2, 3), rng=rng)
+    assert_array_equal(draws, np.broadcast_to(np.multiply.outer(np.ravel(trials), np.eye(3)), (900, 2, 3, 3)))
+
+
+@pytest.mark.parametrize("n_classes", [2, 5000])
+def test_vectors_are_not_drawn_twice_in_one_call(rng, n_classes):
+    size, p = 200_000 // n_classes, np.full(n_classes, 1 / n_classes)
+    assert len(np.unique(dirichlet.rvs(p + 1, size, rng=rng))) == size * n_classes
+    counts = multinomial.rvs(2**62, p, size, rng=rng)
+    assert len(np.unique(counts)) > 0.99 * counts.size
+
+
 @pytest.mark.parametrize("least", [0.02, 0.5])
 def test_each_member_of_a_dirichlet_stack_draws_with_its_own_alpha(rng, least):
     alpha = rng.uniform(least, 20 * least, (40, 3))

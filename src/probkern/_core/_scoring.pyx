@@ -96,7 +96,7 @@ cdef class Scorer(Rebuilt):
 
 def ready_scorer(dict state not None, X):
     """A model's scorer and the rows of a plain matrix, if it has that scorer and no names to check. Or None."""
-    scorers = state.get("_scorers")
+    scorers = state.get("_memo")
     if not (scorers and is_real_array(X) and cnp.PyArray_NDIM(X) == 2) or "feature_names_in_" in state:
         return None
     cdef Rows rows = Rows.__new__(Rows, X)

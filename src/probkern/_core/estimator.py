@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,8 @@ from probkern._core.intake import as_rows, frozen_floats, with_sample_weight
 from probkern._core.shards import shards_of
 from probkern._core.sklearn_protocol import Configurable
 from probkern._core.types import Array, Table
+
+Derived = TypeVar("Derived")
 
 
 class Estimator(Configurable):
@@ -50,12 +52,12 @@ class Estimator(Configurable):
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._model_attributes:
             value = frozen_floats(value, name)
-        if name in self._model_attributes or (name in self._defaults and "_scorers" in vars(self)):
-            vars(self)["_scorers"] = {}
+        if name in self._model_attributes or (name in self._defaults and "_memo" in vars(self)):
+            vars(self)["_memo"] = {}
         super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_scorers"}
+        return {name: value for name, value in vars(self).items() if name != "_memo"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
@@ -78,12 +80,16 @@ class Estimator(Configurable):
         if not self.__sklearn_is_fitted__():
             raise compatible(NotFittedError)(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _scorer(self, itemsize: int) -> Scorer:
-        scorers: dict[int, Scorer] = vars(self).get("_scorers", {})
-        if itemsize not in scorers:
+    def _derived(self, key: Hashable, build: Callable[..., Derived], *arguments: Any) -> Derived:
+        """build(*arguments), kept until an attribute is assigned. Scorers have their itemsize for a key."""
+        known: dict[Hashable, Derived] = vars(self).get("_memo", {})
+        if key not in known:
             self._require_fitted()
-            scorers[itemsize] = self._build_scorer(itemsize)
-        return scorers[itemsize]
+            known[key] = build(*arguments)
+        return known[key]
+
+    def _scorer(self, itemsize: int) -> Scorer:
+        return self._derived(itemsize, self._build_scorer, itemsize)
 
     def _refuses_nonfinite(self) -> bool:
         if self.nan_policy == "raise":
@@ -167,7 +173,7 @@ class Estimator(Configurable):
 
         Without `rows`, the model's columns stay the same.
         """
-        state: dict[str, Any] = self.__dict__ | fitted | {"_scorers": {}}
+        state: dict[str, Any] = self.__dict__ | fitted | {"_memo": {}}
         for name in self._model_attributes:
             if name in fitted:
                 state[name] = frozen_floats(fitted[name], name)

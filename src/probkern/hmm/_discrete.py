@@ -29,7 +29,7 @@ from probkern.hmm._symbols import Symbols
 from probkern.mixture._arguments import distributions, within
 from probkern.mixture._count_mixtures import draw_cells
 from probkern.mixture._discrete_families import Tables, poisson_scorer
-from probkern.stats._categorical import draw_classes
+from probkern.stats._class_draws import draw_classes
 from probkern.stats._multinomial import multinomial
 from probkern.stats._poisson import poisson
 
@@ -136,7 +136,7 @@ class CategoricalHMM(ProbabilityHMM):
         return {"emissionprob_": components}
 
     def _emit(self, components: Floats, counts: Array, rng: np.random.Generator) -> Array:
-        draws = [draw_classes(p, np.empty(n, np.int64), rng) for p, n in zip(components, counts, strict=True) if n]
+        draws = [draw_classes(p, (n,), rng) for p, n in zip(components, counts, strict=True) if n]
         return np.concatenate(draws)[:, None]
 
 

@@ -33,6 +33,7 @@ from probkern.hmm._filtered import logs_of_previous, with_last_logs
 from probkern.hmm._inference import Inference
 from probkern.hmm._paths import ungrouped
 from probkern.hmm._sequences import Sequences, as_sequences
+from probkern.markov._alias import AliasTables
 from probkern.markov._drawing import alias_tables, walk
 from probkern.markov._long_run import limit_from
 from probkern.markov._powers import product, trajectories
@@ -152,11 +153,11 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
     def _inference(self, X: Table, lengths: ArrayLike | None) -> Inference:
         scorer, sequences = self._scorer(8), self._sequences(X, lengths)
         self._check_columns(sequences.rows, scorer)
-        prepared = vars(self)["_scorers"]
-        if "chain" not in prepared:
-            prepared["chain"] = Transitions(self._chain_part("transmat_")), log_of(self._chain_part("startprob_"))[None]
-        transitions, initial = prepared["chain"]
+        transitions, initial = self._derived("chain", self._chain_in_logs)
         return Inference(scorer, transitions, initial, sequences, self._refuses_nonfinite())
+
+    def _chain_in_logs(self) -> tuple[Transitions, Floats]:
+        return Transitions(self._chain_part("transmat_")), log_of(self._chain_part("startprob_"))[None]
 
     def get_stationary_distribution(self) -> Floats:
         """The long-run share of time in each state. Where that depends on the first state, it is from `startprob_`."""
@@ -366,14 +367,18 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         self, n_samples: int = 1, random_state: Seed = None, currstate: int | None = None, *, rng: Seed = None
     ) -> tuple[Array, NDArray[np.int64]]:
         """One sequence and its states. `currstate` is the first state, if that is not to be drawn."""
-        self._require_fitted()
         integer_from(1).check("n_samples", n_samples)
-        start, k, source = self._chain_part("startprob_"), self.n_components, self._source(rng, random_state)
-        if currstate is not None:
+        tables, components = self._derived("sampling", lambda: (self._alias_tables(), self._components()))
+        k, source = tables.n_states, self._source(rng, random_state)
+        if currstate is None:
+            states = walk(tables, 1, n_samples, source)[0]
+        else:
             Domain(f"a state from 0 to {k - 1}", lambda x: x in range(k)).check("currstate", currstate)
-            start = np.eye(1, k, int(currstate))[0]
-        states = walk(alias_tables(start, self._chain_part("transmat_")), 1, n_samples, source)[0]
-        return ungrouped(self._emit(self._components(), np.bincount(states, minlength=k), source), states), states
+            states = np.append(int(currstate), walk(tables, 1, n_samples - 1, source, int(currstate)))
+        return ungrouped(self._emit(components, np.bincount(states, minlength=k), source), states), states
+
+    def _alias_tables(self) -> AliasTables:
+        return alias_tables(self._chain_part("startprob_"), self._chain_part("transmat_"))
 
 
 def _report(run: Run[Any], n_steps: float, n_iter: int, gain: float) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,7 +22,7 @@ from probkern.mixture._arguments import distributions
 from probkern.mixture._covariance_types import COVARIANCE_TYPE, CovarianceType, kind_named
 from probkern.mixture._em import Components
 from probkern.mixture._gaussian_family import Gaussians, draw_in_turn
-from probkern.stats._categorical import draw_classes
+from probkern.stats._class_draws import draw_classes
 
 DOMAINS = HiddenMarkovModel._domains | {"covariance_type": COVARIANCE_TYPE, "min_covar": AUTO | NON_NEGATIVE}
 
@@ -168,7 +169,7 @@ class GaussianHMM(WithCovariances[Gaussians]):
         return components.means.size + components.kind.n_parameters(*components.means.shape)
 
     def _emit(self, components: Gaussians, counts: Array, rng: np.random.Generator) -> Array:
-        return draw_in_turn(components.distribution, counts, rng)
+        return draw_in_turn(self._derived("distributions", cache, components.distribution), counts, rng)
 
 
 class GMMHMM(WithCovariances[Mixtures]):
@@ -299,9 +300,10 @@ class GMMHMM(WithCovariances[Mixtures]):
 
     def _emit(self, components: Mixtures, counts: Array, rng: np.random.Generator) -> Array:
         pairs = enumerate(zip(components.weights, counts, strict=True))
-        members = np.concatenate([k * len(p) + draw_classes(p, np.empty(n, np.int64), rng) for k, (p, n) in pairs])
+        members = np.concatenate([k * len(p) + draw_classes(p, (n,), rng) for k, (p, n) in pairs])
         counts = np.bincount(members, minlength=components.weights.size)
-        return ungrouped(draw_in_turn(components.gaussians.distribution, counts, rng), members)
+        distribution = self._derived("distributions", cache, components.gaussians.distribution)
+        return ungrouped(draw_in_turn(distribution, counts, rng), members)
 
 
 def _widening(model: GaussianHMM | GMMHMM) -> float:

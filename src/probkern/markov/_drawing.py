@@ -15,12 +15,15 @@ def alias_tables(initial: Floats, transitions: Floats) -> AliasTables:
     return AliasTables(np.ascontiguousarray(np.vstack([transitions, initial]), dtype=np.float64))
 
 
-def walk(tables: AliasTables, n_paths: int, length: int, rng: np.random.Generator) -> NDArray[np.int64]:
-    """(n_paths, length)"""
+def walk(
+    tables: AliasTables, n_paths: int, length: int, rng: np.random.Generator, after: int | None = None
+) -> NDArray[np.int64]:
+    """(n_paths, length): the steps that follow a state, or whole paths."""
+    origin = tables.n_states if after is None else after  # the last row is that of `initial`
     paths = np.empty((n_paths, length), dtype=np.int64)
 
     def fill(stream: np.random.Generator, block: slice) -> None:
-        origins = np.full(len(paths[block]), tables.n_states, dtype=np.int64)  # the row of `initial`
+        origins = np.full(len(paths[block]), origin, dtype=np.int64)
         for start in range(0, length, DRAWS_PER_BLOCK):  # Ctrl-C is heard between stretches
             stretch = paths[block, start : start + DRAWS_PER_BLOCK]
             tables.walk(origins, stretch, stream.bit_generator)

@@ -22,7 +22,7 @@ from probkern.mixture._discrete_fit import DiscreteFit
 from probkern.mixture._discrete_mixture import FLOOR, DiscreteMixture
 from probkern.mixture._em import Weighted, mixture_step
 from probkern.mixture._estimator import Count, Frozen
-from probkern.stats._categorical import draw_classes
+from probkern.stats._class_draws import draw_classes
 
 
 class CategoricalMixture(DiscreteMixture):
@@ -197,7 +197,7 @@ class CategoricalMixture(DiscreteMixture):
     def _draw(self, components: Floats, counts: Array, rng: np.random.Generator) -> Array:
         columns = []
         for states, table in zip(self.categories_, self._split(components), strict=True):
-            codes = [draw_classes(p, np.empty(n, np.int64), rng) for p, n in zip(table, counts, strict=True)]
+            codes = [draw_classes(p, (n,), rng) for p, n in zip(table, counts, strict=True)]
             columns.append(states[np.concatenate(codes)])
         is_mixed = len({column.dtype.kind for column in columns}) > 1  # promotion would change some labels
         return np.stack(columns, axis=1, dtype=object if is_mixed else None)

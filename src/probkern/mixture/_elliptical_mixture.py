@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -95,7 +96,7 @@ class EllipticalMixture(MixtureEstimator[Elliptical]):
         return components.scorer(weights, components.gaussians.itemsize_for(itemsize), self._marginalizes)
 
     def _draw(self, components: Elliptical, counts: Array, rng: np.random.Generator) -> Floats:
-        return draw_in_turn(components.distribution, counts, rng)
+        return draw_in_turn(self._derived("distributions", cache, components.distribution), counts, rng)
 
     @rowwise
     def impute(self, X: Table, *, out: Out = None) -> Array:

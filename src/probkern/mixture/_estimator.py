@@ -121,12 +121,11 @@ class MixtureEstimator(Estimator, Generic[Components]):
 
     def _model(self, suffix: str = "_") -> Weighted[Components]:
         """Checked and factored once, as the scorers are. Its arrays must not be changed."""
-        self._require_fitted()
-        prepared: dict[Any, Weighted[Components]] = vars(self)["_scorers"]
-        if "model" not in prepared:
-            k, components = self._components(suffix)
-            prepared["model"] = Weighted(distributions(self.weights_, "weights" + suffix, (k,)), components)
-        return prepared["model"]
+        return self._derived("model", self._checked_model, suffix)
+
+    def _checked_model(self, suffix: str) -> Weighted[Components]:
+        k, components = self._components(suffix)
+        return Weighted(distributions(self.weights_, "weights" + suffix, (k,)), components)
 
     def _ready(self, **attributes: Any) -> Self:
         """Take on the arguments of `from_parameters`."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any
@@ -19,7 +18,7 @@ from probkern.mixture import _frozen_tails as tails
 from probkern.mixture._frozen_components import Component, VectorComponent, as_component
 from probkern.mixture._frozen_scoring import Terms
 from probkern.stats._blockwise import lazy_total
-from probkern.stats._categorical import categorical, draw_classes
+from probkern.stats._class_draws import draw_classes
 from probkern.stats._drawing import shape_of_draws
 from probkern.stats._printing import call_text, distribution_text
 from probkern.stats._simplex import sum_tolerance
@@ -245,10 +244,7 @@ class Mixture(Summaries):
         shape = shape_of_draws(size, ()) + batch if event else shape_of_draws(size, batch)
         if np.isnan(self._weights).any():
             raise ValueError("weights has a NaN, so there is nothing to draw from. Drop that member of the batch.")
-        if self._weights.ndim == 1:
-            labels = draw_classes(self._weights, np.empty(math.prod(shape), np.int64), source)
-        else:
-            labels = np.ravel(categorical.rvs(self._weights, size=shape, rng=source))
+        labels = draw_classes(self._weights, shape, source).reshape(-1)
         draws = np.empty((labels.size, *event), np.int64 if self.kind == "discrete" else np.float64)
         for label, component in enumerate(self._terms.components):
             if len(chosen := (labels == label).nonzero()[0]):

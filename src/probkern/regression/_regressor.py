@@ -184,11 +184,9 @@ class SummaryRegressor(Regressor):
 
     def _scales(self, n_features: int) -> Scorer:
         self._require_summary()
-        prepared: dict[Any, Scorer] = self.__dict__["_scorers"]
         noise = self._noise()[1]  # which a caller may have assigned
-        if (key := (noise,) if isinstance(noise, float) else tuple(np.ravel(noise))) not in prepared:
-            prepared[key] = self._uncertainty.predictive_scales(np.ravel(noise))
-        return prepared[key]
+        noises = (noise,) if isinstance(noise, float) else tuple(np.ravel(noise))
+        return self._derived(noises, lambda: self._uncertainty.predictive_scales(np.array(noises)))
 
     def _require_summary(self) -> None:
         if "_summary" not in self.__dict__:

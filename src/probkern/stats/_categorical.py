@@ -16,16 +16,15 @@ from probkern._core.output import deliver_as, direct_output
 from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision
 from probkern.stats._blockwise import lazy_values, sliced_values
+from probkern.stats._class_draws import draw_classes
 from probkern.stats._classes import count_below, pick
-from probkern.stats._drawing import is_whole, shape_of_draws, shifted_counts
+from probkern.stats._drawing import is_whole, shape_of_draws, shifted_counts, trimmed
 from probkern.stats._family import Discrete, Method, Moments, Parameters, Parsed
 from probkern.stats._formulas import MassLookUp, look_up
 from probkern.stats._sample import Sample
 from probkern.stats._simplex import NEEDS, Probabilities, padded, sum_tolerance
-from probkern.stats._uniform import uniform
 
 MOST_FITTED_CLASSES = 10**8
-DRAWS_AT_ONCE = 1 << 18
 TIE = 64 * np.finfo(np.float64).eps  # as for the other counts, a tie must not hang on the rounding of a sum
 
 
@@ -158,27 +157,12 @@ def _draw(parameters: Parameters, size: Any, rng: np.random.Generator, out: Out,
         return None
     stack = common_shape(chances.stack, getattr(loc, "shape", ()))
     shape = shape_of_draws(getattr(out, "shape", None) if size is None else size, stack)
-    as_counts = out is None and dtype is None and is_whole(loc)
-    if stack:
-        passed = chances.p.cumsum(axis=-1)
-        classes = count_below(passed, np.asarray(uniform._draw((0.0, passed[..., -1][()]), shape, rng))).reshape(shape)
-        classes = classes.astype(np.int64) if as_counts else classes
-    else:
-        target = np.empty(shape, np.int64) if as_counts else direct_output(out, shape, 8, np.asarray(loc))
-        classes = draw_classes(chances.p, np.empty(shape) if target is None else target, rng)
-    if as_counts:
-        return shifted_counts(classes, loc)
-    return deliver_as(np.add(classes, loc, out=None if stack else classes).reshape(shape), out, dtype)
-
-
-def draw_classes(masses: Floats, out: Array, rng: np.random.Generator) -> Array:
-    """Into packed int64 or float64, and in place, as that may be larger than the memory."""
-    passed, flat = masses.cumsum(), out.reshape(-1)
-    # A uniform in (0, total] never stops at a class without mass.
-    uniforms = uniform._draw((0.0, passed[-1]), len(flat), rng, flat.view(np.float64))
-    for start in range(0, len(flat), DRAWS_AT_ONCE):
-        flat[start : start + DRAWS_AT_ONCE] = count_below(passed, uniforms[start : start + DRAWS_AT_ONCE])
-    return out
+    if out is None and dtype is None and is_whole(loc):
+        return shifted_counts(draw_classes(chances.p, shape, rng), loc)
+    target = direct_output(out, shape, 8, np.asarray(loc), chances.values)
+    classes = draw_classes(chances.p, shape, rng, np.empty(shape) if target is None else target)
+    classes += trimmed(loc, len(shape))
+    return deliver_as(classes, out, dtype)
 
 
 def _end(upper: bool, _: float, parameters: Parameters, *unused: None) -> Any:

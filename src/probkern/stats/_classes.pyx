@@ -102,13 +102,3 @@ cdef class PerClass(Job):
             if self.checks:
                 current_formulas().mark_misses(sums, one, self.tolerance, NAN, count, out + first)
             first += count
-
-
-cdef inline double search(const double* table, Py_ssize_t n, double x) noexcept nogil:
-    """Bisection without a branch to mispredict."""
-    cdef Py_ssize_t first = 0, half
-    while n > 1:
-        half = n >> 1
-        first += half * (table[first + half - 1] < x)
-        n -= half
-    return first + (table[first] < x)

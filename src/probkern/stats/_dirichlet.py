@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import cached_property
 from typing import Any
 
@@ -13,14 +12,13 @@ from probkern._core._arrays import all_finite
 from probkern._core.frames import is_frame
 from probkern._core.intake import real_array
 from probkern._core.output import deliver, deliver_as
-from probkern._core.randomness import Seeded, draw_in_blocks
+from probkern._core.randomness import Seeded
 from probkern._core.rowwise import rowwise
 from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
-from probkern.special import softmax
 from probkern.stats._blockwise import lazy_total
-from probkern.stats._drawing import shape_of_draws
-from probkern.stats._expon import expon
+from probkern.stats._class_draws import draw_shares
+from probkern.stats._drawing import shape_of_vectors
 from probkern.stats._formulas import Formula
 from probkern.stats._gamma import gamma
 from probkern.stats._printing import call_text
@@ -30,7 +28,6 @@ from probkern.stats._simplex import SUM_TOLERANCES, sum_tolerance
 from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks, sums_of_others
 
 LARGEST_PLAIN_TOTAL = 500  # up to here, the roundings of the plain formula add up to no more than 1e-13
-LEAST_PLAIN_SHAPE = 0.1  # below it, a gamma draw can underflow
 
 FLOAT64 = np.dtype(np.float64)
 
@@ -43,22 +40,6 @@ def dirichlet_entropy(alpha: Floats) -> Any:
     total = alpha.sum(axis=0)
     parts = gamma._entropy(np.concatenate([alpha, total[None]]))
     return parts[:-1].sum(axis=0) - parts[-1] - (len(alpha) - 1) * digamma(total)
-
-
-def _draw_shares(rng: np.random.Generator, alpha: Floats, n: int) -> Floats:
-    """(n_components, n) normalised gamma draws. alpha has one column, or n."""
-    shape = len(alpha), n
-    if alpha.min() >= LEAST_PLAIN_SHAPE:
-        draws: Floats = gamma._draw((alpha, 0.0, 1.0), shape, rng)
-        draws /= draws.sum(axis=0)
-        return draws
-    # A gamma(a) is a gamma(a + 1) times U^(1/a). Logs are first taken in units of 1 / total, lest they overflow.
-    total = alpha.sum(axis=0)
-    powers, draws = (
-        expon._draw((0.0, 1.0), shape, rng) * (total / alpha),
-        gamma._draw((alpha + 1, 0.0, 1.0), shape, rng),
-    )
-    return np.asarray(softmax(np.log(draws) - (powers - powers.min(axis=0)) / total, axis=0))
 
 
 class Dirichlet(Seeded):
@@ -182,21 +163,13 @@ class Dirichlet(Seeded):
 
     def rvs(self, size: Any = 1, random_state: Seed = None, *, rng: Seed = None) -> Floats:
         """Draws of shape size + (n_components,). A stack must broadcast to `size`, unless that is the default."""
-        stack = self._alpha.shape[1:]
-        shape = shape_of_draws(None if stack and np.ndim(size) == 0 and size == 1 else size, stack)
-        if stack and np.isnan(self._total).any():
-            raise ValueError(f"To draw from {self!r}, alpha must be positive throughout.")
-        draws = np.empty((math.prod(shape), len(self._alpha)))
         alpha = self._alpha
-        if stack:
-            alpha = np.broadcast_to(np.moveaxis(alpha, 0, -1), (*shape, len(alpha))).reshape(draws.shape)
-
-        def fill(source: np.random.Generator, block: slice) -> None:
-            with np.errstate(over="ignore", under="ignore"):
-                draws[block] = _draw_shares(source, (alpha[block] if stack else alpha[None]).T, len(draws[block])).T
-
-        draw_in_blocks(fill, len(draws), self._source(rng, random_state), draws.shape[1])
-        return draws.reshape(*shape, draws.shape[1])
+        shape = shape_of_vectors(size, alpha.shape[1:])
+        if alpha.ndim > 1:
+            if np.isnan(self._total).any():
+                raise ValueError(f"To draw from {self!r}, alpha must be positive throughout.")
+            alpha = np.moveaxis(alpha, 0, -1)
+        return draw_shares(alpha, shape, self._source(rng, random_state))
 
 
 def _require_simplex(points: Array, tolerance: float) -> None:

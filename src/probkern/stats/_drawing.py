@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from probkern._core._arrays import broadcast
 from probkern._core.types import Array
 
 TOO_LARGE = "The draws are too large for int64. Pass dtype=np.float64."
@@ -31,10 +30,15 @@ def shape_of_draws(size: Any, parameters: tuple[int, ...]) -> tuple[int, ...]:
     return shape
 
 
-def flattened(parameter: Any, shape: tuple[int, ...]) -> Any:
-    """A number, or something that slices like the draws laid end to end."""
+def shape_of_vectors(size: Any, stack: tuple[int, ...]) -> tuple[int, ...]:
+    """SciPy's default size for a vector is 1, which for a stack means one of each."""
+    return stack if stack and np.ndim(size) == 0 and size == 1 else shape_of_draws(size, stack)
+
+
+def trimmed(parameter: Any, n_axes: int) -> Array:
+    """Without the leading axes, of length 1, that it may have beyond the draws'."""
     array = np.asarray(parameter)
-    return array.item() if array.size == 1 else broadcast(array, shape).reshape(-1)
+    return array.reshape(array.shape[max(0, array.ndim - n_axes) :])
 
 
 def is_whole(loc: Any) -> bool:
@@ -49,5 +53,5 @@ def shifted_counts(counts: Array, loc: Any) -> Any:
     if counts.size and (loc if type(loc) is int else np.any(loc)):
         if not np.max(abs(loc * 1.0)) + counts.max() < 2.0**63:
             raise ValueError(TOO_LARGE)
-        counts += np.asarray(loc).astype(np.int64).reshape(np.shape(loc)[max(0, np.ndim(loc) - counts.ndim) :])
+        counts += trimmed(loc, counts.ndim).astype(np.int64)
     return counts if counts.ndim else int(counts)

@@ -126,8 +126,8 @@ def add_up(
     return total if not conditional else total / mass if mass > 0 else np.float64(np.nan)
 
 
-def mean_over_counts(term: Callable[[Floats], Floats], mean: Floats, variance: Floats) -> Any:
-    """The sum of term(k) over k >= 0, for a smooth term that carries a Poisson or binomial mass.
+def mean_over_counts(term: Callable[[Floats], Floats], mean: Floats, variance: Floats, most: Any = np.inf) -> Any:
+    """The sum of term(k) over k from 0 to `most`, for a smooth term that carries a Poisson or binomial mass.
 
     Where that bell is wide, a stride of a third of its sd changes the sum by less than rounding.
     """
@@ -135,7 +135,7 @@ def mean_over_counts(term: Callable[[Floats], Floats], mean: Floats, variance: F
     stride = np.maximum(1, np.floor(sd / 3))
     reach = np.ceil((9 * sd + 30) / stride)
     first = np.maximum(np.round(mean) - reach * stride, 0)
-    steps = np.arange(2 * reach.max(initial=0) + 1).reshape(-1, *[1] * first.ndim)
+    steps = np.arange(np.fmin(2 * reach, (most - first) / stride).max(initial=0) + 1).reshape(-1, *[1] * first.ndim)
     at_once = max(1, TERMS_AT_ONCE // max(1, first.size))
     total = np.zeros(first.shape)
     for start in range(0, len(steps), at_once):

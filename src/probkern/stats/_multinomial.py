@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,15 @@ from numpy.typing import ArrayLike
 
 from probkern._core._arrays import all_finite
 from probkern._core.intake import as_rows, real_array, with_sample_weight
-from probkern._core.output import deliver, deliver_as
-from probkern._core.randomness import Seeded, draw_in_blocks
+from probkern._core.output import deliver_as
+from probkern._core.randomness import Seeded
 from probkern._core.rowwise import rowwise
 from probkern._core.shards import is_lazy
 from probkern._core.types import Array, Floats, Out, Precision, Seed
 from probkern.stats._binom import binom
 from probkern.stats._blockwise import lazy_total
-from probkern.stats._drawing import flattened, shape_of_draws
+from probkern.stats._class_draws import draw_counts
+from probkern.stats._drawing import shape_of_vectors
 from probkern.stats._formulas import Formula
 from probkern.stats._integrals import mean_over_counts
 from probkern.stats._poisson import poisson
@@ -25,22 +27,7 @@ from probkern.stats._printing import call_text
 from probkern.stats._simplex import NEEDS, Probabilities
 from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks, sums_of_others
 
-LEAST_CELLS_TO_SPLIT = 2000
-
 _cells, _cells_of_logits = Formula("cell"), Formula("cell_logits")
-
-
-def _split(trials: Array, p: Floats, rng: np.random.Generator) -> Array:
-    """Counts (n_classes, n) of trials (1, n). Classes are drawn in pairs, which then part by one binomial draw each."""
-    if (n_pairs := len(p) // 2) == 0:
-        return trials
-    paired = p[n_pairs:].copy()
-    paired[:n_pairs] += p[:n_pairs]
-    counts = _split(trials, paired, rng)
-    both, shares = counts[:n_pairs], p[:n_pairs] / np.maximum(paired[:n_pairs], 1e-300)
-    firsts = binom._draw((both, shares, 0, 1.0), None, rng)
-    both -= firsts
-    return np.concatenate([firsts, counts])
 
 
 class Multinomial(Seeded):
@@ -103,7 +90,13 @@ class Multinomial(Seeded):
             return lazy_total(self.logpmf(x), weights)
         return log_likelihood_by_blocks(self._log_masses, real_array(x, "x"), weights, bool(self._stack))
 
+    @cached_property
+    def _is_valid(self) -> bool:
+        return self._chances.are_all_valid and all_finite(np.asarray(self._log_total))
+
     def _or_nan(self, result: Any, trailing: int) -> Any:
+        if self._is_valid:
+            return result
         invalid = np.isnan(self._log_total) | ~self._chances.valid
         return np.where(invalid.reshape(invalid.shape + (1,) * trailing), np.nan, result)[()]
 
@@ -138,31 +131,22 @@ class Multinomial(Seeded):
         def term(k: Floats) -> Floats:
             return np.asarray(binom.pmf(k, n, p) * np.maximum(poisson.logpmf(k, n * p), -1e300))
 
-        cells = mean_over_counts(term, np.nan_to_num(self.mean()), np.nan_to_num(np.maximum(self.var(), 0)))
+        mean = np.fmax(self.mean(), 0)
+        cells = mean_over_counts(term, mean, np.fmax(mean * (1 - p), 0), n)
         return self._or_nan(self._log_total - cells.sum(axis=-1), 0)
 
     def rvs(self, size: Any = 1, random_state: Seed = None, *, rng: Seed = None) -> Any:
         """Draws of shape size + (n_classes,)."""
-        if not (self._chances.are_all_valid and all_finite(np.asarray(self._log_total))):
+        shape = shape_of_vectors(size, self._stack)
+        return draw_counts(self._chances.p, self._trials, shape, self._source(rng, random_state))
+
+    @cached_property
+    def _trials(self) -> Array | int:
+        if not self._is_valid:
             raise ValueError(f"To draw from {self!r}, it needs a whole n >= 0, and {NEEDS}, throughout.")
-        if self._n.max(initial=0) >= 2**63:
-            raise ValueError(f"n is {self._n.max():g}, but draws are int64, so it must be under 2^63.")
-        shape, n_classes = (
-            shape_of_draws(None if self._stack and np.ndim(size) == 0 and size == 1 else size, self._stack),
-            self._chances.n_classes,
-        )
-        draws = np.empty((math.prod(shape), n_classes), dtype=np.int64)
-        trials, chances = flattened(self._n.astype(np.int64), shape), self._chances.flattened(shape)
-
-        def fill(source: np.random.Generator, block: slice) -> None:
-            n, p, counts = trials if isinstance(trials, int) else trials[block], chances[block].p, draws[block]
-            if counts.size >= LEAST_CELLS_TO_SPLIT and np.max(n) <= 2**53:  # our binomials count in floats
-                counts[:] = _split(np.full((1, len(counts)), n), np.atleast_2d(p).T, source).T
-            else:  # NumPy gives the last class whatever rounding leaves over
-                counts[:] = source.multinomial(n, p / p.sum(axis=-1, keepdims=True), len(counts))
-
-        draw_in_blocks(fill, len(draws), self._source(rng, random_state), n_classes)
-        return deliver(draws.reshape(*shape, n_classes), None)
+        if (most := int(self._n.max(initial=0))) >= 2**63:
+            raise ValueError(f"n is {most:g}, but draws are int64, so it must be under 2^63.")
+        return self._n.astype(np.int64) if self._n.ndim else most
 
 
 class MultinomialFamily(VectorFamily):

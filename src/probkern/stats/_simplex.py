@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import cached_property
 from typing import Any
 
@@ -45,18 +44,6 @@ class Probabilities:
         if logits is not None and p is None:
             return cls(logits, are_logits=True)
         raise TypeError("Give either p or logits.")
-
-    def __getitem__(self, rows: slice) -> Probabilities:
-        return Probabilities(self.values[rows], self.are_logits) if self.stack else self
-
-    def flattened(self, shape: tuple[int, ...]) -> Probabilities:
-        """One vector, or one for each of the elements of `shape` laid end to end."""
-        if not self.stack:
-            return self
-        if math.prod(self.stack) == 1:
-            return Probabilities(self.values.reshape(-1), self.are_logits)
-        spread = np.broadcast_to(self.values, (*shape, self.n_classes))
-        return Probabilities(spread.reshape(-1, self.n_classes), self.are_logits)
 
     @cached_property
     def p(self) -> Floats:

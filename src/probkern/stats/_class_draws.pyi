@@ -1,0 +1,9 @@
+import numpy as np
+
+from probkern._core.types import Array, Floats
+
+def draw_classes(
+    tables: Floats, shape: tuple[int, ...], rng: np.random.Generator, out: Floats | None = None
+) -> Array: ...
+def draw_counts(tables: Floats, trials: Array | int, shape: tuple[int, ...], rng: np.random.Generator) -> Array: ...
+def draw_shares(tables: Floats, shape: tuple[int, ...], rng: np.random.Generator) -> Floats: ...
