@@ -45,7 +45,7 @@ class Terms:
 
     def weights_for(self, ndim: int) -> Floats:
         """The weights, to broadcast against an array of `ndim` axes whose first runs over components."""
-        return np.expand_dims(self.weights, tuple(range(1, 1 + ndim - self.weights.ndim)))
+        return self.weights[(slice(None),) + (None,) * (ndim - self.weights.ndim)]
 
     def average(self, values: Any, trailing: int = 0) -> Any:
         """The weighted sum of a value per component, with `trailing` axes after the batch's."""
