@@ -14,20 +14,23 @@ from probkern._core.types import Array, Table
 
 FEW_LABELS = 4096  # fewer become Python objects sooner than Polars plans a query
 FEW_TEXTS = 128  # or than pandas factorizes them
+FEW_ROWS = 16  # Polars gives so many as tuples sooner than it gives a Series for each column
 
 
 def named_columns(rows: Table) -> list[tuple[Any, Any]]:
+    frame: Any = rows
     if library_of(rows) == "pandas" and is_frame(rows):  # without a Series for each, which takes ten times as long
-        frame: Any = rows
         wrap = sys.modules["pandas"].arrays.NumpyExtensionArray
         arrays = [wrap(each) if type(each) is np.ndarray else each for each in frame._iter_column_arrays()]
         return list(zip(_listed(frame.columns), arrays, strict=True))
-    if isinstance(rows, Mapping) or (hasattr(rows, "iloc") and hasattr(rows, "columns")):
-        return list(rows.items())
-    if hasattr(rows, "column_names"):
-        return list(zip(rows.column_names, rows.columns, strict=True))
-    if hasattr(rows, "get_columns"):
-        return [(column.name, column) for column in rows.get_columns()]
+    if isinstance(rows, Mapping) or (is_frame(rows) and hasattr(type(rows), "iloc")):
+        return list(frame.items())
+    if hasattr(type(rows), "column_names"):
+        return list(zip(frame.column_names, frame.columns, strict=True))
+    if hasattr(type(rows), "get_columns"):
+        is_little_text = 0 < frame.height <= FEW_ROWS and {type(kind).__name__ for kind in frame.dtypes} == {"String"}
+        columns = zip(*frame.rows(), strict=True) if is_little_text else frame.get_columns()
+        return list(zip(frame.columns, columns, strict=True))
     raise TypeError(f"rows must be a pandas, Polars or Arrow frame, or a dict of columns, not {type(rows).__name__}.")
 
 
@@ -43,6 +46,8 @@ def _listed(values: Any) -> list[Any]:
 
 
 def sliceable(name: object, column: Any, remedy: str = "") -> Any:
+    if type(column) in (list, tuple):
+        return column
     if (library := library_of(column)) in ("polars", "pyarrow", "pandas"):
         return getattr(column, "array", column) if library == "pandas" else column  # its own array slices by position
     if np.ma.is_masked(column):
@@ -54,6 +59,8 @@ def sliceable(name: object, column: Any, remedy: str = "") -> Any:
 
 def factorized(part: Any) -> tuple[Array, list[Any]]:
     """Integer codes, and the label of each. A code out of range is a null."""
+    if type(part) in (list, tuple):
+        return factorize(np.fromiter(part, object, len(part)))
     library = library_of(part)
     if library == "pandas" and len(part) < FEW_TEXTS and _is_arrow_text(part):
         part = _listed(part)

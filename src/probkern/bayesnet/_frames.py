@@ -71,8 +71,10 @@ class Evidence:
             by_variable = dict(zip(self.columns, codes, strict=True))
             for v, out in by_variable.items():
                 has_nulls, has_gaps = self._encode(v, start, out)
-                partial |= {v} if has_gaps else set()
-                with_nulls |= {v} if has_nulls else set()
+                if has_gaps:
+                    partial.add(v)
+                if has_nulls:
+                    with_nulls.add(v)
             never_seen = {(v, code) for v, code in never_seen if code not in by_variable[v]}
             if rows.stop == self.n_rows and (doubtful := [pair for pair in never_seen if pair[0] in with_nulls]):
                 raise self._doubt(*min(doubtful))

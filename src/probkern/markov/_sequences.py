@@ -102,6 +102,8 @@ def _end_to_end(sequences: Any, split: bool, has_lengths: bool) -> tuple[Any, Ar
             return sequences, None
         if sequences.ndim == 2:
             return sequences.reshape(-1), Equal(*sequences.shape)
+    if type(sequences) is list and sequences and type(sequences[0]) is list:
+        return _joined(sequences, split)
     if is_frame(sequences) or not _is_sequence(sequences):
         raise TypeError(
             "sequences must be a list, array, string or column of labels, or a list of those, "
@@ -154,7 +156,7 @@ def _find_states(slabs: Iterable[tuple[Array, list[Any]]]) -> tuple[Labels, list
     stateless, found, kept = Labels("", ()), set(), []
     for raw, names in slabs:
         for name in labels_in_use(raw, names):
-            if stateless.code(name) != MISSING:
+            if name.strip() if type(name) is str else stateless.code(name) != MISSING:
                 found.add(name)
             if len(found) > MOST_STATES_FOUND:
                 raise ValueError(
@@ -164,7 +166,11 @@ def _find_states(slabs: Iterable[tuple[Array, list[Any]]]) -> tuple[Labels, list
         kept.append((raw, names))
     if not found:
         raise ValueError("sequences holds no labels. Pass at least one, or pass states and a prior.")
-    return labels_of(sorted(found, key=lambda x: (0, x) if isinstance(x, Real) else (1, str(x)))), kept
+    return labels_of(sorted(found, key=None if set(map(type, found)) in ({str}, {int}) else _numbers_first)), kept
+
+
+def _numbers_first(label: Any) -> tuple[int, Any]:
+    return (0, label) if isinstance(label, Real) else (1, str(label))
 
 
 def _stranger(labels: Labels, label: object, position: int, borders: Array) -> ValueError:
