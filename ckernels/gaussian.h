@@ -124,9 +124,10 @@ INLINE void score_tile(whitening w, ptrdiff_t n_rows, ptrdiff_t n_features, bool
 static void score_gaussians(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, bool diagonal,
                             const void *packed, ptrdiff_t n_components, void *work, void *scores, ptrdiff_t ahead)
 {
-    whitening wide = {tile, work, NULL, PANEL, false, false, ahead}, narrow = {tile, work, NULL, 1, false, true, 0};
-    whitening unrolled = {tile, work, NULL, PANEL, true, false, ahead};
-    whitening vast = {tile, work, NULL, PANEL, false, true, ahead};
+    whitening wide = {.x = tile, .centred = work, .n_vectors = PANEL, .ahead = ahead};
+    whitening narrow = {.x = tile, .centred = work, .n_vectors = 1, .streams = true};
+    whitening unrolled = {.x = tile, .centred = work, .n_vectors = PANEL, .is_short = true, .ahead = ahead};
+    whitening vast = {.x = tile, .centred = work, .n_vectors = PANEL, .streams = true, .ahead = ahead};
     if (diagonal)
         score_tile(wide, n_rows, n_features, true, packed, n_components, scores);
     else if (n_features <= 2 * BLOCK) {
@@ -148,7 +149,8 @@ static void whiten(const void *tile, ptrdiff_t n_rows, ptrdiff_t n_features, con
     vec unused[PANEL] = {0};
     for (ptrdiff_t p = 0; p < count_panels(n_rows); p++) {
         ptrdiff_t slot = p * n_features * PANEL;
-        whitening w = {(const vec *)tile + slot, work, (vec *)white + slot, PANEL, false, true, ahead};
+        whitening w = {.x = (const vec *)tile + slot, .centred = work, .white = (vec *)white + slot,
+                       .n_vectors = PANEL, .streams = true, .ahead = ahead};
         whiten_panel(w, packed, n_features, unused);
     }
 }
