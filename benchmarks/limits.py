@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import time
 import warnings
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -34,12 +34,13 @@ def seconds(call, rounds=5):
     return min(once() for _ in range(rounds))
 
 
-def seconds_per_flop():
+@cache
+def multiply_adds():
+    """Does so many rounds, and returns the number of flops."""
     with tempfile.TemporaryDirectory() as folder:
         library, source = f"{folder}/multiply_adds.so", Path(__file__).with_name("multiply_adds.c")
         subprocess.run(["cc", "-O3", "-march=native", "-shared", "-fPIC", source, "-o", library], check=True)
-        run = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_long)(("multiply_adds", ctypes.CDLL(library)))
-    return seconds(lambda: run(10**7)) / run(10**7)
+        return ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_long)(("multiply_adds", ctypes.CDLL(library)))
 
 
 def machine():
@@ -49,7 +50,7 @@ def machine():
     there_and_back = lambda function, inverse: [(function(short), inverse(short)) for _ in range(1000)]  # noqa: E731
     both = seconds(partial(there_and_back, exp_in_place, log_in_place)) / 4e6
     times = {
-        "flop": seconds_per_flop(),
+        "flop": seconds(partial(multiply_adds(), 10**7)) / multiply_adds()(10**7),
         "read": seconds(long.max) / CELLS,
         "copy": seconds(lambda: np.multiply(long, 2, out=other)) / CELLS,
         "exp or log": both / 2,
@@ -135,18 +136,18 @@ def calls_by_rows():
 
 def main():
     probkern.set_num_threads(1)
-    costs = machine()
-    flops, reading, copying = 1 / costs["flop"], 8 / costs["read"], 16 / costs["copy"]
-    print(f"{flops:.0f} GFLOP/s; reading at {reading:.0f} GB/s; `x * 2` at {copying:.0f} GB/s;", end=" ")
-    print(f"an exp or a log in {costs['exp or log']:.2f} ns.\n")
-    rows = []
+    rows, rates = [], []
     for name, shape, prepare, (flops, reads, copies, transcendentals) in kernels():
         taken = 1e9 * seconds(prepare(RNG.random(shape), np.empty(shape[0]))) / shape[0]
+        costs = machine()  # beside each kernel, as a shared machine drifts
+        rates.append([1 / costs["flop"], 8 / costs["read"], 16 / costs["copy"], costs["exp or log"]])
         limits = {
             "arithmetic": flops * costs["flop"] + transcendentals * costs["exp or log"],
             "memory": reads * costs["read"] + copies * costs["copy"],
         }
         rows.append([name, taken, bound := max(limits, key=limits.get), f"{limits[bound] / taken:.0%}"])
+    names = ["GFLOP/s", "GB/s of reading", "GB/s of `x * 2`", "ns for an exp or a log"]
+    print_table(["rate", "least", "median", "most"], zip(names, *np.quantile(rates, [0, 0.5, 1], axis=0), strict=True))
     print_table(["kernel", "ns per row", "limit", "share of it"], rows)
     times = {name: [seconds(prepare(n), 3) for n in (10**5, 10**6, 10**7)] for name, prepare in calls_by_rows()}
     print_table(

@@ -46,6 +46,8 @@ def scorer(cls, method, kind, X, *parameters):
     model, precisions = cls(len(parameters[0]), covariance_type=kind), start["precisions_init"]
     model.weights_, model.means_ = start["weights_init"], start["means_init"]
     model.precisions_cholesky_ = np.linalg.cholesky(precisions) if kind in ("full", "tied") else precisions**0.5
+    if method == "sample":
+        model.covariances_ = np.linalg.inv(precisions) if kind in ("full", "tied") else 1 / precisions
     return partial(getattr(model, method), X)
 
 

@@ -33,7 +33,7 @@ def clusters(t, nanoseconds, least_per_cluster=0):
 
 @call
 def gaussian_scores(t):
-    method = t.pick("score_samples", "score_samples", "predict_proba", "predict", "score")
+    method = t.pick("score_samples", "score_samples", "predict_proba", "predict", "score", "bic", "sample")
     kind = t.pick("full", "full", "tied", "diag", "spherical")
     X, *parameters = clusters(t, lambda d, k: k * (30 + 4 * d + d * d / 10))
     parameters, floats = (np.full(len(parameters[0]), 1 / len(parameters[0])), *parameters), as_floats(X[:1])
@@ -43,8 +43,10 @@ def gaussian_scores(t):
         "scikit-learn",
         lambda m: scorer(m.GaussianMixture, method, kind, floats, *parameters).func,
     )
+    if method == "sample":
+        return Race(peers, (len(X),), None)
     X = t.held(X)
-    if kind == "full" and method != "score":
+    if kind == "full" and method not in ("score", "bic"):
         plain = plain_numpy.Mixture(*parameters, floats.dtype)
         peers["NumPy"] = in_numpy(getattr(plain, method))
 

@@ -138,10 +138,9 @@ def hidden_chains(t):
     method = t.pick("score", "predict", "predict_proba", "fit", "sample")
     kind, k = t.pick("Gaussian", "Gaussian", "Categorical", "Poisson"), t.count("{} states", 2, 64)
     d = 1 if kind == "Categorical" else t.count("{} columns", 1, 20)
-    n = t.rows(
-        {"sample": 30_000, "fit": 4}.get(method, 1) * (1 if method == "sample" else k * (20 + 5 * d + 2 * k)),
-        30 * k if method == "fit" else 1,
-    )
+    is_default = method == "fit" and t.flag("default start", 0.3)
+    step_cost = (100 if is_default else 4 if method == "fit" else 1) * k * (20 + 5 * d + 2 * k)
+    n = t.rows(30_000 if method == "sample" else step_cost, 30 * k if method == "fit" else 1)
     is_sparse = method != "fit" and t.flag("left to right", 0.2)
     X, lengths, _, attributes = test_hmm.inputs(kind, d, k, True, is_sparse, n)
     if method != "sample" and t.flag("many sequences", 0.4):
@@ -149,6 +148,8 @@ def hidden_chains(t):
     settings = {"n_iter": 2, "tol": -np.inf, "implementation": "log" if is_sparse else "scaling"}
 
     def use(module):
+        if is_default:
+            return lambda X: getattr(module, kind + "HMM")(k, random_state=0).fit(X, lengths)
         if method == "fit":
             return lambda X: test_hmm.built(module, kind, attributes, **settings).fit(X, lengths).transmat_
         model = test_hmm.built(module, kind, attributes, **settings)
@@ -156,7 +157,9 @@ def hidden_chains(t):
 
     X = t.held(t.typed(X, False) if kind == "Gaussian" else X)
     peers = mirrored(hmm, hmmlearn.hmm, "hmmlearn", use)
-    return Race(peers | {"hmmlearn": in_numpy(peers["hmmlearn"])}, (X,), None if method == "sample" else 1e-4)
+    return Race(
+        peers | {"hmmlearn": in_numpy(peers["hmmlearn"])}, (X,), None if method == "sample" or is_default else 1e-4
+    )
 
 
 def random_network(t):
