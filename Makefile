@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENVS ?= .venvs
 SOURCES := pyproject.toml setup.py MANIFEST.in $(shell find ckernels src -name '*.[ch]' -o -name '*.py' -o -name '*.py[ix]' -o -name '*.pxd')
 BUILT := $(VENVS)/built
-INSTALL := -m pip install --quiet --disable-pip-version-check
+INSTALL := -m pip install --quiet --no-compile --disable-pip-version-check
 PYTEST := -m pytest -q -n auto
 # The stubs leave out what only Cython code uses.
 STUBTEST := --mypy-config-file pyproject.toml --allowlist tools/stubtest_allowlist.txt --ignore-missing-stub --ignore-disjoint-bases
