@@ -67,3 +67,7 @@ def test_draws_follow_each_row(rng):
     assert draws.dtype == np.int64
     assert scipy.stats.chisquare(np.bincount(draws[:, 0]), 100_000 * p[0]).pvalue > 1e-3
     assert scipy.stats.chisquare(np.bincount(draws[:, 1]), 100_000 * p[1, :2]).pvalue > 1e-3
+
+
+def test_draws_as_floats_start_from_a_loc_beyond_int64():
+    assert categorical.rvs([0, 1], loc=2**70, dtype=float) == 2.0**70

@@ -234,3 +234,15 @@ def test_each_member_of_a_dirichlet_stack_draws_with_its_own_alpha(rng, least):
     for j, member in itertools.product((0, 17, 39), range(3)):
         marginal = scipy.stats.beta(alpha[j, member], alpha[:, member].sum() - alpha[j, member])
         assert scipy.stats.kstest(draws[:, member, j], marginal.cdf).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("n", [1e15, 1e17, 1e18])
+def test_the_entropy_of_a_vast_multinomial_is_that_of_its_rare_classes(n):
+    expected = scipy.stats.poisson.entropy([10, 3]).sum()
+    assert_allclose(multinomial.entropy(n, [10 / n, 1 - 13 / n, 3 / n]), expected, rtol=1e-10)
+
+
+def test_a_dirichlet_whose_total_would_overflow_is_refused():
+    with pytest.raises(ValueError, match="under 1e300"):
+        dirichlet.rvs([1e308, 1e308])
+    assert_allclose(dirichlet.rvs([9e299, 9e299]), [[0.5, 0.5]])

@@ -17,7 +17,8 @@ FEW_TEXTS = 128  # or than pandas factorizes them
 FEW_ROWS = 16  # Polars gives so many as tuples sooner than it gives a Series for each column
 
 
-def named_columns(rows: Table) -> list[tuple[Any, Any]]:
+def named_columns(rows: Table, as_labels: bool = False) -> list[tuple[Any, Any]]:
+    """Columns that are only wanted `as_labels` may come as tuples."""
     frame: Any = rows
     if library_of(rows) == "pandas" and is_frame(rows):  # without a Series for each, which takes ten times as long
         wrap = sys.modules["pandas"].arrays.NumpyExtensionArray
@@ -28,7 +29,8 @@ def named_columns(rows: Table) -> list[tuple[Any, Any]]:
     if hasattr(type(rows), "column_names"):
         return list(zip(frame.column_names, frame.columns, strict=True))
     if hasattr(type(rows), "get_columns"):
-        is_little_text = 0 < frame.height <= FEW_ROWS and {type(kind).__name__ for kind in frame.dtypes} == {"String"}
+        is_short = as_labels and 0 < frame.height <= FEW_ROWS
+        is_little_text = is_short and {type(kind).__name__ for kind in frame.dtypes} == {"String"}
         columns = zip(*frame.rows(), strict=True) if is_little_text else frame.get_columns()
         return list(zip(frame.columns, columns, strict=True))
     raise TypeError(f"rows must be a pandas, Polars or Arrow frame, or a dict of columns, not {type(rows).__name__}.")

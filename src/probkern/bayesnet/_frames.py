@@ -43,7 +43,7 @@ class Evidence:
         ON_UNKNOWN.check("on_unknown", on_unknown)
         NULLS.check("nulls", nulls)
         self.model, self.on_unknown, self.nulls = model, on_unknown, nulls
-        given = [(name, column) for name, column in named_columns(rows) if name not in others]
+        given = [(name, column) for name, column in named_columns(rows, as_labels=True) if name not in others]
         matched = _match(model, [name for name, _ in given], excluded := set(excluded))
         columns = {v: sliceable(*given[i], "For one row, use query.") for v, i in sorted(matched.items())}
         lengths = {model.names[v]: len(column) for v, column in columns.items()}

@@ -367,8 +367,8 @@ class HiddenMarkovModel(Estimator, Generic[Components]):
         self, n_samples: int = 1, random_state: Seed = None, currstate: int | None = None, *, rng: Seed = None
     ) -> tuple[Array, NDArray[np.int64]]:
         """One sequence and its states. `currstate` is the first state, if that is not to be drawn."""
-        integer_from(1).check("n_samples", n_samples)
         tables, components = self._derived("sampling", lambda: (self._alias_tables(), self._components()))
+        integer_from(1).check("n_samples", n_samples)
         k, source = tables.n_states, self._source(rng, random_state)
         if currstate is None:
             states = walk(tables, 1, n_samples, source)[0]

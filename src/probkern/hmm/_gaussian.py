@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,7 +20,7 @@ from probkern.hmm._sequences import Sequences
 from probkern.mixture._arguments import distributions
 from probkern.mixture._covariance_types import COVARIANCE_TYPE, CovarianceType, kind_named
 from probkern.mixture._em import Components
-from probkern.mixture._gaussian_family import Gaussians, draw_in_turn
+from probkern.mixture._gaussian_family import Gaussians
 from probkern.stats._class_draws import draw_classes
 
 DOMAINS = HiddenMarkovModel._domains | {"covariance_type": COVARIANCE_TYPE, "min_covar": AUTO | NON_NEGATIVE}
@@ -169,7 +168,7 @@ class GaussianHMM(WithCovariances[Gaussians]):
         return components.means.size + components.kind.n_parameters(*components.means.shape)
 
     def _emit(self, components: Gaussians, counts: Array, rng: np.random.Generator) -> Array:
-        return draw_in_turn(self._derived("distributions", cache, components.distribution), counts, rng)
+        return components.draw(counts, rng)
 
 
 class GMMHMM(WithCovariances[Mixtures]):
@@ -302,8 +301,7 @@ class GMMHMM(WithCovariances[Mixtures]):
         pairs = enumerate(zip(components.weights, counts, strict=True))
         members = np.concatenate([k * len(p) + draw_classes(p, (n,), rng) for k, (p, n) in pairs])
         counts = np.bincount(members, minlength=components.weights.size)
-        distribution = self._derived("distributions", cache, components.gaussians.distribution)
-        return ungrouped(draw_in_turn(distribution, counts, rng), members)
+        return ungrouped(components.gaussians.draw(counts, rng), members)
 
 
 def _widening(model: GaussianHMM | GMMHMM) -> float:

@@ -156,7 +156,8 @@ def _find_states(slabs: Iterable[tuple[Array, list[Any]]]) -> tuple[Labels, list
     stateless, found, kept = Labels("", ()), set(), []
     for raw, names in slabs:
         for name in labels_in_use(raw, names):
-            if name.strip() if type(name) is str else stateless.code(name) != MISSING:
+            is_word = type(name) is str and name.isalnum()  # which is quicker to tell than what is missing
+            if is_word or stateless.code(name) != MISSING:
                 found.add(name)
             if len(found) > MOST_STATES_FOUND:
                 raise ValueError(

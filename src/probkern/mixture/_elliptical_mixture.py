@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,7 +18,7 @@ from probkern.mixture._arguments import frozen_masks
 from probkern.mixture._covariance_types import COVARIANCE_TYPE, COVARIANCE_TYPES, CovarianceType, kind_named
 from probkern.mixture._elliptical_fit import INITS, Elliptical
 from probkern.mixture._estimator import MixtureEstimator
-from probkern.mixture._gaussian_family import GaussianFamily, Gaussians, draw_in_turn
+from probkern.mixture._gaussian_family import GaussianFamily, Gaussians
 from probkern.mixture._incomplete import Marginals
 from probkern.mixture._ridge import RELATIVE, SHARE_OF_VARIANCE, Ridge, diagonals
 
@@ -96,7 +95,7 @@ class EllipticalMixture(MixtureEstimator[Elliptical]):
         return components.scorer(weights, components.gaussians.itemsize_for(itemsize), self._marginalizes)
 
     def _draw(self, components: Elliptical, counts: Array, rng: np.random.Generator) -> Floats:
-        return draw_in_turn(self._derived("distributions", cache, components.distribution), counts, rng)
+        return components.draw(counts, rng)
 
     @rowwise
     def impute(self, X: Table, *, out: Out = None) -> Array:

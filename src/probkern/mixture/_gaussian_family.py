@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
+from probkern._core._affine import Affine
 from probkern._core._arrays import all_finite
 from probkern._core._moments import Moments
+from probkern._core._rows import Rows
 from probkern._core._scoring import Scorer
 from probkern._core.blocks import AnyRows
 from probkern._core.summary import mean_and_covariance
@@ -21,9 +23,9 @@ from probkern.mixture._incomplete import ExpectedMoments, Marginals
 from probkern.mixture._ridge import Ridge
 from probkern.mixture._updates import log_peaks
 from probkern.stats._cholesky import invert_lower
-from probkern.stats._elliptical import Elliptical
 from probkern.stats._gaussians import fits_float32, gaussian_scorer
 from probkern.stats._multivariate_normal import MultivariateNormal
+from probkern.stats._norm import norm
 
 # By the size of the floats: the most that cancellation may magnify the rounding of a covariance.
 MOST_CANCELLATION = {4: 1e3, 8: 1e5}
@@ -55,26 +57,26 @@ class Gaussians(NamedTuple):
         """`itemsize`, unless float32 could not hold these parameters."""
         return 4 if itemsize == 4 and fits_float32(self.means, self.whiteners) else 8
 
-    def distribution(self, k: int) -> MultivariateNormal:
-        return MultivariateNormal(self.means[k], self.covariances[k % len(self.covariances)], True)
-
     def distributions(self) -> list[MultivariateNormal]:
-        return list(map(self.distribution, range(len(self.means))))
+        return [MultivariateNormal(mean, cov, True) for mean, cov in zip(self.means, cycle(self.covariances))]
+
+    def draw(self, counts: Array, rng: np.random.Generator) -> Floats:
+        """So many rows from each component in turn."""
+        used = counts.nonzero()[0]
+        roots = self._replace(whiteners=self.whiteners if self.kind.tied else self.whiteners[used]).roots()
+        draws, start = np.empty((counts.sum(), self.means.shape[1])), 0
+        for mean, count, root in zip(self.means[used], counts[used].tolist(), cycle(roots)):
+            part, start = draws[start : start + count], start + count
+            if self.kind.diagonal:
+                norm._draw((mean, root), None, rng, part)
+            else:
+                Affine(root, mean, None, 8).scores(Rows(norm._draw((0.0, 1.0), part.shape, rng)), part)
+        return draws
 
     def scorer(self, weights: Floats, itemsize: int, marginalizes: bool = False) -> Scorer:
         parameters = self.means, self.whiteners, self.log_peaks(weights), self.kind.diagonal
         whole = gaussian_scorer(*parameters, itemsize)
         return Marginals(whole, *parameters) if marginalizes else whole
-
-
-def draw_in_turn(distribution: Callable[[int], Elliptical], counts: Array, rng: np.random.Generator) -> Floats:
-    """So many rows from each component. Only those with rows are made, or else the first, for its width."""
-    used = [(distribution(k), counts[k]) for k in counts.nonzero()[0].tolist() or [0]]
-    draws, start = np.empty((counts.sum(), used[0][0].dim)), 0
-    for each, count in used:
-        each._fill_with_draws(draws[start : start + count], rng)
-        start += count
-    return draws
 
 
 class Scatter(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from probkern._core._moments import Accumulator, Moments
 from probkern._core._scoring import Scorer
-from probkern._core.types import Floats
+from probkern._core.types import Array, Floats
 from probkern.mixture._em import Collect, Hold
 from probkern.mixture._gaussian_family import GaussianFamily, Gaussians, Scatter
 from probkern.mixture._students import StudentScorer, StudentSums
@@ -29,6 +29,11 @@ class Students(NamedTuple):
 
     def distributions(self) -> list[MultivariateT]:
         return list(map(self.distribution, range(len(self.df))))
+
+    def draw(self, counts: Array, rng: np.random.Generator) -> Floats:
+        """So many rows from each component in turn."""
+        parts = [self.distribution(k).rvs(n, rng=rng).reshape(n, -1) for k, n in enumerate(counts.tolist()) if n]
+        return np.concatenate(parts)
 
     def scorer(self, weights: Floats, itemsize: int, marginalizes: bool = False) -> StudentScorer:
         kind, means, _, whiteners, _ = self.gaussians

@@ -161,7 +161,7 @@ def _draw(parameters: Parameters, size: Any, rng: np.random.Generator, out: Out,
         return shifted_counts(draw_classes(chances.p, shape, rng), loc)
     target = direct_output(out, shape, 8, np.asarray(loc), chances.values)
     classes = draw_classes(chances.p, shape, rng, np.empty(shape) if target is None else target)
-    classes += trimmed(loc, len(shape))
+    classes += trimmed(loc * 1.0, len(shape))
     return deliver_as(classes, out, dtype)
 
 

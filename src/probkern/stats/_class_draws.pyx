@@ -33,6 +33,8 @@ cnp.import_array()
 cdef int UNIFORM = current_formulas().sampler_named(b"uniform"), EXPON = current_formulas().sampler_named(b"expon")
 cdef int GAMMA = current_formulas().sampler_named(b"gamma"), BINOM = current_formulas().sampler_named(b"binom")
 cdef Py_ssize_t CELLS_PER_GROUP = 4096
+# Nanoseconds for a cell. They set the size of a chunk, so to change them changes what a seed draws.
+cdef double CLASS_COST = 4, COUNT_COST = 5, SHARE_COST = 3
 cdef int STREAM_BITS = 24  # a chunk has 2^24 blocks of the stream to itself
 cdef double LEAST_PLAIN_SHAPE = 0.1  # below it, a gamma draw can underflow
 
@@ -49,7 +51,7 @@ def draw_classes(tables, tuple shape not None, rng, cnp.ndarray out=None):
     for i in range(cnp.PyArray_SIZE(job.tables) // job.n_classes):
         for j in range(i * job.n_classes + 1, (i + 1) * job.n_classes):
             passed[j] += passed[j - 1]
-    return job.fill(empty(shape, cnp.NPY_INT64) if out is None else out, 1, 4, rng)
+    return job.fill(empty(shape, cnp.NPY_INT64) if out is None else out, 1, CLASS_COST, rng)
 
 
 def draw_counts(tables, trials, tuple shape not None, rng):
@@ -60,15 +62,16 @@ def draw_counts(tables, trials, tuple shape not None, rng):
     if type(trials) is int:
         job.trials = trials
     else:
-        job.trials, out[..., job.n_classes - 1] = -1, trials
-    return job.fill(out, job.n_classes, 5, rng)
+        job.trials = -1
+        out[..., job.n_classes - 1] = trials
+    return job.fill(out, job.n_classes, COUNT_COST, rng)
 
 
 def draw_shares(tables, tuple shape not None, rng):
     """Gamma draws with these shapes, over their sum."""
     cdef Shares job = Shares.__new__(Shares)
     job.take_tables(tables, shape)
-    return job.fill(empty(shape + (job.n_classes,), cnp.NPY_DOUBLE), job.n_classes, 3, rng)
+    return job.fill(empty(shape + (job.n_classes,), cnp.NPY_DOUBLE), job.n_classes, SHARE_COST, rng)
 
 
 cdef struct Group:
@@ -173,7 +176,7 @@ cdef class Classes(ClassDraws):
 cdef class Counts(ClassDraws):
     """Classes are joined in pairs, over and over. Each pair then parts its count by one binomial draw."""
 
-    cdef int64_t trials  # -1 where each draw's own wait in its last cell
+    cdef int64_t trials  # -1 if each draw has its own, which then waits in its last cell of `out`
 
     cdef void draw_group(self, Group* group) noexcept nogil:
         cdef Py_ssize_t i, j, n = group.n, k = self.n_classes

@@ -27,6 +27,7 @@ from probkern.stats._shares import log_shares
 from probkern.stats._simplex import SUM_TOLERANCES, sum_tolerance
 from probkern.stats._vectors import VectorFamily, exponentiated, log_likelihood_by_blocks, sums_of_others
 
+LARGEST_ALPHA = 1e300  # so that no sum of them overflows
 LARGEST_PLAIN_TOTAL = 500  # up to here, the roundings of the plain formula add up to no more than 1e-13
 
 FLOAT64 = np.dtype(np.float64)
@@ -49,10 +50,10 @@ class Dirichlet(Seeded):
         given = real_array(alpha, "alpha")
         if given.ndim == 0 or len(given) == 0:
             raise ValueError(f"alpha must have one entry per component, but has shape {given.shape}.")
-        if given.size and not (given.min() > 0 and given.max() < np.inf):
-            valid = ((given > 0) & (given < np.inf)).all(axis=0)
+        if given.size and not (given.min() > 0 and float(given.max()) < LARGEST_ALPHA):
+            valid = ((given > 0) & (given < np.float64(LARGEST_ALPHA))).all(axis=0)
             if given.ndim == 1:
-                raise ValueError(f"All parameters must be greater than 0 and finite, but alpha is {given}.")
+                raise ValueError(f"All parameters must be greater than 0 and under 1e300, but alpha is {given}.")
             given = np.where(valid, given, np.nan)
         self._alpha: Floats = np.array(given, dtype=np.float64)
         self._alpha.flags.writeable = False

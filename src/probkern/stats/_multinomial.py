@@ -126,13 +126,17 @@ class Multinomial(Seeded):
     def entropy(self) -> Any:
         """The entropy, in nats."""
         # It comes from the mean of the log masses of the Poisson cells, each of whose counts is binomial.
-        n, p = self._n[..., None], np.minimum(self._chances.p, 1)
+        # For a class that takes most trials, the sum runs over the others' count, which floats can tell apart at any n.
+        n, p = self._n[..., None], self._chances.p
+        is_most, means = p > 0.5, n * p
+        chances = np.where(is_most, np.where(is_most, 0, p).sum(axis=-1, keepdims=True), p)
 
         def term(k: Floats) -> Floats:
-            return np.asarray(binom.pmf(k, n, p) * np.maximum(poisson.logpmf(k, n * p), -1e300))
+            logs = poisson.logpmf(np.where(is_most, n - k, k), means)
+            return np.asarray(binom.pmf(k, n, chances) * np.maximum(logs, -1e300))
 
-        mean = np.fmax(self.mean(), 0)
-        cells = mean_over_counts(term, mean, np.fmax(mean * (1 - p), 0), n)
+        expected = np.fmax(self._or_nan(n * chances, 1), 0)
+        cells = mean_over_counts(term, expected, np.fmax(expected * (1 - chances), 0), n)
         return self._or_nan(self._log_total - cells.sum(axis=-1), 0)
 
     def rvs(self, size: Any = 1, random_state: Seed = None, *, rng: Seed = None) -> Any:
