@@ -1,5 +1,5 @@
 # Each target sets up the virtual environment that it needs, under $(VENVS), and installs a wheel built from the sdist.
-# Another Python or compiler needs a folder of its own: make test PYTHON=python3.13 VENVS=.venvs/3.13
+# Another Python or compiler needs a folder of its own: make test PYTHON=python3.15 VENVS=.venvs/3.15
 PYTHON ?= python3
 VENVS ?= .venvs
 SOURCES := pyproject.toml setup.py MANIFEST.in $(shell find ckernels src -name '*.[ch]' -o -name '*.py' -o -name '*.py[ix]' -o -name '*.pxd')
@@ -10,7 +10,7 @@ PYTEST := -m pytest -q -n auto
 STUBTEST := --mypy-config-file pyproject.toml --allowlist tools/stubtest_allowlist.txt --ignore-missing-stub --ignore-disjoint-bases
 
 .PHONY: demo test lint docs bench bench-samplers bench-random bench-limits bench-deployment accuracy coefficients clean
-.PHONY: dist test-wheel test-sdist test-git test-oldest test-clang test-aarch64
+.PHONY: dist test-wheel test-sdist test-git test-clang test-aarch64
 .PRECIOUS: $(VENVS)/%/bin/python
 
 demo: $(VENVS)/demo/installed
@@ -73,10 +73,6 @@ test-sdist: $(BUILT)
 test-git:
 	tools/try_install.sh $(PYTHON) git+file://$(CURDIR)
 
-# The wheel is built against the newest releases, as a published one would be.
-test-oldest: $(VENVS)/oldest/installed
-	$(<D)/bin/python $(PYTEST) $(ARGS)
-
 test-clang:
 	CC=clang CFLAGS="-Werror $(CFLAGS)" $(MAKE) test VENVS=$(VENVS)/clang
 
@@ -93,14 +89,10 @@ $(BUILT): $(VENVS)/build/bin/python $(SOURCES)
 	rm -rf $@ src/*.egg-info
 	$< -m build --outdir $@ > $@.log 2>&1 || { tail -n 50 $@.log; rm -rf $@; false; }
 
-EXTRA = $*
-$(VENVS)/oldest/installed: EXTRA = test
-$(VENVS)/oldest/installed: PINS = $(shell $(PYTHON) tools/oldest_pins.py)
-
 # The first command replaces an earlier build of the same version.
 $(VENVS)/%/installed: $(VENVS)/%/bin/python $(BUILT)
 	$< $(INSTALL) --force-reinstall --no-deps $(BUILT)/*.whl
-	$< $(INSTALL) "$$(echo $(BUILT)/*.whl)[$(EXTRA)]" $(PINS)
+	$< $(INSTALL) "$$(echo $(BUILT)/*.whl)[$*]"
 	touch $@
 
 # ---- Robustness ----
@@ -113,7 +105,7 @@ FUZZ_SECONDS ?= 600
 FUZZING := -max_total_time=$(FUZZ_SECONDS) -timeout=20 -rss_limit_mb=2048 -artifact_prefix=build/fuzz/
 
 $(SANITIZED)/built: $(COMPILED) | $(VENVS)/test/installed
-	$(VENVS)/test/bin/python $(INSTALL) 'setuptools>=77' 'Cython>=3.1'
+	$(VENVS)/test/bin/python $(INSTALL) setuptools Cython
 	CC=gcc CFLAGS="$(SANITIZERS)" $(VENVS)/test/bin/python setup.py -q build_ext -t $(SANITIZED)/temp -b $(SANITIZED)/lib
 	touch $@
 

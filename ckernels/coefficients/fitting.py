@@ -1,7 +1,5 @@
 """Approximations in high precision, and their coefficients as C."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Callable, Sequence
 

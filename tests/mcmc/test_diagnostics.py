@@ -28,12 +28,10 @@ def autoregression(phi, shape, seed=0):
 
 @every_diagnostic
 @pytest.mark.parametrize("shape", [(4, 1000), (3, 334), (2, 51), (4, 11), (2, 4)])
-def test_agrees_with_arviz(name, method, shape, monkeypatch):
-    if arviz.__version__.startswith("0."):
-        monkeypatch.setattr(arviz.Numba, "numba_flag", False)  # its compiled MCSE fails on recent NumPy
+def test_agrees_with_arviz(name, method, shape):
     columns = [autoregression(phi, shape, seed) for seed, phi in enumerate([0, 0.5, 0.99, -0.7])]
     columns += [np.exp(3 * columns[1]), columns[0] + np.arange(shape[0])[:, None], np.round(8 * columns[1])]
-    options = {"prob": (0.05, 0.95)} if method == "tail" else {}  # ArviZ 1 has no default for arrays
+    options = {"prob": (0.05, 0.95)} if method == "tail" else {}  # ArviZ has no default for arrays
     expected = [getattr(arviz, name)(column, method=method or "rank", **options) for column in columns]
     assert_allclose(ours(name, method, np.stack(columns, axis=2)), expected, rtol=1e-10)
     assert_allclose([ours(name, method, column) for column in columns], expected, rtol=1e-10)

@@ -113,7 +113,7 @@ def test_frozen_parameters_stay_bit_for_bit(family, rng):
         model = make(family, 3, **QUICK, **start_at(first), frozen=name).fit(X)
         model.partial_fit(X)
         for other, fitted in parameters(model).items():
-            same = all(map(np.array_equal, fitted, parameters(first)[other]))
+            same = all(map(np.array_equal, fitted, parameters(first)[other], strict=True))
             assert same == (other == name)
         assert model.bic(X) < clone(model).set_params(frozen=(), max_iter=0, **start_at(model)).fit(X).bic(X)
 

@@ -1,7 +1,5 @@
 """The values that an estimator's arguments may take, declared as data."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from numbers import Integral, Real

@@ -1,19 +1,15 @@
 """A table that is only ever seen a block at a time, with as much of the interface of `Rows` as a fit needs."""
 
-from __future__ import annotations
-
 import copy
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from probkern._core._rows import Rows
 from probkern._core.shards import Shards
 from probkern._core.types import Array, Floats
-
-T = TypeVar("T")
 
 
 class Outline(NamedTuple):
@@ -69,17 +65,17 @@ class Blocks:
 
     # ---- Passes. No function that goes to a worker may hold on to `self`, and with it the data. ----
 
-    def _on_rows(self, function: Callable[..., T], *arguments: Any) -> Callable[..., T]:
+    def _on_rows[T](self, function: Callable[..., T], *arguments: Any) -> Callable[..., T]:
         prepare = self._prepare
         return lambda *pieces: function(prepare(*pieces), *arguments)
 
-    def reduce(self, function: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
+    def reduce[T](self, function: Callable[..., T], merge: Callable[[T, T], T], *arguments: Any) -> T:
         return self._shards.reduce(self._on_rows(function, *arguments), merge, dict.fromkeys(self._numbers, ()))
 
-    def map(self, function: Callable[..., T], *arguments: Any) -> list[T]:
+    def map[T](self, function: Callable[..., T], *arguments: Any) -> list[T]:
         return self._shards.map(self._on_rows(function, *arguments), dict.fromkeys(self._numbers, ()))
 
-    def sum(self, function: Callable[..., T], *arguments: Any) -> T:
+    def sum[T](self, function: Callable[..., T], *arguments: Any) -> T:
         """Of results that are weighted sums over rows, on the whole table's weight scale."""
         total: T = self.reduce(rescaled(function, self.weight_scale), operator.add, *arguments)
         return total
@@ -87,7 +83,7 @@ class Blocks:
     def column(self, function: Callable[[Rows], Array], dtype: type) -> Any:
         return self._shards.column(self._on_rows(function), dtype)
 
-    def at(
+    def at[T](
         self, function: Callable[[Rows, Array], T], positions: Array, masses: Array | None = None
     ) -> list[tuple[int, T]]:
         """Lay the blocks' `masses`, or else their weights, end to end, and hand each the positions within it.
@@ -99,7 +95,7 @@ class Blocks:
         found = self._within(function, np.array(self._numbers)[owners], positions - (ends - masses)[owners])
         return [(int(self._shards.starts[number]), result) for number, result in found.items()]
 
-    def _within(self, function: Callable[[Rows, Array], T], numbers: Array, offsets: Array) -> dict[int, T]:
+    def _within[T](self, function: Callable[[Rows, Array], T], numbers: Array, offsets: Array) -> dict[int, T]:
         chosen, prepare = {i: (offsets[numbers == i],) for i in np.unique(numbers).tolist()}, self._prepare
         results = self._shards.map(lambda *pieces: function(prepare(*pieces[:-1]), pieces[-1]), chosen)
         return dict(zip(chosen, results, strict=True))
@@ -113,7 +109,7 @@ class Blocks:
         return self.subset(np.r_[index]).take(slice(None))
 
 
-AnyRows: TypeAlias = Rows | Blocks
+type AnyRows = Rows | Blocks
 
 
 def rescaled(function: Callable[..., Any], weight_scale: float) -> Callable[..., Any]:

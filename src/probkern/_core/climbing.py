@@ -1,15 +1,11 @@
 """The loop of every EM fit: steps uphill, when to stop, and which start to go on with."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from probkern._core.progress import tick
-
-Model = TypeVar("Model")
 
 CLEAR_LEAD = 1e-5  # less than this, in mean log likelihood, is the same optimum with its labels shuffled
 
@@ -23,7 +19,7 @@ class Stop(NamedTuple):
 
 
 @dataclass
-class Run(Generic[Model]):
+class Run[Model]:
     """A model on its way up. `bounds[i]` is the objective before update i."""
 
     model: Model
@@ -58,7 +54,7 @@ class Run(Generic[Model]):
         self.climb(step, stop)
 
 
-def best_run(runs: Iterator[Run[Model]], objective: Callable[[Model], float]) -> Run[Model]:
+def best_run[Model](runs: Iterator[Run[Model]], objective: Callable[[Model], float]) -> Run[Model]:
     """The objective is worked out only if there is more than one."""
     best = next(runs)
     lead: float | None = None
@@ -70,7 +66,7 @@ def best_run(runs: Iterator[Run[Model]], objective: Callable[[Model], float]) ->
 
 
 @dataclass(eq=False)
-class Entrant(Generic[Model]):
+class Entrant[Model]:
     run: Run[Model]
     n_collapses: float  # a collapse brings a spurious likelihood, so it loses
 
@@ -78,7 +74,7 @@ class Entrant(Generic[Model]):
         return (-self.n_collapses, self.run.last_bound - CLEAR_LEAD) > (-other.n_collapses, other.run.last_bound)
 
 
-def race(
+def race[Model](
     starts: Sequence[Callable[[], Model]],
     step: Callable[[Model], tuple[float, Model]],
     count_collapses: Callable[[Model], float],
@@ -103,5 +99,5 @@ def race(
     return _leader(finalists).run
 
 
-def _leader(entrants: list[Entrant[Model]]) -> Entrant[Model]:
+def _leader[Model](entrants: list[Entrant[Model]]) -> Entrant[Model]:
     return reduce(lambda best, each: each if each.beats(best) else best, entrants)

@@ -1,7 +1,5 @@
 """Columns of labels, read through each library's own codes."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Exceptions that scikit-learn's own handlers recognise, without importing it, and where messages point."""
 
-from __future__ import annotations
-
 import os
 import sys
 import warnings
@@ -9,11 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, SupportsIndex, TypeVar
+from typing import Any, SupportsIndex
 
 from probkern._core.progress import clear_bar
-
-E = TypeVar("E", bound=Exception)
 
 _PACKAGE_ROOT = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _first_row: ContextVar[int | None] = ContextVar("first_row", default=None)
@@ -31,7 +27,7 @@ class DataConversionWarning(UserWarning):
     """An argument was reshaped."""
 
 
-def compatible(ours: type[E]) -> type[E]:
+def compatible[E: Exception](ours: type[E]) -> type[E]:
     """`ours`, or a subclass that is also scikit-learn's namesake. No one can catch that before it is loaded."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), ours.__name__, None)
     base: type = ours
@@ -46,7 +42,7 @@ def _joined(ours: type, theirs: type) -> Any:
     return type(ours.__name__, (ours, theirs), {"__module__": ours.__module__, "__reduce__": reduce})
 
 
-def _rebuild(ours: type[E], args: tuple[Any, ...]) -> E:
+def _rebuild[E: Exception](ours: type[E], args: tuple[Any, ...]) -> E:
     return compatible(ours)(*args)
 
 

@@ -1,11 +1,9 @@
 """What every fitted model shares: its attributes, its scorers and the checks on its input."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,8 +18,6 @@ from probkern._core.intake import as_rows, frozen_floats, with_sample_weight
 from probkern._core.shards import shards_of
 from probkern._core.sklearn_protocol import Configurable
 from probkern._core.types import Array, Table
-
-Derived = TypeVar("Derived")
 
 
 class Estimator(Configurable):
@@ -80,7 +76,7 @@ class Estimator(Configurable):
         if not self.__sklearn_is_fitted__():
             raise compatible(NotFittedError)(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _derived(self, key: Hashable, build: Callable[..., Derived], *arguments: Any) -> Derived:
+    def _derived[Derived](self, key: Hashable, build: Callable[..., Derived], *arguments: Any) -> Derived:
         """build(*arguments), kept until an attribute is assigned. Scorers have their itemsize for a key."""
         known: dict[Hashable, Derived] = vars(self).get("_memo", {})
         if key not in known:

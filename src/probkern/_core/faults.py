@@ -1,7 +1,5 @@
 """Finds and names the cells that a loop could not use."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The cells and column names of a data frame of numbers."""
 
-from __future__ import annotations
-
 import sys
 from collections import Counter
 from typing import Any, cast

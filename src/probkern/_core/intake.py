@@ -1,7 +1,5 @@
 """Turns what callers pass into arrays that the loops can read, or says what is wrong with it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

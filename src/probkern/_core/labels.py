@@ -1,7 +1,5 @@
 """From what a caller wrote to the state that it means. A label is never an index."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property

@@ -1,12 +1,10 @@
 """All that knows of Dask. It is imported only once a caller has passed one of its collections."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from itertools import pairwise, zip_longest
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 import cloudpickle
@@ -19,8 +17,6 @@ from probkern._core.errors import counting_from
 from probkern._core.intake import real_array
 from probkern._core.shards import Chosen, Shards, has_rows, is_lazy, require_length, sliced
 from probkern._core.types import Array
-
-T = TypeVar("T")
 
 FAN_IN = 16  # results per merging task
 # Through these steps of a frame, Dask may skip unused columns. The classes are private; any other step is only slower.
@@ -156,7 +152,7 @@ class Partitions(Shards):
             for i, more in chosen.items()
         ]
 
-    def reduce(self, work: Callable[..., T], merge: Callable[[T, T], T], chosen: Chosen | None = None) -> T:
+    def reduce[T](self, work: Callable[..., T], merge: Callable[[T, T], T], chosen: Chosen | None = None) -> T:
         tasks, shared = self._calls(work, chosen or self.filled), _shared(merge)
         while len(tasks) > 1:
             tasks = [_task(_merged, shared, *tasks[i : i + FAN_IN]) for i in range(0, len(tasks), FAN_IN)]

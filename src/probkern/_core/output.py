@@ -1,7 +1,5 @@
 """Hands results back as callers ask for them, through `out=` and `dtype=`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The bar that a long fit or a long run of a sampler shows, if someone is watching."""
 
-from __future__ import annotations
-
 import math
 import os
 import sys
@@ -11,9 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, TypeVar, cast
-
-Method = TypeVar("Method", bound=Callable[..., Any])
+from typing import Any, cast
 
 SECONDS_BEFORE_BAR = 2
 FIT_FORMAT = "{desc} |{bar}| {elapsed}{postfix}"  # no time left, as no one knows how many starts will be needed
@@ -71,7 +67,7 @@ def _is_watched() -> bool:
         return False
     try:
         return _in_notebook() or sys.stderr.isatty()
-    except (AttributeError, ValueError):  # stderr is None, a bare writer, or closed
+    except AttributeError, ValueError:  # stderr is None, a bare writer, or closed
         return False
 
 
@@ -98,7 +94,7 @@ class _Fit:
 _fit: ContextVar[_Fit | None] = ContextVar("fit", default=None)
 
 
-def tracked(fit: Method) -> Method:
+def tracked[Method: Callable[..., Any]](fit: Method) -> Method:
     """Give a model's `fit` one bar for all its starts, unless the model is `verbose`."""
 
     @wraps(fit)

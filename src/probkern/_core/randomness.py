@@ -1,7 +1,5 @@
 """Seeds of either convention, and streams that threads can share out."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np
@@ -25,7 +23,7 @@ def generator(rng: Seed = None, random_state: Seed = None) -> np.random.Generato
         return np.random.Generator(seed._bit_generator)
     try:
         return np.random.default_rng(seed)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         name = "random_state" if rng is None else "rng"
         raise ValueError(
             f"{name} must be None, a non-negative integer, a Generator or a RandomState, not {seed!r}."

@@ -1,10 +1,8 @@
 """Methods that answer row by row: lazily for a Dask collection, and a slice at a time into a large `out`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,13 +12,11 @@ from probkern._core.intake import frame_cells
 from probkern._core.shards import ROWS_PER_SLICE, has_rows, is_lazy, sliced
 from probkern._core.types import Array
 
-Method = TypeVar("Method", bound=Callable[..., Any])
-
 LEAST_ROWS_PER_SLICE = 1024
 ABSENT = object()
 
 
-def rowwise(method: Method) -> Method:
+def rowwise[Method: Callable[..., Any]](method: Method) -> Method:
     """For a method whose first argument and whose result have an entry per row.
 
     An owner that can change has `_snapshot()`, so that a lazy result is that of the model at the time of the call.

@@ -1,18 +1,15 @@
 """Input that is never held whole: a Dask collection, or a large memory map."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from probkern._core.errors import counting_from
 from probkern._core.types import Array
 
-T = TypeVar("T")
 Chosen = Mapping[int, tuple[Any, ...]]  # by the number of a shard, more arguments for its call
 
 ROWS_PER_SLICE = 1 << 19
@@ -41,7 +38,7 @@ class Shards:
 
     starts: Array
 
-    def reduce(self, work: Callable[..., T], merge: Callable[[T, T], T], chosen: Chosen | None = None) -> T:
+    def reduce[T](self, work: Callable[..., T], merge: Callable[[T, T], T], chosen: Chosen | None = None) -> T:
         """Call `work` on the pieces of each shard, where they lie. Results merge in order, wherever they were made."""
         raise NotImplementedError
 
@@ -49,7 +46,7 @@ class Shards:
         """The results of `work`, one value per row, end to end."""
         raise NotImplementedError
 
-    def map(self, work: Callable[..., T], chosen: Chosen | None = None) -> list[T]:
+    def map[T](self, work: Callable[..., T], chosen: Chosen | None = None) -> list[T]:
         return self.reduce(lambda *pieces: [work(*pieces)], operator.add, chosen)
 
     @property
@@ -65,7 +62,7 @@ class Slices(Shards):
         for name, value in others.items():
             require_length(name, len(value) if has_rows(value) else len(X), len(X))
 
-    def reduce(self, work: Callable[..., T], merge: Callable[[T, T], T], chosen: Chosen | None = None) -> T:
+    def reduce[T](self, work: Callable[..., T], merge: Callable[[T, T], T], chosen: Chosen | None = None) -> T:
         return reduce(merge, (self._call(work, i, more) for i, more in (chosen or self.filled).items()))
 
     def column(self, work: Callable[..., Array], dtype: type) -> Array:
@@ -74,7 +71,7 @@ class Slices(Shards):
             result[self.starts[i] : self.starts[i + 1]] = self._call(work, i, ())
         return result
 
-    def _call(self, work: Callable[..., T], i: int, more: Sequence[Any]) -> T:
+    def _call[T](self, work: Callable[..., T], i: int, more: Sequence[Any]) -> T:
         start, stop = self.starts[i : i + 2].tolist()
         with counting_from(start):
             return work(*(sliced(value, start, stop) for value in self.values), *more)

@@ -1,7 +1,5 @@
 """The hooks that scikit-learn's meta-estimators call. Only those import it."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 from functools import partial

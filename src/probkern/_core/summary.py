@@ -1,7 +1,5 @@
 """What a table is like: the mean and spread of its columns, and a sample of its rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The container: a zip of named members and their SHA-256 sums. Nothing is compressed, so nothing can swell."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import os

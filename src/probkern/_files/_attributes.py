@@ -1,7 +1,5 @@
 """How each attribute of an estimator stands in a file."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable
 from typing import Any, NamedTuple

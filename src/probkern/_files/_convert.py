@@ -1,12 +1,10 @@
 """Our equals of other libraries' models. They are known by name, so that none of those libraries is imported."""
 
-from __future__ import annotations
-
 import copy
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +13,6 @@ from probkern._core.estimator import Estimator
 from probkern._files._distributions import FAMILIES
 from probkern._files._estimators import check_fitted
 from probkern.hmm._estimator import ConvergenceMonitor
-
-E = TypeVar("E", bound=Estimator)
 
 AGREEMENT = 1e-6  # relative, of the entries of two covariances that are the same but for rounding
 
@@ -49,7 +45,9 @@ def _refusal(model: object) -> TypeError:
 # ---- Estimators ----
 
 
-def _estimator(cls: type[E], theirs: Any, needed: list[str], optional: list[str], unlike: tuple[str, ...] = ()) -> E:
+def _estimator[E: Estimator](
+    cls: type[E], theirs: Any, needed: list[str], optional: list[str], unlike: tuple[str, ...] = ()
+) -> E:
     """With their attributes, and their arguments but for those that are `unlike` ours of the same name."""
     if lacking := [name for name in needed if not hasattr(theirs, name)]:
         raise ValueError(f"This {type(theirs).__name__} is not fitted: it has no {lacking[0]}. Call fit first.")
@@ -64,7 +62,7 @@ def _own(value: Any) -> Any:
     return value if value is np.random else copy.deepcopy(value)
 
 
-def _checked(model: E) -> E:
+def _checked[E: Estimator](model: E) -> E:
     check_fitted(model)
     return model
 

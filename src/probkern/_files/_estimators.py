@@ -1,10 +1,8 @@
 """The fields of estimators: the constructor's arguments, and those of the attributes below that are set."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +18,7 @@ from probkern.mixture._covariance_types import COVARIANCE_TYPES
 from probkern.mixture._estimator import MixtureEstimator
 from probkern.regression._regressor import SummaryRegressor
 
-Schema: TypeAlias = dict[str, Domain | Held]
+type Schema = dict[str, Domain | Held]
 
 PARAMETER = floats()  # whose shape and values the model itself checks
 PER_TARGET = NUMBER | floats(0, 1)

@@ -1,15 +1,13 @@
 """A kind of model as named fields, and the values that a field may take."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from probkern._core.arguments import Domain, integer_from
 
-Fields: TypeAlias = dict[str, Any]
+type Fields = dict[str, Any]
 
 
 class Kind(NamedTuple):

@@ -1,7 +1,5 @@
 """`save` and `load`, and the document that describes a file's model."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """The fields of Markov chains and Bayesian networks."""
 
-from __future__ import annotations
-
 from probkern._core.arguments import BOOLEAN
 from probkern._files._fields import DICT, LIST, NONE, NUMBER, TEXT, Fields, Kind, checked, floats, list_of
 from probkern.bayesnet import BayesianNetwork

@@ -1,7 +1,5 @@
 """Strict JSON, of bounded size and depth."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Mapping

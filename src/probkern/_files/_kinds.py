@@ -1,7 +1,5 @@
 """Every kind of model that a file can hold. Loading builds nothing else."""
 
-from __future__ import annotations
-
 from probkern._files import _distributions, _estimators, _graphs
 from probkern._files._fields import Kind
 from probkern.stats._frozen import Frozen

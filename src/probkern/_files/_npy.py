@@ -1,7 +1,5 @@
 """Arrays as NPY 1.0. The reader evaluates nothing, and allocates no more than it was given."""
 
-from __future__ import annotations
-
 import io
 import math
 import re

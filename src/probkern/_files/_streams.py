@@ -1,7 +1,5 @@
 """NumPy's random streams, stopped where they stand."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

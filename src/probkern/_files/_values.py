@@ -1,7 +1,5 @@
 """Values as JSON. What JSON lacks is an object of one key, the tag, around a simpler value."""
 
-from __future__ import annotations
-
 import datetime
 import math
 import sys

@@ -5,8 +5,6 @@ of that by a table, times the table, is the joint of its variables and the evide
 products too, so one pass back down the tree gives every marginal: the messages of a junction tree.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable

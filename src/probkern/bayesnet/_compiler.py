@@ -3,8 +3,6 @@
 A tile of `width` rows has a row in each lane. With a width of 1, lanes run along each table's last axes.
 """
 
-from __future__ import annotations
-
 import bisect
 import math
 from collections.abc import Iterable, Sequence
@@ -159,7 +157,7 @@ class Compiler:
         if table.kind == "indicator":
             return self.emit(Action.INDICATE, self.buffer(layout, 0), (), self.column[v])
         if table.kind == "soft":
-            return self.emit(Action.SOFTEN, self.buffer(layout, SOFT_DEPTH), (), self.soft_start[v])
+            return self.emit(Action.SOFTEN, self.buffer(layout, SOFT_DEPTH), (), int(self.soft_start[v]))
         a, b = (self.buffers[factor] for factor in table.factors)
         if not self.in_logs and a.is_constant and b.is_constant and a.depth + b.depth < 2 * MOST_DEPTH:
             return self.fold(a, b, layout)

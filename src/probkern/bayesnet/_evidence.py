@@ -1,7 +1,5 @@
 """The evidence of a single query."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Evidence from a frame or a dict of columns, a slab of rows at a time."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple

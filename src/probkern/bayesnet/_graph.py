@@ -1,15 +1,10 @@
 """Questions about a directed acyclic graph, given as each vertex's parents."""
 
-from __future__ import annotations
-
 import graphlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TypeVar
-
-V = TypeVar("V", bound=Hashable)
 
 
-def topological_order(parents: Mapping[V, Sequence[V]]) -> list[V]:
+def topological_order[V: Hashable](parents: Mapping[V, Sequence[V]]) -> list[V]:
     try:
         return list(graphlib.TopologicalSorter(parents).static_order())
     except graphlib.CycleError as error:
@@ -18,7 +13,7 @@ def topological_order(parents: Mapping[V, Sequence[V]]) -> list[V]:
         ) from None
 
 
-def children_of(parents: Mapping[V, Sequence[V]]) -> dict[V, list[V]]:
+def children_of[V: Hashable](parents: Mapping[V, Sequence[V]]) -> dict[V, list[V]]:
     children: dict[V, list[V]] = {vertex: [] for vertex in parents}
     for vertex, its_parents in parents.items():
         for parent in its_parents:
@@ -26,7 +21,7 @@ def children_of(parents: Mapping[V, Sequence[V]]) -> dict[V, list[V]]:
     return children
 
 
-def reachable(steps: Mapping[V, Sequence[V]], starts: Iterable[V]) -> set[V]:
+def reachable[V: Hashable](steps: Mapping[V, Sequence[V]], starts: Iterable[V]) -> set[V]:
     """The starts, and all that their parents (or children) lead to."""
     pending = list(seen := set(starts))
     while pending:
@@ -37,7 +32,7 @@ def reachable(steps: Mapping[V, Sequence[V]], starts: Iterable[V]) -> set[V]:
     return seen
 
 
-def d_connected(
+def d_connected[V: Hashable](
     parents: Mapping[V, Sequence[V]], children: Mapping[V, Sequence[V]], starts: set[V], given: set[V]
 ) -> set[V]:
     """The vertices that an active path joins to the starts, by Shachter's Bayes ball, in linear time."""

@@ -4,8 +4,6 @@ A shared plan sums over every variable that any row lacks. So a few scattered nu
 observing nothing, where a plan for each set of gaps would be tiny.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import lru_cache, partial
 

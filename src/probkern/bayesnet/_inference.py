@@ -1,7 +1,5 @@
 """Exact answers from a model, through plans that are compiled once per kind of question."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable

@@ -1,11 +1,9 @@
 """CPTs from rows: counts, and EM where cells are missing or variables are hidden."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -106,7 +104,7 @@ def _program(
 
 
 # Calls a function on each block's cases, and merges the results with another.
-Passes: TypeAlias = Callable[[Callable[[Cases], Any], Callable[[Any, Any], Any]], Any]
+type Passes = Callable[[Callable[[Cases], Any], Callable[[Any, Any], Any]], Any]
 
 
 def passes_over(read: Callable[[Table, Any], Cases], rows: Table, weights: Any) -> Passes:

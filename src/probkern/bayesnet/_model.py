@@ -1,7 +1,5 @@
 """A network as inference sees it: numbered variables, and one array of all their CPTs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import cached_property

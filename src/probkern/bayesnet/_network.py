@@ -1,7 +1,5 @@
 """The Bayesian network's interface for inference, draws, fitting and files."""
 
-from __future__ import annotations
-
 import copy
 import math
 import os

@@ -1,7 +1,5 @@
 """One variable of a network."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from probkern._core.types import Floats, State

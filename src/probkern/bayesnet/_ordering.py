@@ -1,7 +1,5 @@
 """The search for a cheap order in which to eliminate variables."""
 
-from __future__ import annotations
-
 import heapq
 import math
 import random

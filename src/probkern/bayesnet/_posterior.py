@@ -1,7 +1,5 @@
 """The answer to a query."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -54,7 +52,7 @@ class Posterior:
         rows = [[*self.variables, "probability"]]
         rows += [[*map(str, setting), f"{p:.6g}"] for setting, p in zip(settings, self.values.flat, strict=False)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         if self.values.size > ROWS_SHOWN:
             lines.append(f"... and {self.values.size - ROWS_SHOWN} more rows")
         if self.effective_samples is not None:

@@ -1,7 +1,5 @@
 """Random rows from a network, and estimates from them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """A network's variables, edges and CPTs, and the questions that need no inference."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property

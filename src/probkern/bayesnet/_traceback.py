@@ -1,7 +1,5 @@
 """Settings of variables given evidence, chosen from the top of the circuit down: the likeliest, or random ones."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

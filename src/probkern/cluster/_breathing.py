@@ -4,8 +4,6 @@ Lloyd's algorithm cannot carry a centre from a crowded region to a starved one. 
 clusters, let the centres settle, and remove as many of the least useful: Fritzke's "breathing".
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How distances are measured, and each row's cost: its weighted squared distance to the nearest centre."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """K-means with scikit-learn's interface."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar, Self

@@ -1,7 +1,5 @@
 """Lloyd's algorithm."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """First centres and samples, for KMeans and for the starts of mixtures."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 

@@ -1,10 +1,8 @@
 """EM for a hidden chain, whatever its states emit: the step, and where it starts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from probkern.hmm._chain import Transitions
 from probkern.hmm._emitting import accumulate
 from probkern.hmm._inference import Inference
 from probkern.hmm._sequences import Sequences
-from probkern.mixture._em import FREE, Components, Family, Hold, with_labels
+from probkern.mixture._em import FREE, Family, Hold, with_labels
 from probkern.mixture._updates import log_of, posterior_mode
 
 SHORT_RUN = Stop(tol=1e-6, max_iter=40)
@@ -22,14 +20,14 @@ N_STARTS = 12
 SAMPLE_SIZE, SAMPLE_PER_STATE = 16_384, 256
 
 
-class Hidden(NamedTuple, Generic[Components]):
+class Hidden[Components](NamedTuple):
     start: Floats
     transitions: Floats
     components: Components
     occupancy: Floats | None = None  # each state's share of the steps, once EM has run
 
 
-class Emissions(Generic[Components]):
+class Emissions[Components]:
     """What the states emit, set up for some sequences."""
 
     family: Family[Components]
@@ -74,7 +72,7 @@ class ChainSettings(NamedTuple):
     priors: dict[str, Floats]  # Dirichlet concentrations, or no entry for a frozen one
 
 
-class BaumWelch(Generic[Components]):
+class BaumWelch[Components]:
     def __init__(
         self,
         sequences: Sequences,

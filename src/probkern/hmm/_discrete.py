@@ -1,7 +1,5 @@
 """Hidden Markov models of symbols and counts."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 from typing import Any, ClassVar

@@ -1,7 +1,5 @@
 """States that emit symbols or counts."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What every hidden Markov model does, whatever its states emit."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections import deque
@@ -9,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Any, ClassVar, Generic, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -38,7 +36,7 @@ from probkern.markov._drawing import alias_tables, walk
 from probkern.markov._long_run import limit_from
 from probkern.markov._powers import product, trajectories
 from probkern.mixture._arguments import checked_labels, distributions, within
-from probkern.mixture._em import Components, Hold, with_labels
+from probkern.mixture._em import Hold, with_labels
 from probkern.mixture._updates import log_of
 from probkern.special import logsumexp
 
@@ -62,7 +60,7 @@ class ConvergenceMonitor:
         return len(self.history)
 
 
-class HiddenMarkovModel(Estimator, Generic[Components]):
+class HiddenMarkovModel[Components](Estimator):
     _estimator_kind = "density_estimator"
     _nan_policies = one_of("raise", "propagate", "marginalize")
     # For each letter of `params` beyond "s" and "t", the attribute and the family's name for it.

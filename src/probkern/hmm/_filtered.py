@@ -1,7 +1,5 @@
 """Carries a stream from one call of `filter` to the next, without losing a state to underflow."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Hidden Markov models of real numbers."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, ClassVar
 
@@ -19,14 +17,13 @@ from probkern.hmm._paths import ungrouped
 from probkern.hmm._sequences import Sequences
 from probkern.mixture._arguments import distributions
 from probkern.mixture._covariance_types import COVARIANCE_TYPE, CovarianceType, kind_named
-from probkern.mixture._em import Components
 from probkern.mixture._gaussian_family import Gaussians
 from probkern.stats._class_draws import draw_classes
 
 DOMAINS = HiddenMarkovModel._domains | {"covariance_type": COVARIANCE_TYPE, "min_covar": AUTO | NON_NEGATIVE}
 
 
-class WithCovariances(HiddenMarkovModel[Components]):
+class WithCovariances[Components](HiddenMarkovModel[Components]):
     covariance_type: str
     _matrices_type: str  # covariance_type when the covariances were set
 

@@ -1,7 +1,5 @@
 """States that emit a Gaussian or a mixture of them, with hmmlearn's conjugate priors."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterator
 from typing import Any, NamedTuple, cast

@@ -1,7 +1,5 @@
 """A model that is ready to run, and its questions about sequences."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

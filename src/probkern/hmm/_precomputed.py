@@ -1,7 +1,5 @@
 """The recursions on a caller's own log likelihoods."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sequences of rows, laid end to end."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The public class."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from functools import cached_property, lru_cache

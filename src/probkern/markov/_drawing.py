@@ -1,7 +1,5 @@
 """Random paths, as indices of states."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

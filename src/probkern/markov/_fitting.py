@@ -1,7 +1,5 @@
 """A chain's parameters from the counts in its sequences."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -25,7 +23,7 @@ def estimate(
     labels, n_states = sequences.labels, len(sequences.labels.states)
     added = _pseudocounts(prior, labels, "prior", 2)
     if initial_prior is None:
-        added_first = added if isinstance(added, float) else added.mean()
+        added_first: Floats | float = added if isinstance(added, float) else added.mean()
     else:
         added_first = _pseudocounts(initial_prior, labels, "initial_prior", 1)
     if weights is not None:

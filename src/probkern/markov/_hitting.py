@@ -1,7 +1,5 @@
 """Whether and when a chain first enters a set of states. Certainty and impossibility come from the graph."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from probkern._core.types import Array, Floats

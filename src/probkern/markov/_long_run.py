@@ -1,7 +1,5 @@
 """Where a chain ends up, and how it shares its time there."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Checks the states and probabilities that a caller gives."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Log probabilities of sequences, with missing labels summed out."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

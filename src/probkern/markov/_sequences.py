@@ -1,7 +1,5 @@
 """Sequences of labels in any of their forms, as codes laid end to end."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Set, Sized
 from itertools import chain
 from numbers import Real

@@ -1,7 +1,5 @@
 """Checks on the arguments that all samplers take."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -29,7 +29,7 @@ def to_arviz(trace: Trace) -> Any:
     with warnings.catch_warnings():
         # ArviZ takes a short run for one whose axes were swapped.
         warnings.filterwarnings("ignore", "More chains|Found chain dimension to be longer", UserWarning)
-        data = arviz.from_dict(**groups) if arviz.__version__.startswith("0.") else arviz.from_dict(groups)
+        data = arviz.from_dict(groups)
     data["posterior"].attrs["inference_library"] = "probkern"
     for name in trace.states.keys() & posterior.keys():
         data["posterior"][name].attrs["states"] = list(map(str, trace.states[name]))

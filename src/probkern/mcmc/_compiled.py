@@ -1,7 +1,5 @@
 """Recognises a compiled function, whoever compiled it."""
 
-from __future__ import annotations
-
 import ctypes
 from typing import Any
 

@@ -1,7 +1,5 @@
 """probkern's distributions as native targets."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Runs chains side by side, and keeps what they drew if the run ends early."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Gibbs sampling: from a target to its chains, and from those to a trace."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Gibbs sweeps over the caller's conditionals, with Metropolis steps where there is none."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -48,7 +46,7 @@ class Conditionals:
                 listed = [where] if np.ndim(where) == 0 else where
                 where = [self.names.index(each) if isinstance(each, str) else each for each in listed]
             coordinates = np.arange(len(self.names))[where]
-        except (IndexError, ValueError):
+        except IndexError, ValueError:
             coordinates = np.arange(0)
         if coordinates.ndim != 1 or not 0 < len(coordinates) == len(set(coordinates)):
             raise ValueError(

@@ -1,7 +1,5 @@
 """The Bayesian Gaussian mixture: its data and priors, its chains' starts, and the labels of its draws."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from typing import NamedTuple
@@ -102,10 +100,9 @@ class BayesianGaussianMixture:
         if draws.size == 0:
             return draws
         k, d = self._shape
-        weights, means, covariances = np.split(draws.reshape(-1, draws.shape[-1]), [k, k + k * d], axis=1)
-        means, covariances = means.reshape(-1, k, d), covariances.reshape(-1, k, d, d)
+        flat = np.split(draws.reshape(-1, draws.shape[-1]), [k, k + k * d], axis=1)
         with serial_blas(d):
-            weights, means, covariances = relabelled(weights, means, covariances)
+            weights, means, covariances = relabelled(flat[0], flat[1].reshape(-1, k, d), flat[2].reshape(-1, k, d, d))
         parts = weights, self._centre + self._scales * means, covariances * np.outer(self._scales, self._scales)
         return np.concatenate([part.reshape(*draws.shape[:2], -1) for part in parts], axis=-1)
 

@@ -1,7 +1,5 @@
 """A network's chains: sweeps where those can move freely, and otherwise exact draws of the whole network."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -6,8 +6,6 @@ are then exactly the product of these lists, so a single sweep can lead from any
 Only ancestors of the evidence need this. The rest are summed out of it, and then drawn given their parents.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from typing import NamedTuple
 

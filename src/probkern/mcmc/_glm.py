@@ -1,7 +1,5 @@
 """The posterior of a generalised linear model, as a native target."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

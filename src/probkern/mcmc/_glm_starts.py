@@ -1,7 +1,5 @@
 """Laplace approximations of regressions' posteriors, from which their chains start."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A regression's standardised coefficients, and its prior."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

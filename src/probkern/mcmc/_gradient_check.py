@@ -1,7 +1,5 @@
 """Compares a caller's gradient with finite differences."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a sampler knows of a target that is probkern's own."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

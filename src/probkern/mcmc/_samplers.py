@@ -1,7 +1,5 @@
 """NUTS, HMC and Metropolis-Hastings: their arguments, and the order of a run."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Real

@@ -1,7 +1,5 @@
 """From what a caller passes to a target on free coordinates, and the chains' first points."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

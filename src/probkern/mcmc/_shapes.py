@@ -1,7 +1,5 @@
 """The shape of a target, learnt from a window of draws."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A table of estimates and diagnostics, with a row for each coordinate."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -48,7 +46,7 @@ class Summary(Mapping[str, Floats]):
         for i, name in enumerate(self.names[:MOST_ROWS_SHOWN]):
             rows.append([name, *(format(values[i], FORMATS.get(column, ".4g")) for column, values in self.items())])
         first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        lines = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
+        lines = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=True)]) for name, *cells in rows]
         if (hidden := len(self.names) - MOST_ROWS_SHOWN) > 0:
             lines.append(f"... and {hidden} more, which to_pandas() has too")
         return "\n".join(lines)

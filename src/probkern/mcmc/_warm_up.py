@@ -1,7 +1,5 @@
 """Warm-up in growing windows. After each, the chains pool their draws for one metric."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """Checks on what callers pass to a mixture."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

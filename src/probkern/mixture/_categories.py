@@ -1,7 +1,5 @@
 """From a table of labels to the whole numbers that the kernels read."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial

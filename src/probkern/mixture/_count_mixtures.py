@@ -1,7 +1,5 @@
 """The mixtures over rows of bits and of counts."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, ClassVar, Self
 

@@ -4,8 +4,6 @@ Inside, covariances are always a stack: matrices (k, d, d), or variances (k, d) 
 k = 1 where they are tied. Only the public attributes drop the axes that a type shares.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

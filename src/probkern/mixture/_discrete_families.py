@@ -1,7 +1,5 @@
 """Components over bits, counts and categories. Their parameters are one matrix, with a row per component."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import ClassVar
 

@@ -1,7 +1,5 @@
 """Fitting mixtures over bits, counts and categories: their starts, and merged rows."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable
 

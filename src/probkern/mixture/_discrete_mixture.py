@@ -1,7 +1,5 @@
 """What the mixtures over bits, counts and categories share. Their columns are independent within a component."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

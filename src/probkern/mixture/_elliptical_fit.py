@@ -1,10 +1,8 @@
 """Fitting Gaussian and t mixtures: their starts and their ridge. Neither depends on the columns' units."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,8 +22,6 @@ from probkern.mixture._ridge import Ridge, diagonals, floors_for
 from probkern.mixture._spacing import Spacing
 from probkern.mixture._student_family import StudentFamily, Students
 
-Elliptical = TypeVar("Elliptical", Gaussians, Students)
-
 INITS = ("kmeans", "k-means++", "random", "random_from_data")
 # Whether each short start uses standard deviations as its units, and whether it runs K-means.
 # K-means leads most seedings to the same partition, so some go without it.
@@ -33,7 +29,7 @@ SHORT_STARTS = [(False, True), (True, True), (False, False)] * 2 + [(False, True
 SHARP = 1e8  # spheres this much smaller than the data give each row wholly to the nearest
 
 
-class EllipticalFit(Fit[Elliptical]):
+class EllipticalFit[Elliptical: (Gaussians, Students)](Fit[Elliptical]):
     short_run = Stop(tol=1e-4, max_iter=20)
 
     def __init__(self, problem: Problem, kind: CovarianceType, reg_covar: float | str) -> None:

@@ -1,7 +1,5 @@
 """What the Gaussian and t mixtures share: means, matrices of four types, and a ridge."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,14 +14,15 @@ from probkern._core.rowwise import rowwise
 from probkern._core.types import Array, Floats, Out, Table
 from probkern.mixture._arguments import frozen_masks
 from probkern.mixture._covariance_types import COVARIANCE_TYPE, COVARIANCE_TYPES, CovarianceType, kind_named
-from probkern.mixture._elliptical_fit import INITS, Elliptical
+from probkern.mixture._elliptical_fit import INITS
 from probkern.mixture._estimator import MixtureEstimator
 from probkern.mixture._gaussian_family import GaussianFamily, Gaussians
 from probkern.mixture._incomplete import Marginals
 from probkern.mixture._ridge import RELATIVE, SHARE_OF_VARIANCE, Ridge, diagonals
+from probkern.mixture._student_family import Students
 
 
-class EllipticalMixture(MixtureEstimator[Elliptical]):
+class EllipticalMixture[Elliptical: (Gaussians, Students)](MixtureEstimator[Elliptical]):
     _least_rows = 2
     _matrices: ClassVar[str]  # the name of that parameter
     _domains: ClassVar = MixtureEstimator._domains | {

@@ -1,9 +1,7 @@
 """The EM step of a mixture, whatever its components."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
-from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,8 +13,7 @@ from probkern._core.types import Array, Floats
 from probkern.mixture._expectation import Labelled, expect
 from probkern.mixture._updates import shares_of
 
-Collect: TypeAlias = Callable[[Accumulator], Floats]  # one pass over the data, under fixed responsibilities
-Components = TypeVar("Components")
+type Collect = Callable[[Accumulator], Floats]  # one pass over the data, under fixed responsibilities
 
 
 class Hold(NamedTuple):
@@ -35,7 +32,7 @@ class Hold(NamedTuple):
 FREE = Hold()
 
 
-class Family(Protocol[Components]):
+class Family[Components](Protocol):
     """A kind of component, set up for one table of rows."""
 
     @property
@@ -48,7 +45,7 @@ class Family(Protocol[Components]):
         """The M step: the weight that each component received, and the best components for it."""
 
 
-class Weighted(NamedTuple, Generic[Components]):
+class Weighted[Components](NamedTuple):
     weights: Floats
     components: Components
 
@@ -65,7 +62,7 @@ def labelled_total(rows: Rows, scorer: Scorer) -> float:
     return with_labels(scorer, rows.labels).total(rows, True)
 
 
-def mixture_step(
+def mixture_step[Components](
     family: Family[Components], mixture: Weighted[Components], hold: Hold = FREE, *, labelled: bool = True
 ) -> tuple[float, Weighted[Components]]:
     """The mean log likelihood of `mixture`, and the mixture one iteration on."""

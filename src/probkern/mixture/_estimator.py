@@ -1,12 +1,10 @@
 """What every fitted mixture does, whatever its components."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Integral
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,25 +22,25 @@ from probkern._core.randomness import generator
 from probkern._core.rowwise import rowwise
 from probkern._core.types import Array, Floats, Out, Seed, Table
 from probkern.mixture._arguments import CANDIDATES, checked_labels, distributions, frozen_masks
-from probkern.mixture._em import Components, Family, Hold, Weighted, mixture_step
+from probkern.mixture._em import Family, Hold, Weighted, mixture_step
 from probkern.mixture._fit import Fit, Problem, Recipe
 
-Count: TypeAlias = int | str | Iterable[int]
-Frozen: TypeAlias = str | Iterable[str] | Mapping[str, ArrayLike]
+type Count = int | str | Iterable[int]
+type Frozen = str | Iterable[str] | Mapping[str, ArrayLike]
 
 PATIENCE = 3  # n_components="auto" stops after this many counts in a row that are no better
 MOST_AUTO_COMPONENTS = 100
 REVIVED_WEIGHT = 1e-12
 
 
-class Fitted(NamedTuple, Generic[Components]):
+class Fitted[Components](NamedTuple):
     fit: Fit[Components]
     run: Run[Weighted[Components]]
     log_likelihood: float
     bic: float
 
 
-class MixtureEstimator(Estimator, Generic[Components]):
+class MixtureEstimator[Components](Estimator):
     """Each name p in `_parameters` has an attribute p_ and an argument p_init, and may be listed in `frozen`."""
 
     _estimator_kind = "density_estimator"

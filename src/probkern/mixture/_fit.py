@@ -1,11 +1,9 @@
 """What all runs of EM on one table share: where they start, and how their results are judged."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
-from typing import Any, ClassVar, Generic, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -19,7 +17,7 @@ from probkern.cluster._breathing import searched_start
 from probkern.cluster._costs import Space
 from probkern.cluster._lloyd import lloyd
 from probkern.cluster._seeding import kmeans_plus_plus, random_rows, trial_rows
-from probkern.mixture._em import Components, Family, Hold, Weighted, labelled_total, mixture_step
+from probkern.mixture._em import Family, Hold, Weighted, labelled_total, mixture_step
 
 
 class Problem(NamedTuple):
@@ -39,7 +37,7 @@ class Recipe(NamedTuple):
     breathes: bool = False
 
 
-class Fit(Generic[Components]):
+class Fit[Components]:
     short_run: ClassVar[Stop]
     family: Family[Components]
 

@@ -1,7 +1,5 @@
 """One interface to the frozen distributions that a Mixture takes, whose own interfaces differ."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A mixture of any frozen distributions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any

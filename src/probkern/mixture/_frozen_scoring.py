@@ -1,7 +1,5 @@
 """Densities and responsibilities of a Mixture, block by block."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Tails and quantiles of a univariate Mixture."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Gaussian components: how they score, and their M step."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from itertools import cycle
 from typing import NamedTuple

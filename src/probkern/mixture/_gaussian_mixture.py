@@ -1,7 +1,5 @@
 """The Gaussian mixture, with scikit-learn's interface."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What is added to the diagonal of a fitted covariance, to keep it positive definite."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

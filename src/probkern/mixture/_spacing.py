@@ -1,7 +1,5 @@
 """Scales of a column that come from the gaps between its values, and so ignore outliers and empty space."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Multivariate t components: Gaussians whose precision varies from row to row."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, cast
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The BIC of each number of components."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any

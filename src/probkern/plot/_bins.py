@@ -1,7 +1,5 @@
 """Chooses the bins of a histogram."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

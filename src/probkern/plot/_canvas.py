@@ -1,7 +1,5 @@
 """What all plots share in their looks: figures, colours, labels and legends."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Finds the columns that a caller asks for, by index or by name."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any

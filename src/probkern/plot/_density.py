@@ -1,7 +1,5 @@
 """A distribution over a histogram of data."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

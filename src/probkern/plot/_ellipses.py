@@ -1,7 +1,5 @@
 """The components of a mixture as ellipses, over a scatter of its rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Lays a directed acyclic graph out in layers, by Sugiyama's steps: layers, then their order, then positions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple

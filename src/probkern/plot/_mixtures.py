@@ -1,7 +1,5 @@
 """Every model that has a density, seen as a `Mixture` of frozen distributions."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from probkern import stats

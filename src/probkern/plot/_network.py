@@ -1,7 +1,5 @@
 """A Bayesian network, with a card of posterior probabilities for each variable."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Boils any number of values down to what a picture can show."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
@@ -35,7 +33,10 @@ def count_finite(values: Array) -> int:
 
 
 def histogram(values: Array, edges: Array) -> Floats:
-    return sum((np.histogram(block, edges)[0] for block in blocks(values)), np.zeros(len(edges) - 1))
+    counts = np.zeros(len(edges) - 1)
+    for block in blocks(values):
+        counts += np.histogram(block, edges)[0]
+    return counts
 
 
 def fenced(least: float, low: float, high: float, most: float) -> tuple[float, float]:

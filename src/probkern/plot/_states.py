@@ -1,7 +1,5 @@
 """A series, in front of the hidden states that explain it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Where the steps of a series lie on the horizontal axis."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

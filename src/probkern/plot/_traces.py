@@ -1,7 +1,5 @@
 """Each chain's draws in turn, and their distribution."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, cast
 

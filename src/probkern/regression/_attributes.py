@@ -1,7 +1,5 @@
 """Fitted attributes that read otherwise than they are held."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

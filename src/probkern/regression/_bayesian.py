@@ -1,7 +1,5 @@
 """Linear regression under its conjugate prior."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, ClassVar
 

@@ -1,7 +1,5 @@
 """Regression in which the noise depends on x too."""
 
-from __future__ import annotations
-
 import sys
 from typing import ClassVar, Self
 

@@ -1,7 +1,5 @@
 """The likelihood of a normal whose mean and log scale are both linear in x, and the way up it."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

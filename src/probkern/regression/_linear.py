@@ -1,7 +1,5 @@
 """Least squares with scikit-learn's interface."""
 
-from __future__ import annotations
-
 import math
 import sys
 from functools import partial

@@ -1,7 +1,5 @@
 """Features and targets, checked against each other."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

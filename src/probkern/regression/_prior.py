@@ -1,7 +1,5 @@
 """The normal-inverse-gamma prior, as the summary of rows that would say the same."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

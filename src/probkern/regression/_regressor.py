@@ -1,9 +1,7 @@
 """What the regressors share: a mean that is linear in x, and the fit from a summary that can grow."""
 
-from __future__ import annotations
-
 import math
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,7 +26,7 @@ from probkern.stats._frozen import FrozenContinuous
 from probkern.stats._gaussians import fits_float32
 from probkern.stats._t import t
 
-Summarized: TypeAlias = tuple[Summary | None, Observations]  # None if no row has weight
+type Summarized = tuple[Summary | None, Observations]  # None if no row has weight
 
 
 class Regressor(Estimator):

@@ -1,7 +1,5 @@
 """From an R factor to coefficients, their rank and their uncertainty."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 
@@ -81,7 +79,8 @@ def _rows_above_rounding(scaled: Floats) -> Array:
     """All but the shortest, which together fall well short of 1. A table of few rows leaves about as many."""
     squares = np.einsum("ij,ij->i", scaled, scaled)
     order = squares.argsort()
-    return np.sort(order[squares[order].cumsum() > 0.25])
+    kept: Array = order[squares[order].cumsum() > 0.25]
+    return np.sort(kept)
 
 
 def _lies_outside(span: Floats, tolerance: float) -> Array:

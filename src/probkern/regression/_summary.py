@@ -1,7 +1,5 @@
 """All that least squares needs to know of a table, in a form that merges."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

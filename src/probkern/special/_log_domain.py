@@ -1,11 +1,9 @@
 """logsumexp and the softmaxes: from any axes of any array to the middle axis of three."""
 
-from __future__ import annotations
-
 import math
 import operator
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -16,7 +14,7 @@ from probkern._core.output import deliver, direct_output
 from probkern._core.types import Array
 from probkern.special._exp_sums import log_sums, normalize
 
-Axes: TypeAlias = int | tuple[int, ...] | None
+type Axes = int | tuple[int, ...] | None
 
 
 class Layout(NamedTuple):

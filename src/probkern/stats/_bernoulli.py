@@ -1,7 +1,5 @@
 """The Bernoulli distribution: the binomial with one trial."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Distributions on Dask collections, and on large input a slice at a time."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from functools import partial, wraps
@@ -12,7 +10,7 @@ import numpy as np
 
 from probkern._core.intake import checked_weights
 from probkern._core.output import float_itemsize
-from probkern._core.rowwise import Method, into, refuse_out
+from probkern._core.rowwise import into, refuse_out
 from probkern._core.shards import shards_of
 from probkern._core.types import Array, Out, Precision
 from probkern.stats._operands import has_lazy
@@ -30,7 +28,7 @@ def _values(method: Callable[..., Any], dtype: Precision, x: Any, *parameters: A
     return method(x, parameters, None, dtype)
 
 
-def blockwise(method: Method) -> Method:
+def blockwise[Method: Callable[..., Any]](method: Method) -> Method:
     """For a method of a frozen univariate distribution, whose arguments broadcast with the parameters."""
 
     @wraps(method)

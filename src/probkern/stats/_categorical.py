@@ -1,7 +1,5 @@
 """The categorical distribution. Its parameter is a vector, so it has tables where others have formulas."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """The Cauchy distribution: Student's t with one degree of freedom."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The chi-squared distribution: twice a gamma with a = df / 2."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Covariances given by a decomposition that the caller already has."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any

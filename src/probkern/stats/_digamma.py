@@ -1,7 +1,5 @@
 """Functions of the digamma that cancel if written plainly, and the likelihood equations that they solve."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The Dirichlet distribution. As in SciPy, the first axis of x and alpha runs over the components."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

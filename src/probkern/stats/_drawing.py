@@ -1,7 +1,5 @@
 """The shape of random draws, and where counts start."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

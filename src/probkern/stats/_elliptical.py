@@ -1,7 +1,5 @@
 """What the multivariate normal and t share: a location, a factored matrix, and distances under it."""
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -194,7 +192,7 @@ class Elliptical(Seeded):
     def rvs(self, size: Size = 1, random_state: Seed = None, *, rng: Seed = None) -> Any:
         """Draws of shape size + stack + (dim,). As in SciPy, axes of length 1 are dropped if there is no stack."""
         is_one = size is None or (self._stack and np.ndim(size) == 0 and size == 1)
-        counts = () if is_one else (size,) if isinstance(size, int) else tuple(np.atleast_1d(size))  # type: ignore[arg-type]
+        counts = () if is_one else (size,) if isinstance(size, int) else tuple(np.atleast_1d(size))
         draws = np.empty((math.prod(counts), *self._stack, self.dim))
         self._fill_with_draws(draws, self._source(rng, random_state))
         draws = draws.reshape(*counts, *self._stack, self.dim)

@@ -1,7 +1,5 @@
 """The exponential distribution: the gamma with a = 1."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from numpy.typing import ArrayLike

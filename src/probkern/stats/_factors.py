@@ -1,7 +1,5 @@
 """A covariance in the form that densities and draws need, and the decision on its rank."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,10 +23,10 @@ from probkern.stats._samplers import Sampler, rvs
 if TYPE_CHECKING:
     from probkern.stats._sample import Sample
 
-Parameters: TypeAlias = tuple[Any, ...]  # (*shapes, loc, scale); a discrete family's scale is 1
-Parsed: TypeAlias = tuple["Family", Parameters]  # the family may be a variant, such as the one for logits
-Method: TypeAlias = Callable[[Any, Parameters, Out, Precision], Any]
-Moments: TypeAlias = Iterable[Any]
+type Parameters = tuple[Any, ...]  # (*shapes, loc, scale); a discrete family's scale is 1
+type Parsed = tuple[Family, Parameters]  # the family may be a variant, such as the one for logits
+type Method = Callable[[Any, Parameters, Out, Precision], Any]
+type Moments = Iterable[Any]
 
 
 class Family(Seeded):

@@ -1,7 +1,5 @@
 """A costly function of a distance, replaced by polynomials on each octave as it is first needed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

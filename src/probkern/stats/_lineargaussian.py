@@ -1,7 +1,5 @@
 """A normal vector seen through a linear map and normal noise."""
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
 from typing import Any, NamedTuple

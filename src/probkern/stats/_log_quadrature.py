@@ -1,7 +1,5 @@
 """Adaptive quadrature of many integrands at once, in logs, so that no peak is too small or too narrow."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

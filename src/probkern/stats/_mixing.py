@@ -1,7 +1,5 @@
 """Expectations over a distribution of variances, held as some atoms and a smooth density."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

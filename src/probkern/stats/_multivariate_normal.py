@@ -1,7 +1,5 @@
 """The multivariate normal distribution."""
 
-from __future__ import annotations
-
 import math
 from typing import Any, NamedTuple
 

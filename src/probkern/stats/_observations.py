@@ -1,7 +1,5 @@
 """Observed values of a normal vector, and the conditional means that they lead to."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

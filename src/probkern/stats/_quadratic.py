@@ -1,7 +1,5 @@
 """constant - |W (x - mean)|^2 / 2, for points, means and whiteners that broadcast."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Gaussian algebra on square roots of covariances, which keep twice the digits that the matrices would."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np

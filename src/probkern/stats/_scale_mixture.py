@@ -1,7 +1,5 @@
 """A normal whose variance is itself random."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Vectors of probabilities along a last axis, given as such or as logits."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What every univariate distribution derives from its quantiles and moments."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The uniform distribution."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from probkern.stats._family import LocationScale, Moments

@@ -1,7 +1,5 @@
 """What the multivariate families share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, ClassVar
 

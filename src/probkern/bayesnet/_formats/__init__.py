@@ -1,7 +1,5 @@
 """Network files. Each format's module has `parse`, from bytes to nodes, and `render`, from nodes to lines."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The Bayesian Interchange Format, as bnlearn, JavaBayes and aGrUM write it."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator, Sequence

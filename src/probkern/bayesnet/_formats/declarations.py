@@ -1,7 +1,5 @@
 """What every format declares, variables and tables, and the checks that make nodes of them."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter
@@ -9,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,8 +31,8 @@ class Variable:
         return {state: code for code, state in enumerate(self.states)}
 
 
-Family: TypeAlias = Sequence[Variable]  # the parents, then the variable
-Entries: TypeAlias = Callable[[Family], Floats]  # deferred, because a table may come before its variables
+type Family = Sequence[Variable]  # the parents, then the variable
+type Entries = Callable[[Family], Floats]  # deferred, because a table may come before its variables
 
 
 class Table(NamedTuple):

@@ -1,7 +1,5 @@
 """Hugin's NET language, as Hugin, SamIam and bnlearn write it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """What XMLBIF and XDSL share: a tree that knows its line numbers and expands no entities."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from itertools import count

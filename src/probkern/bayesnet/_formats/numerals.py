@@ -1,7 +1,5 @@
 """Tables of numbers to and from text, a whole table at a time."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 

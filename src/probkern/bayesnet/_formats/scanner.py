@@ -1,7 +1,5 @@
 """What BIF and NET share: words, quoted strings and comments."""
 
-from __future__ import annotations
-
 import re
 
 from probkern.bayesnet._formats.numerals import words_of

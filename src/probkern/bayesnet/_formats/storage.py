@@ -1,7 +1,5 @@
 """Bytes to and from the disk."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import zlib

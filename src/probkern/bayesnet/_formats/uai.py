@@ -1,7 +1,5 @@
 """The format of the UAI inference competitions, in which variables and states are only numbered."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence

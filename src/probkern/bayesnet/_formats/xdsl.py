@@ -1,7 +1,5 @@
 """XDSL, the format of GeNIe and SMILE."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """XMLBIF 0.3."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 
