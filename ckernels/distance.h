@@ -5,6 +5,7 @@
 
 enum { CENTRES_AT_ONCE = BLOCK == 4 ? 4 : 2 }; /* the differences need registers too */
 
+/* Left to itself, GCC gives AVX2's few registers to the caller's best so far, and adds up the squares in memory. */
 INLINE void distance_block(const vec *x, ptrdiff_t n_features, const real *centres, int n_centres, int n_vectors,
                            ptrdiff_t ahead, vec squares[BLOCK][PANEL])
 {
@@ -12,9 +13,12 @@ INLINE void distance_block(const vec *x, ptrdiff_t n_features, const real *centr
     for (ptrdiff_t j = 0; j < n_features; j++, x += PANEL) {
         if (ahead)
             prefetch_vectors(x, PANEL, ahead);
-        EACH(k, n_centres) EACH(v, n_vectors) {
-            vec difference = x[v] - centres[k * n_features + j];
-            squares[k][v] += difference * difference;
+        EACH(v, n_vectors) {
+            vec column = in_register(x[v]);
+            EACH(k, n_centres) {
+                vec difference = column - centres[k * n_features + j];
+                squares[k][v] = in_register(squares[k][v] + difference * difference);
+            }
         }
     }
 }
