@@ -73,6 +73,7 @@ def with_nutpie(function, init, seed, low_rank):
         compiled_expand_func=identity,
         initial_point_func=lambda _: np.array(init, float),
         shared_data={},
+        shared_var_keys={},
         user_data=np.zeros(1),
         n_expanded=d,
         shape_info=(["x"], [slice(0, d)], [(d,)]),

@@ -26,7 +26,9 @@ AVX2 = {
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
     "ATEN_CPU_CAPABILITY": "avx2",
 }
-SETTINGS = {"one thread": (1, {}), "all threads": (None, {}), "AVX2": (1, AVX2 if "avx512" in usable_isas() else {})}
+SETTINGS = {"one thread": (1, {}), "all threads": (None, {})}
+if "avx512" in usable_isas():
+    SETTINGS["AVX2"] = 1, AVX2
 
 
 def drawn(seed, number):
