@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: test_aarch64.sh FOLDER [PYTEST ARGUMENTS]
-# Cross-compiles a wheel for aarch64, and tests it on Debian's arm64 Python under qemu-user. Run it as root, with
-# Python 3.11 as $PYTHON, and Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross, mmdebstrap and qemu-user.
+# Cross-compiles a wheel for aarch64, and tests it on conda-forge's Python under qemu-user. It needs micromamba, and
+# Debian's g++-aarch64-linux-gnu and qemu-user.
 set -euo pipefail
 unset PYTHONPATH OPENBLAS_CORETYPE
 
@@ -11,35 +11,44 @@ shift
 root=$folder/root
 site=$folder/site
 host=$folder/host/bin/python
+version=$("${PYTHON:-python3}" -c 'import sysconfig; print(sysconfig.get_python_version())')
 
 install() {
     "$host" -m pip install --quiet --upgrade --target "$site" --only-binary :all: \
         --platform manylinux2014_aarch64 --platform manylinux_2_28_aarch64 --platform linux_aarch64 "$@"
 }
 
+# These folders come before the host's own on the compiler's command line.
+cross() {
+    local flags="-I$root/include/python$version -I$site/numpy/_core/include $1"
+    shift
+    CC=aarch64-linux-gnu-gcc CFLAGS=$flags LDSHARED="aarch64-linux-gnu-gcc -shared -L$site/numpy/random/lib" \
+        CXX=aarch64-linux-gnu-g++ CXXFLAGS=$flags LDCXXSHARED="aarch64-linux-gnu-g++ -shared" \
+        SETUPTOOLS_EXT_SUFFIX=.cpython-${version/./}-aarch64-linux-gnu.so _PYTHON_HOST_PLATFORM=linux-aarch64 "$host" "$@"
+}
+
 if [ ! -x "$folder/python" ]; then
     rm -rf "$root"
-    mmdebstrap --quiet --variant=extract --arch=arm64 --include=python3,libpython3-dev,libstdc++6 bookworm "$root"
-    "${PYTHON:-python3}" -m compileall -q "$root/usr/lib/python3.11"
+    micromamba create --quiet --yes --prefix "$root" --platform linux-aarch64 --channel conda-forge "python=$version"
     "${PYTHON:-python3}" -m venv "$folder/host"
-    "$host" -m pip install --quiet --upgrade build setuptools Cython numpy scipy
+    "$host" -m compileall -q "$root/lib/python$version"
+    "$host" -m pip install --quiet --upgrade build setuptools Cython numpy scipy pybind11 setuptools_scm
     install numpy scipy narwhals threadpoolctl tqdm \
-        pytest pytest-xdist hypothesis mpmath pandas polars pyarrow networkx scikit-learn hmmlearn
+        pytest pytest-xdist hypothesis mpmath pandas polars pyarrow networkx scikit-learn
+    # hmmlearn has no wheel for this Python.
+    cross -O1 -m pip wheel --quiet --no-deps --no-build-isolation --no-cache-dir --wheel-dir "$folder/peers" hmmlearn
+    install --no-deps "$folder"/peers/*.whl
 
     # -0 makes this script sys.executable, so that child processes are emulated too.
     cat > "$folder/python" <<END
 #!/bin/sh
-export PYTHONHOME="$root/usr" PYTHONPATH="$site"
-exec qemu-aarch64 -cpu neoverse-n1 -L "$root" -0 "\$0" "$root/usr/bin/python3.11" "\$@"
+export PYTHONHOME="$root" PYTHONPATH="$site"
+exec qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu -0 "\$0" "$root/bin/python$version" "\$@"
 END
     chmod +x "$folder/python"
 fi
 
-# These folders come before the host's own on the compiler's command line.
-headers="-I$root/usr/include/python3.11 -I$site/numpy/_core/include -idirafter $root/usr/include"
-CC=aarch64-linux-gnu-gcc CFLAGS="-Werror $headers" LDSHARED="aarch64-linux-gnu-gcc -shared -L$site/numpy/random/lib" \
-    SETUPTOOLS_EXT_SUFFIX=.cpython-311-aarch64-linux-gnu.so _PYTHON_HOST_PLATFORM=linux-aarch64 \
-    "$host" -m build --no-isolation --outdir "$folder/built"
+cross -Werror -m build --no-isolation --outdir "$folder/built"
 install --no-deps "$folder"/built/*.whl
 
 "$folder/python" -W error tools/main_job.py
