@@ -14,7 +14,6 @@ Q = np.array([-1, 0, 0.0123, 0.3456, 0.5001, 0.9876, 1, nan])
 
 
 @given(st.lists(st.floats(0.01, 1), min_size=2, max_size=7), st.integers(-1, 1))
-@pytest.mark.filterwarnings("ignore:divide by zero:RuntimeWarning:scipy")  # its older logpmf warns
 def test_it_is_scipys_discrete_distribution_on_the_classes(sizes, loc):
     p = np.array(sizes) / sum(sizes)
     theirs = scipy.stats.rv_discrete(values=(range(len(p)), p))

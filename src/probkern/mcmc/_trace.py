@@ -96,7 +96,7 @@ class Trace:
         return Summary(self.draws, self.names)
 
     def to_arviz(self) -> Any:
-        """The groups `posterior` and `sample_stats`: an InferenceData in ArviZ 0.x, and a DataTree from 1.0 on."""
+        """A DataTree with the groups `posterior` and `sample_stats`."""
         from probkern.mcmc._arviz import to_arviz
 
         return to_arviz(self)
