@@ -177,3 +177,17 @@ def test_bad_input_is_named(rng):
 def test_a_refit_may_have_more_symbols():
     model = hmm.CategoricalHMM(1).fit([0, 1])
     assert (model.n_features, model.fit([0, 3]).n_features, clone(model).n_features) == (2, 4, None)
+
+
+@pytest.mark.parametrize("covariance_type", ["full", "diag"])
+def test_a_sample_follows_parameters_that_were_assigned_since_the_last(covariance_type, rng):
+    model = twins(f"Gaussian {covariance_type}", rng, k=3)[0]
+    model.sample(5)
+    model.transmat_ = [[0, 0, 1], [0, 1, 0], [1, 0, 0]]
+    model.means_ = model.means_ + 100
+    X, states = model.sample(40_000, currstate=2, rng=rng)
+    assert_array_equal(states, [2, 0] * 20_000)
+    for state, rows in [(2, X[::2]), (0, X[1::2])]:
+        spread = model.covars_[state].max()
+        assert_allclose(rows.mean(axis=0), model.means_[state], atol=0.04 * spread**0.5)
+        assert_allclose(np.cov(rows.T), model.covars_[state], atol=0.05 * spread)

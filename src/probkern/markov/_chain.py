@@ -219,11 +219,9 @@ class MarkovChain:
         """From each state, the expected steps until the chain is in a recurrent class."""
         return exit_times(self._transitions, ~self._classes.is_recurrent)
 
-    @property
+    @cached_property
     def _classes(self) -> Classes:
-        if (classes := self.__dict__.get("_known_classes")) is None:  # cached_property takes as long as a small search
-            classes = self._known_classes = Classes.of(self._transitions)
-        return classes
+        return Classes.of(self._transitions)
 
     @cached_property
     def _steps(self) -> Steps:
