@@ -13,6 +13,8 @@ from setuptools.command.build_ext import build_ext
 # Each compiler then forms FMAs by its own default. Strict C11 would stop GCC's, and under -ffp-contract=fast, Clang
 # rounds one formula differently from loop to loop.
 KERNEL_FLAGS = ["-std=gnu11", "-O2", "-g0", "-fno-math-errno", "-Wall", "-Wextra"]
+# Python's own flags turn this off. GCC then keeps some of the Gaussians' sums in memory on AVX2, at half the speed.
+KERNEL_FLAGS += ["-fstrict-overflow"]
 KERNEL_FLAGS += ["-Wno-unused-parameter"]  # families share signatures, whatever their number of shapes
 ISA_FLAGS: dict[str, list[str]] = {"baseline": [], "scalar": []}
 # The platform that we build for, which in a cross-build is not this machine. A universal2 build for macOS gives the
